@@ -1,0 +1,1 @@
+"""Oracles, input data, comparison, fault location, conformance and reports."""

@@ -1,0 +1,1 @@
+"""The runtimes that give golden values."""

@@ -1,0 +1,1 @@
+"""What operators compute. Knows no file format."""

@@ -1,0 +1,74 @@
+"""The activation that circle and TFLite fuse into an operator."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+import numpy as np
+
+from luci_interp.core import Array, DataType, Tensor, check
+from luci_interp.core.arithmetic import Arithmetic
+from luci_interp.kernels.fixed_point import round_half_away
+
+
+class Activation(StrEnum):
+    """A kernel's params hold None in its place where the format has no such thing (ONNX)."""
+
+    NONE = "none"
+    RELU = "relu"
+    RELU_N1_TO_1 = "relu_n1_to_1"
+    RELU6 = "relu6"
+    TANH = "tanh"
+
+    @property
+    def bounds(self) -> tuple[float | None, float | None]:
+        check(self is not Activation.TANH, "this operator cannot fuse the activation TANH")
+        return _BOUNDS[self]
+
+
+_BOUNDS: dict[Activation, tuple[float | None, float | None]] = {
+    Activation.NONE: (None, None),
+    Activation.RELU: (0, None),
+    Activation.RELU_N1_TO_1: (-1, 1),
+    Activation.RELU6: (0, 6),
+}
+
+
+def activate(fresh: Array, activation: Activation | None) -> Array:
+    """Clamp unquantized values, in place: the array must be the kernel's own.
+
+    An open side stops at the largest float32, as in luci and TFLite, so even NONE removes infinity.
+    """
+    if activation is None:
+        return fresh
+    fresh = np.asarray(fresh)
+    low, high = activation.bounds
+    if fresh.dtype.kind in "iu":
+        least, most = DataType.from_numpy(fresh.dtype).integer_range
+    else:
+        most = np.finfo(np.float64 if fresh.dtype == np.float64 else np.float32).max  # type: ignore[assignment]
+        least = -most
+    low, high = least if low is None else max(low, least), most if high is None else high
+    return np.clip(fresh, low, high, out=fresh, casting="unsafe")
+
+
+def code_range(
+    activation: Activation | None, output: Tensor, arithmetic: Arithmetic | None
+) -> tuple[int, int]:
+    """The least and greatest code of a quantized result.
+
+    Pass no `arithmetic` where luci has no kernel for the type, so that TFLite's range applies.
+    """
+    least, most = output.element_type.integer_range
+    if arithmetic and arithmetic.symmetric_clamp and least < 0:
+        least = -most
+
+    def code(bound: float) -> int:
+        steps = round_half_away(np.float32(bound) / np.float32(output.scale))
+        return output.zero_point + int(np.clip(steps, -(2**31), 2**31))
+
+    low, high = (activation or Activation.NONE).bounds
+    return (
+        least if low is None else max(least, code(low)),
+        most if high is None else min(most, code(high)),
+    )

@@ -1,0 +1,1 @@
+"""The front end for circle and for TFLite, whose schema circle extends."""

@@ -1,0 +1,130 @@
+"""An ONNX node as a mapping sees it."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Sequence
+from enum import Enum
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import onnx
+from onnx import AttributeProto
+
+from luci_interp.core import Array, DataType, ModelError, TensorInfo, UnsupportedError
+from luci_interp.loaders.onnx.tensors import element_type
+
+if TYPE_CHECKING:
+    from luci_interp.loaders.onnx.graph import GraphReader
+
+Choice = TypeVar("Choice", bound=Enum)
+
+
+class Subgraph(NamedTuple):
+    # Its position in `Model.graphs`.
+    position: int
+    # The tensors of the enclosing graph that it reads. It takes them after its own inputs.
+    captures: tuple[int, ...]
+
+
+class OnnxNode:
+    """Reads attributes by kind. An absent one takes the given default, else the schema's.
+
+    An attribute that the mapping never asks about makes the node unsupported, so that no option
+    is dropped in silence.
+    """
+
+    def __init__(
+        self,
+        proto: onnx.NodeProto,
+        inputs: Sequence[builtins.int | None],
+        opset: builtins.int,
+        schema: onnx.defs.OpSchema | None,
+        reader: GraphReader,
+    ) -> None:
+        self.proto = proto
+        self.operator = proto.op_type
+        self.inputs = tuple(inputs)
+        self.output_count = len(proto.output)
+        self.opset = opset
+        self.schema = schema
+        self.reader = reader
+        self._attributes = {attribute.name: attribute for attribute in proto.attribute}
+        self.unread = set(self._attributes)
+
+    def input(self, position: builtins.int) -> builtins.int | None:
+        return self.inputs[position] if position < len(self.inputs) else None
+
+    def input_info(self, position: builtins.int) -> TensorInfo | None:
+        index = self.input(position)
+        return None if index is None else self.reader.draft.tensors[index]
+
+    def has(self, name: str) -> bool:
+        return name in self._attributes
+
+    def ignore(self, *names: str) -> None:
+        """Accept attributes that cannot change the result."""
+        self.unread.difference_update(names)
+
+    def int(self, name: str, default: builtins.int | None = None) -> builtins.int:
+        return builtins.int(self._read(name, AttributeProto.INT, default))
+
+    def flag(self, name: str, default: bool | None = None) -> bool:
+        return bool(self._read(name, AttributeProto.INT, default))
+
+    def float(self, name: str, default: builtins.float | None = None) -> builtins.float:
+        return builtins.float(self._read(name, AttributeProto.FLOAT, default))
+
+    def text(self, name: str, default: str | None = None) -> str:
+        return _text(self._read(name, AttributeProto.STRING, default))
+
+    def ints(
+        self, name: str, default: Sequence[builtins.int] | None = None
+    ) -> tuple[builtins.int, ...]:
+        return tuple(self._read(name, AttributeProto.INTS, default))
+
+    def floats(
+        self, name: str, default: Sequence[builtins.float] | None = None
+    ) -> tuple[builtins.float, ...]:
+        return tuple(self._read(name, AttributeProto.FLOATS, default))
+
+    def texts(self, name: str, default: Sequence[str] | None = None) -> tuple[str, ...]:
+        return tuple(map(_text, self._read(name, AttributeProto.STRINGS, default)))
+
+    def choice(self, name: str, options: type[Choice], default: str | None = None) -> Choice:
+        """A text attribute, as the member of `options` with that value."""
+        text = self.text(name, default)
+        for option in options:
+            if option.value == text:
+                return option
+        raise UnsupportedError(f"{name} '{text}' is not supported")
+
+    def element_type(self, name: str, default: builtins.int | None = None) -> DataType:
+        return element_type(self.int(name, default))
+
+    def tensor(self, name: str) -> Array:
+        return self.reader.tensors.read(self._read(name, AttributeProto.TENSOR, None))
+
+    def sparse_tensor(self, name: str) -> Array:
+        return self.reader.tensors.read_sparse(self._read(name, AttributeProto.SPARSE_TENSOR, None))
+
+    def graph(self, name: str) -> Subgraph:
+        return self.reader.read_subgraph(self._read(name, AttributeProto.GRAPH, None), name)
+
+    def _read(self, name: str, kind: builtins.int, default: Any) -> Any:
+        self.unread.discard(name)
+        attribute = self._attributes.get(name)
+        if attribute is None:
+            if default is not None:
+                return default
+            declared = self.schema.attributes.get(name) if self.schema else None
+            if declared is None or not declared.default_value.type:
+                raise ModelError(f"lacks the attribute '{name}'")
+            attribute = declared.default_value
+        if attribute.type != kind:
+            wanted = AttributeProto.AttributeType.Name(kind).lower()
+            raise ModelError(f"attribute '{name}' must be of kind {wanted}")
+        return onnx.helper.get_attribute_value(attribute)
+
+
+def _text(value: bytes | str) -> str:
+    return value if isinstance(value, str) else value.decode(errors="surrogateescape")

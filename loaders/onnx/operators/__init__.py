@@ -1,0 +1,1 @@
+"""One module for each family of kernels. Opset differences end here."""

@@ -1,0 +1,44 @@
+"""Read an ONNX file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from luci_interp.core import Graph, Model, ModelError
+from luci_interp.loaders.files import map_file
+from luci_interp.loaders.onnx.graph import GraphReader, domain_of
+from luci_interp.loaders.onnx.tensors import TensorReader
+
+
+def read_onnx(content: memoryview, origin: Path | bytes) -> Model:
+    proto = _parse(content)
+    opsets = {domain_of(entry): entry.version for entry in proto.opset_import}
+    graphs: list[Graph | None] = []
+    tensors = TensorReader(origin.parent if isinstance(origin, Path) else None)
+    GraphReader(graphs, opsets, tensors).read(proto.graph)
+    return Model("onnx", tuple(graph for graph in graphs if graph is not None), origin)
+
+
+def proto_of(model: Model) -> onnx.ModelProto:
+    """A fresh proto of the model's file, with external data left where it is."""
+    origin = model.origin
+    return _parse(map_file(origin) if isinstance(origin, Path) else memoryview(origin))
+
+
+def _parse(content: memoryview) -> onnx.ModelProto:
+    proto = onnx.ModelProto()
+    foreign = "is not an ONNX, circle or TFLite model"
+    try:
+        proto.ParseFromString(content)  # type: ignore[arg-type]  # a view spares a copy
+    except DecodeError as error:
+        # Every exporter begins with the IR version, which is field 1.
+        damaged = content[0] == 0x08
+        raise ModelError("is a cut-off or damaged ONNX model" if damaged else foreign) from error
+    if not proto.HasField("graph"):
+        raise ModelError(f"{foreign}, or is cut off before its graph")
+    if not proto.opset_import:
+        raise ModelError("names no opset, so it is cut off or damaged")
+    return proto

@@ -1,0 +1,128 @@
+"""ONNX's tensors and types as ours."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto
+
+from luci_interp.core import Array, DataType, ModelError, TensorInfo, TensorType, UnsupportedError
+from luci_interp.core.context import Limits
+from luci_interp.core.errors import CheckError
+from luci_interp.core.packing import byte_count, unpack
+from luci_interp.loaders.files import map_file
+
+_RENAMED = {"FLOAT": "FLOAT32", "DOUBLE": "FLOAT64"}
+_ELEMENT_TYPES = {
+    code: DataType[_RENAMED.get(name, name)]
+    for name, code in TensorProto.DataType.items()
+    if _RENAMED.get(name, name) in DataType.__members__
+}
+
+
+def element_type(code: int) -> DataType:
+    if code not in _ELEMENT_TYPES:
+        raise UnsupportedError(f"ONNX element type {code} is not supported")
+    return _ELEMENT_TYPES[code]
+
+
+def declared_info(name: str, declared: onnx.TypeProto | None) -> TensorInfo:
+    if declared is None or declared.WhichOneof("value") is None:
+        return TensorInfo(name)
+    if declared.HasField("tensor_type"):
+        return TensorInfo(name, _tensor_type(declared.tensor_type))
+    return TensorInfo(name, container=_describe(declared))
+
+
+def _tensor_type(declared: onnx.TypeProto.Tensor) -> TensorType | None:
+    if declared.elem_type == TensorProto.UNDEFINED:
+        return None
+    # Some exporters write an open axis as -1.
+    shape = tuple(
+        axis.dim_value
+        if axis.HasField("dim_value") and axis.dim_value >= 0
+        else axis.dim_param or None
+        for axis in declared.shape.dim
+    )
+    return TensorType(
+        element_type(declared.elem_type), shape if declared.HasField("shape") else None
+    )
+
+
+def _describe(declared: onnx.TypeProto) -> str:
+    match declared.WhichOneof("value"):
+        case "tensor_type":
+            return str(_tensor_type(declared.tensor_type) or "tensor")
+        case "sequence_type":
+            return f"sequence of {_describe(declared.sequence_type.elem_type)}"
+        case "optional_type":
+            return f"optional {_describe(declared.optional_type.elem_type)}"
+        case "map_type":
+            key = element_type(declared.map_type.key_type)
+            return f"map from {key} to {_describe(declared.map_type.value_type)}"
+        case other:
+            return str(other).removesuffix("_type").replace("_", " ")
+
+
+class TensorReader:
+    """Reads constants. External data is memory-mapped, each file once."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder
+        self._files: dict[str, memoryview] = {}
+
+    def read(self, tensor: TensorProto) -> Array:
+        kind, shape = element_type(tensor.data_type), tuple(tensor.dims)
+        try:
+            if tensor.data_location == TensorProto.EXTERNAL:
+                return unpack(self._external(tensor, byte_count(kind, shape)), kind, shape)
+            if tensor.HasField("raw_data"):
+                return unpack(tensor.raw_data, kind, shape)
+            if kind is DataType.STRING:
+                texts = [text.decode(errors="surrogateescape") for text in tensor.string_data]
+                return np.array(texts, object).reshape(shape)
+            return onnx.numpy_helper.to_array(tensor)
+        except (CheckError, ValueError) as error:
+            cause = error.cause if isinstance(error, CheckError) else error
+            raise ModelError(f"tensor '{tensor.name}' is damaged: {cause}") from error
+
+    def read_sparse(self, sparse: onnx.SparseTensorProto) -> Array:
+        values, indices = self.read(sparse.values), self.read(sparse.indices)
+        shape, name = tuple(sparse.dims), sparse.values.name
+        Limits().check_bytes(math.prod(shape) * values.itemsize, f"sparse tensor '{name}'")
+        try:
+            dense = np.full(shape, "" if values.dtype == object else 0, values.dtype)
+            coordinates = (
+                tuple(indices.T) if indices.ndim == 2 else np.unravel_index(indices, shape)
+            )
+            dense.flat[np.ravel_multi_index(coordinates, shape)] = values.reshape(len(indices))
+        except (ValueError, TypeError) as error:
+            raise ModelError(f"sparse tensor '{name}' is damaged: {error}") from error
+        return dense
+
+    def _external(self, tensor: TensorProto, size: int) -> memoryview:
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        location = entries.get("location", "")
+        start, size = int(entries.get("offset", 0)), int(entries.get("length", size))
+        if location not in self._files:
+            self._files[location] = self._open(location)
+        content = self._files[location]
+        if start < 0 or size < 0 or start + size > len(content):
+            raise ModelError(f"external data '{location}' is cut off before '{tensor.name}' ends")
+        return content[start : start + size]
+
+    def _open(self, location: str) -> memoryview:
+        if self._folder is None:
+            raise ModelError(f"needs the external data '{location}': load the model by its path")
+        if Path(location).is_absolute() or ".." in Path(location).parts:
+            raise ModelError(f"external data '{location}' lies outside the model's folder")
+        try:
+            content = map_file(self._folder / location)
+        except ModelError as error:
+            raise ModelError(f"external data '{location}' {error.cause}") from error
+        if bytes(content[:23]) == b"version https://git-lfs":
+            raise ModelError(f"external data '{location}' is a Git LFS pointer; run `git lfs pull`")
+        return content

@@ -1,0 +1,105 @@
+"""What both front ends share: a mapping's result, and the graph that is built from those."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from luci_interp.core import (
+    Array,
+    DataType,
+    Graph,
+    Kernel,
+    LuciError,
+    Node,
+    TensorInfo,
+    TensorType,
+    UnsupportedError,
+)
+
+# A tensor's position in the graph, an omitted operand, or a constant to add to the graph.
+Operand: TypeAlias = int | Array | None
+
+
+@dataclass(frozen=True)
+class KernelSpec:
+    """How a node runs. `operands` defaults to the node's own inputs."""
+
+    kernel: type[Kernel[Any]]
+    params: Any = None
+    operands: Sequence[Operand] | None = None
+
+
+class GraphDraft:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.tensors: list[TensorInfo] = []
+        self.nodes: list[Node] = []
+        # Why a tensor cannot be read, by position. Its users become unsupported nodes.
+        self.unreadable: dict[int, str] = {}
+
+    def add_tensor(self, info: TensorInfo) -> int:
+        if info.constant is not None:
+            info.constant.flags.writeable = False
+        self.tensors.append(info)
+        return len(self.tensors) - 1
+
+    def add_constant(self, name: str, array: Array) -> int:
+        declared = TensorType(DataType.from_numpy(array.dtype), array.shape)
+        return self.add_tensor(TensorInfo(name, declared, array))
+
+    def add_unreadable(self, name: str, reason: str, is_constant: bool) -> int:
+        index = self.add_tensor(TensorInfo(name, None, np.empty(0) if is_constant else None))
+        self.unreadable[index] = f"tensor '{name}': {reason}"
+        return index
+
+    def add_node(
+        self,
+        operator: str,
+        name: str,
+        inputs: Sequence[int | None],
+        outputs: Sequence[int | None],
+        translate: Callable[[], KernelSpec],
+    ) -> None:
+        """Add a node. If `translate` raises `UnsupportedError`, it is added without a kernel."""
+        own = tuple(inputs)
+        node = Node(len(self.nodes), self.path, operator, name, own, tuple(outputs), own)
+        try:
+            for index in (*inputs, *outputs):
+                if index in self.unreadable:
+                    raise UnsupportedError(self.unreadable[index])
+            spec = translate()
+            operands = own if spec.operands is None else self._operands(node, spec.operands)
+            node = replace(node, kernel=spec.kernel, params=spec.params, operands=operands)
+        except UnsupportedError as error:
+            node = replace(node, unsupported=error.cause)
+        except LuciError as error:
+            error.node = error.node or node
+            raise
+        self.nodes.append(node)
+
+    def _operands(self, node: Node, operands: Sequence[Operand]) -> tuple[int | None, ...]:
+        return tuple(
+            self.add_constant(f"{node.name or node.operator}:{position}", operand)
+            if isinstance(operand, np.ndarray)
+            else operand
+            for position, operand in enumerate(operands)
+        )
+
+    def finish(self, inputs: Sequence[int], outputs: Sequence[int], inlined: bool = False) -> Graph:
+        for index in outputs:
+            if index in self.unreadable and self.tensors[index].constant is not None:
+                raise UnsupportedError(self.unreadable[index])
+        tensors, nodes = tuple(self.tensors), tuple(self.nodes)
+        return Graph(self.path, tensors, nodes, tuple(inputs), tuple(outputs), inlined)
+
+
+def import_mappings(package: str) -> None:
+    """Import each module of the package, whose decorators then fill the format's table."""
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")

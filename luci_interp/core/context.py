@@ -1,0 +1,71 @@
+"""What belongs to one interpreter, and so is shared by its kernels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from luci_interp.core.arithmetic import TFLITE, Arithmetic
+from luci_interp.core.errors import LimitError
+
+if TYPE_CHECKING:
+    from luci_interp.core.model import Node
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Bounds on what a model may ask for, well above what real models do."""
+
+    tensor_bytes: int = 8 << 30
+    loop_trips: int = 1_000_000
+    nesting: int = 32
+
+    def check_bytes(self, count: int, what: str) -> None:
+        if count > self.tensor_bytes:
+            raise LimitError(
+                f"{what} takes {count:,} bytes, over the limit of {self.tensor_bytes:,} "
+                "(raise it with --max-tensor-bytes)"
+            )
+
+    def check_trips(self, count: int) -> None:
+        if count > self.loop_trips:
+            raise LimitError(
+                f"the loop goes over the limit of {self.loop_trips:,} trips "
+                "(raise it with --max-loop-trips)"
+            )
+
+    def check_nesting(self, depth: int) -> None:
+        if depth > self.nesting:
+            raise LimitError(
+                f"subgraphs nest deeper than the limit of {self.nesting} "
+                "(raise it with --max-nesting)"
+            )
+
+
+@dataclass
+class Context:
+    arithmetic: Arithmetic = TFLITE
+    seed: int = 0
+    limits: Limits = field(default_factory=Limits)
+    # Outlives a run, until `reset`: resource variables, hash tables, random streams.
+    state: dict[Any, Any] = field(default_factory=dict)
+    # Bytes that kernels may still spend on keeping prepared weights.
+    cache_budget: int = 256 << 20
+    node: Node | None = None
+    # A dict keeps them in order and says each once.
+    warnings: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def random(self) -> np.random.Generator:
+        if "random" not in self.state:
+            self.state["random"] = np.random.default_rng(self.seed)
+        generator: np.random.Generator = self.state["random"]
+        return generator
+
+    def warn(self, message: str) -> None:
+        self.warnings[f"{self.node}: {message}" if self.node else message] = None
+
+    def reset(self) -> None:
+        self.state.clear()

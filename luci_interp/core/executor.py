@@ -1,0 +1,150 @@
+"""Runs graphs node by node. `Interpreter` is its public face."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from luci_interp.core.context import Context
+from luci_interp.core.errors import CheckError, LimitError, LuciError, ModelError, check
+from luci_interp.core.frame import Frame
+from luci_interp.core.kernel import ControlFlow
+from luci_interp.core.model import Graph, Model, Node
+from luci_interp.core.tensor import Tensor
+from luci_interp.core.tensor_type import Value
+
+Result = TypeVar("Result")
+
+
+class Event(NamedTuple):
+    """A node is about to run or has run. With no node, the graph has just got its inputs."""
+
+    frame: Frame
+    node: Node | None
+    depth: int
+    has_run: bool
+
+
+Events = Generator[Event, None, Result]
+
+
+def finish(events: Events[Result]) -> Result:
+    """Run to the end with nobody watching."""
+    try:
+        while True:
+            next(events)
+    except StopIteration as stop:
+        result: Result = stop.value
+        return result
+
+
+class Executor:
+    def __init__(self, model: Model, context: Context, in_float64: bool = False) -> None:
+        self.model = model
+        self.context = context
+        self._in_float64 = in_float64
+        self._frames: dict[int, Frame] = {}
+
+    def run_graph(
+        self, position: int, inputs: Sequence[Value], depth: int = 0
+    ) -> Events[list[Value]]:
+        frame = self._frame(position)
+        graph = frame.graph
+        self.context.limits.check_nesting(depth)
+        check(not frame.is_running, f"subgraph {position} calls itself")
+        check(
+            len(inputs) == len(graph.inputs),
+            f"subgraph {position} takes {len(graph.inputs)} inputs, not {len(inputs)}",
+        )
+        frame.is_running = True
+        try:
+            for index, value in zip(graph.inputs, inputs):
+                frame.tensor(index).assign(value)
+            inputs = value = ()  # type: ignore[assignment]  # or they would outlive their readers
+            yield Event(frame, None, depth, True)
+            for node, frees in graph.schedule:
+                yield Event(frame, node, depth, False)
+                yield from self._run_node(frame, node, depth)
+                yield Event(frame, node, depth, True)
+                for index in frees:
+                    frame.tensor(index).release()
+            return [frame.tensor(index).value for index in graph.outputs]
+        finally:
+            frame.is_running = False
+            frame.restore()
+
+    def evaluate(
+        self, node: Node, values: Mapping[int, Value], graph: Graph | None = None
+    ) -> list[Tensor]:
+        """Run one node alone. `values` gives what it reads, and may replace constants."""
+        frame = Frame(
+            graph or self.model.graph, replace(self.context, cache_budget=0), self._in_float64
+        )
+        for index in node.reads:
+            if index in values:
+                frame.overwrite(index, values[index])
+        finish(self._run_node(frame, node, 0))
+        return [frame.tensor(index) for index in node.outputs]
+
+    def clear_variables(self) -> None:
+        for frame in self._frames.values():
+            frame.clear_variables()
+
+    def _frame(self, position: int) -> Frame:
+        if position not in self._frames:
+            graphs = self.model.graphs
+            check(0 <= position < len(graphs), f"there is no subgraph {position}")
+            self._frames[position] = Frame(graphs[position], self.context, self._in_float64)
+        return self._frames[position]
+
+    def _run_node(self, frame: Frame, node: Node, depth: int) -> Events[None]:
+        context = frame.context
+        # Inside a function's body, the user knows only the node that called it.
+        if not frame.graph.is_inlined:
+            context.node = node
+        try:
+            # NaN and overflow are results to compare, not accidents.
+            with np.errstate(all="ignore"):
+                kernel = frame.configured(node)
+                if not isinstance(kernel, ControlFlow):
+                    kernel.execute()
+            if isinstance(kernel, ControlFlow):
+                yield from self._run_calls(kernel, depth)
+            frame.check_results(node)
+        except LuciError as error:
+            self._locate(error, frame, node)
+            raise
+        except MemoryError as error:
+            raise self._locate(LimitError("ran out of memory"), frame, node) from error
+        except Exception as error:
+            cause = f"could not be computed: {type(error).__name__}: {error}"
+            raise self._locate(ModelError(cause), frame, node) from error
+
+    def _run_calls(self, kernel: ControlFlow[Any], depth: int) -> Events[None]:
+        caller = kernel.context.node
+        calls = kernel.calls()
+        results: Any = None
+        while True:
+            try:
+                call = calls.send(results)
+            except StopIteration:
+                return
+            events = self.run_graph(call.graph, call.inputs, depth + 1)
+            is_inlined = self._frame(call.graph).graph.is_inlined
+            results = finish(events) if is_inlined else (yield from events)
+            kernel.context.node = caller
+
+    def _locate(self, error: LuciError, frame: Frame, node: Node) -> LuciError:
+        error.file = self.model.name
+        if isinstance(error, CheckError) and not error.operands:
+            known = frame.tensors
+            error.operands = tuple(
+                "omitted" if i is None else known[i].describe() if i in known else "unread"
+                for i in node.inputs
+            )
+        if error.node is None and not frame.graph.is_inlined:
+            error.node = node
+        return error

@@ -1,0 +1,120 @@
+"""The base classes of all operators."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, NamedTuple, TypeAlias, TypeVar, cast
+
+from luci_interp.core.context import Context
+from luci_interp.core.data_type import ANY_TYPE, DataType, Types
+from luci_interp.core.errors import UnsupportedTypeError, fail
+from luci_interp.core.tensor import Tensor
+from luci_interp.core.tensor_type import Array, Value
+
+Params = TypeVar("Params")
+
+
+@dataclass(frozen=True)
+class Arity:
+    """How many inputs or outputs a kernel has."""
+
+    required: int
+    optional: int = 0
+    variadic: bool = False
+
+    def complete(self, tensors: Sequence[Tensor | None], what: str) -> tuple[Tensor, ...]:
+        """The tensors, with an omitted one for each that is None or left off the end."""
+        most = self.required + self.optional
+        if len(tensors) < self.required or (len(tensors) > most and not self.variadic):
+            upto = " or more" if self.variadic else f" to {most}" if self.optional else ""
+            fail(f"takes {self.required}{upto} {what}, not {len(tensors)}")
+        padded = [*tensors, *[None] * (most - len(tensors))]
+        return tuple(Tensor.omitted() if tensor is None else tensor for tensor in padded)
+
+
+class Kernel(ABC, Generic[Params]):
+    """One operator: `configure` checks the operands and types the outputs, `execute` computes.
+
+    `configure` runs again only when the inputs' types, or data that it read, have changed.
+    """
+
+    takes: ClassVar[Arity] = Arity(1)
+    gives: ClassVar[Arity] = Arity(1)
+    # The element types of the input at `typed_input`, for `check_type`, `inspect` and the docs.
+    types: ClassVar[Types] = ANY_TYPE
+    typed_input: ClassVar[int] = 0
+    # True if two runtimes may rightly give different results.
+    is_random: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        inputs: Sequence[Tensor | None],
+        outputs: Sequence[Tensor | None],
+        params: Params | None = None,
+        context: Context | None = None,
+    ) -> None:
+        self.inputs = self.takes.complete(inputs, "inputs")
+        self.outputs = self.gives.complete(outputs, "outputs")
+        self.params = cast(Params, params)
+        self.context = context or Context()
+        self._prepared: dict[str, Array] = {}
+
+    @property
+    def output(self) -> Tensor:
+        return self.outputs[0]
+
+    @abstractmethod
+    def configure(self) -> None:
+        """Check types and shapes, and `resize` each output."""
+
+    @abstractmethod
+    def execute(self) -> None:
+        """Compute, and `write` each output."""
+
+    def check_type(self, tensor: Tensor, types: Types | None = None, role: str = "input") -> None:
+        """Refuse an element type outside `types`, by default the kernel's own."""
+        allowed = self.types if types is None else types
+        if tensor.element_type not in allowed:
+            names = ", ".join(str(member) for member in DataType if member in allowed)
+            message = f"{type(self).__name__} does not take {role} of type {tensor.element_type}"
+            fail(f"{message}, only {names}", UnsupportedTypeError)
+
+    def prepared(self, key: str, tensor: Tensor, prepare: Callable[[Array], Array]) -> Array:
+        """`prepare(tensor.data)`, kept under `key` if the tensor is constant and there is room."""
+        if key in self._prepared:
+            return self._prepared[key]
+        result = prepare(tensor.data)
+        if tensor.is_constant and result.nbytes <= self.context.cache_budget:
+            self.context.cache_budget -= result.nbytes
+            self._prepared[key] = result
+        return result
+
+    def forget_prepared(self) -> None:
+        self.context.cache_budget += sum(array.nbytes for array in self._prepared.values())
+        self._prepared.clear()
+
+
+class Call(NamedTuple):
+    """A request to run the graph at this position of `Model.graphs`."""
+
+    graph: int
+    inputs: Sequence[Value]
+
+
+Calls: TypeAlias = Generator[Call, list[Value], None]
+
+
+class ControlFlow(Kernel[Params]):
+    """A kernel that runs subgraphs. It yields its calls, so that a debugger can step into them."""
+
+    takes = Arity(0, variadic=True)
+    gives = Arity(0, variadic=True)
+
+    @abstractmethod
+    def calls(self) -> Calls:
+        """Get results with `outputs = yield Call(graph, inputs)`, and `assign` each output."""
+
+    def execute(self) -> None:
+        fail("control flow runs only inside an interpreter, which has the subgraphs")

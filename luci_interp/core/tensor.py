@@ -1,0 +1,216 @@
+"""The place where a value lives while a graph runs."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from luci_interp.core.data_type import DataType
+from luci_interp.core.errors import check, fail
+from luci_interp.core.tensor_type import (
+    AffineQuantization,
+    Array,
+    Shape,
+    TensorType,
+    Value,
+    format_shape,
+)
+
+_NARROW_FLOATS = (DataType.FLOAT32, DataType.FLOAT16, DataType.BFLOAT16)
+_UNWRITTEN: Any = object()
+
+
+class Tensor:
+    """A name, a type and, once written, read-only data.
+
+    A kernel promises a type with `resize` and keeps the promise with `write`. ONNX's sequences,
+    maps and optionals pass through the same places, by `value` and `assign`.
+    """
+
+    def __init__(self, name: str = "", type: TensorType | None = None) -> None:
+        self.name = name
+        self.declared = type
+        self.is_constant = False
+        self.is_omitted = False
+        self._type = type
+        self._value: Any = _UNWRITTEN
+        self._in_float64 = False
+        # Lets the interpreter see whether `configure` depended on the data.
+        self._was_read = False
+
+    @classmethod
+    def from_array(
+        cls, array: ArrayLike, quantization: AffineQuantization | None = None, name: str = ""
+    ) -> Tensor:
+        data = np.asarray(array)
+        tensor = cls(name, TensorType(DataType.from_numpy(data.dtype), data.shape, quantization))
+        tensor.write(data)
+        return tensor
+
+    @classmethod
+    def omitted(cls) -> Tensor:
+        """Stands for an optional operand that the node leaves out."""
+        tensor = cls()
+        tensor.is_omitted = True
+        return tensor
+
+    # What the tensor is
+
+    @property
+    def type(self) -> TensorType:
+        if self._type is None:
+            fail(f"expected a tensor, but the operand is {self.describe()}")
+        return self._type
+
+    @property
+    def element_type(self) -> DataType:
+        return self.type.element_type
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.type.element_type.numpy
+
+    @property
+    def shape(self) -> Shape:
+        """The sizes of the axes. An output whose axes are still open has only `type.shape`."""
+        return self.type.shape  # type: ignore[return-value]
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def quantization(self) -> AffineQuantization | None:
+        return None if self._type is None else self._type.quantization
+
+    @property
+    def is_quantized(self) -> bool:
+        return self.quantization is not None
+
+    @property
+    def scale(self) -> float:
+        """The scale of a tensor that must be quantized as a whole."""
+        return self._per_tensor().scale[0]
+
+    @property
+    def zero_point(self) -> int:
+        return self._per_tensor().zero_point[0]
+
+    def _per_tensor(self) -> AffineQuantization:
+        quantization = self.quantization
+        if quantization is None or quantization.is_per_channel:
+            fail(f"{self.element_type} tensor '{self.name}' needs one scale and one zero point")
+        return quantization
+
+    # What it holds
+
+    @property
+    def is_written(self) -> bool:
+        return self._value is not _UNWRITTEN
+
+    @property
+    def holds_array(self) -> bool:
+        return isinstance(self._value, np.ndarray)
+
+    @property
+    def data(self) -> Array:
+        value = self.value
+        if not isinstance(value, np.ndarray):
+            fail(f"expected a tensor, but the operand is {self.describe()}")
+        return value
+
+    @property
+    def value(self) -> Value:
+        """The content, of whatever kind."""
+        self._was_read = True
+        value: Value = self._value
+        if value is _UNWRITTEN:
+            fail(f"expected data, but the operand is {self.describe()}")
+        # Widening on each read spares a float64 copy of all the weights.
+        if self._in_float64 and isinstance(value, np.ndarray) and value.dtype != self.dtype:
+            return value.astype(self.dtype)
+        return value
+
+    def resize(
+        self,
+        shape: Iterable[int | None] | None,
+        element_type: DataType | None = None,
+        *,
+        like: Tensor | None = None,
+    ) -> None:
+        """Promise a shape, None standing for an axis (or a rank) that depends on the data.
+
+        The element type is the given one, else `like`'s, else the declared one. Quantization is
+        the declared one, else `like`'s.
+        """
+        if element_type is None:
+            element_type = (self if like is None else like).element_type
+        element_type = self._working(element_type)
+        quantization = None if like is None else like.quantization
+        if self.declared is not None:
+            declared = self._working(self.declared.element_type)
+            if declared is not element_type:
+                fail(f"the result is {element_type}, but '{self.name}' is declared as {declared}")
+            quantization = self.declared.quantization or quantization
+        self._type = TensorType(element_type, None if shape is None else tuple(shape), quantization)
+
+    def write(self, data: Array | np.generic) -> None:
+        """Store data, which must have the type and shape promised. It is not copied."""
+        array = np.asarray(data).view()
+        promised = self.type
+        if array.dtype != promised.element_type.numpy or array.shape != promised.shape:
+            check(
+                self._working(DataType.from_numpy(array.dtype)) is promised.element_type
+                and promised.admits(array.shape),
+                f"promised {promised} but wrote {array.dtype}{format_shape(array.shape)}",
+            )
+            self._type = TensorType(promised.element_type, array.shape, promised.quantization)
+        array.flags.writeable = False
+        self._value = array
+
+    def write_rounded(self, data: Array | np.generic) -> None:
+        """Store a result that was computed in a wider type on purpose."""
+        self.write(np.asarray(data).astype(self.dtype, copy=False))
+
+    def assign(self, value: Value) -> None:
+        """Store a value of any kind with no promise before, the type following the value."""
+        if isinstance(value, np.ndarray | np.generic):
+            self.resize(value.shape, DataType.from_numpy(value.dtype))
+            self.write(value)
+        else:
+            self._type = None
+            self._value = value
+
+    def release(self) -> None:
+        self._value = _UNWRITTEN
+
+    def snapshot(self) -> Tensor:
+        """A tensor with the same data, which outlives this one's release."""
+        return copy.copy(self)
+
+    def _working(self, element_type: DataType) -> DataType:
+        widens = self._in_float64 and element_type in _NARROW_FLOATS
+        return DataType.FLOAT64 if widens else element_type
+
+    def describe(self) -> str:
+        if self.is_omitted:
+            return "omitted"
+        if self._type is not None:
+            return str(self._type)
+        if isinstance(self._value, list):
+            return f"a sequence of {len(self._value)}"
+        if isinstance(self._value, dict):
+            return "a map"
+        return "an empty optional" if self._value is None else "not written"
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.name!r}, {self.describe()})"

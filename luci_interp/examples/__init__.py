@@ -1,0 +1,1 @@
+"""The pair of models that `luci-interp demo` verifies."""
