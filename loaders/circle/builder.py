@@ -16,6 +16,7 @@ from luci_interp.loaders.circle.schema import (
     WIDE_OPERATOR_CODE,
     binding,
 )
+from luci_interp.loaders.circle.strings import pack_strings
 
 _IDENTIFIERS = {"circle": b"CIR0", "tflite": b"TFL3"}
 
@@ -71,7 +72,8 @@ class CircleBuilder:
             )
         if constant is not None:
             tensor.buffer = len(self.model.buffers)
-            self.model.buffers.append(make("Buffer", data=np.frombuffer(pack(constant), np.uint8)))
+            raw = pack_strings(constant) if constant.dtype.hasobject else pack(constant)
+            self.model.buffers.append(make("Buffer", data=np.frombuffer(raw, np.uint8)))
         self.graph.tensors.append(tensor)
         return index
 

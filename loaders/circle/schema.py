@@ -32,3 +32,7 @@ WIDE_OPERATOR_CODE = 127
 
 def text(raw: bytes | None) -> str:
     return (raw or b"").decode(errors="replace")
+
+
+def ints(vector: Any) -> tuple[int, ...]:
+    return () if vector is None else tuple(vector.tolist())

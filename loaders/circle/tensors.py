@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
+
+import numpy as np
 
 from luci_interp.core import (
     AffineQuantization,
@@ -15,8 +18,11 @@ from luci_interp.core import (
     TensorType,
     UnsupportedError,
 )
+from luci_interp.core.context import Limits
 from luci_interp.core.packing import unpack
-from luci_interp.loaders.circle.schema import ELEMENT_TYPES, TYPE_NAMES, text
+from luci_interp.loaders.circle.schema import ELEMENT_TYPES, TYPE_NAMES, ints, text
+from luci_interp.loaders.circle.sparsity import stored_positions
+from luci_interp.loaders.circle.strings import unpack_strings
 
 
 class TensorReader:
@@ -37,26 +43,38 @@ class TensorReader:
     def read(self, tensor: Any, is_computed: bool) -> TensorInfo:
         """`tensor` is a `TensorT`; `is_computed` says that it is a graph's input or a result."""
         name = text(tensor.name)
+        if TYPE_NAMES.get(tensor.type) in ("RESOURCE", "VARIANT"):
+            return TensorInfo(name, container=TYPE_NAMES[tensor.type].lower())
         if tensor.type not in ELEMENT_TYPES:
             raise UnsupportedError(
                 f"type {TYPE_NAMES.get(tensor.type, tensor.type)} is not supported"
             )
-        if tensor.sparsity is not None:
-            raise UnsupportedError("sparse tensors are not supported")
         element_type = ELEMENT_TYPES[tensor.type]
-        shape = _ints(tensor.shape)
+        shape = ints(tensor.shape)
         try:
             raw = None if is_computed or tensor.isVariable else self.stored_bytes(tensor)
             if raw is None and 0 in shape and not is_computed:
                 raw = memoryview(b"")
-            constant = None if raw is None else unpack(raw, element_type, shape)
+            constant = None if raw is None else _constant(raw, element_type, shape, tensor)
             quantization = _quantization(tensor.quantization, element_type)
         except CheckError as error:
             raise ModelError(f"tensor '{name}' is damaged: {error.cause}") from error
-        signature = _ints(tensor.shapeSignature) if is_computed else ()
+        signature = ints(tensor.shapeSignature) if is_computed else ()
         axes = tuple(None if size < 0 else size for size in signature or shape)
         declared = TensorType(element_type, axes, quantization)
         return TensorInfo(name, declared, constant, bool(tensor.isVariable), shape)
+
+
+def _constant(raw: Array | memoryview, element_type: DataType, shape: Shape, tensor: Any) -> Array:
+    if element_type is DataType.STRING:
+        return unpack_strings(raw, shape)
+    if tensor.sparsity is None:
+        return unpack(raw, element_type, shape)
+    Limits().check_bytes(math.prod(shape) * element_type.numpy.itemsize, "a sparse tensor")
+    positions = stored_positions(tensor.sparsity, shape)
+    dense = np.zeros(shape, element_type.numpy)
+    dense.flat[positions] = unpack(raw, element_type, positions.shape)
+    return dense
 
 
 def _quantization(stored: Any, element_type: DataType) -> AffineQuantization | None:
@@ -69,8 +87,4 @@ def _quantization(stored: Any, element_type: DataType) -> AffineQuantization | N
         or not element_type.is_integer
     ):
         return None
-    return AffineQuantization(stored.scale, _ints(stored.zeroPoint) or 0, stored.quantizedDimension)
-
-
-def _ints(vector: Any) -> Shape:
-    return () if vector is None else tuple(vector.tolist())
+    return AffineQuantization(stored.scale, ints(stored.zeroPoint) or 0, stored.quantizedDimension)
