@@ -1,0 +1,26 @@
+from luci_interp.kernels import activations, rectifiers
+from luci_interp.loaders.circle.node import CircleNode
+from luci_interp.loaders.circle.registry import maps, maps_plainly
+from luci_interp.loaders.translation import KernelSpec
+
+maps_plainly(
+    {
+        "RELU": rectifiers.Relu,
+        "RELU6": rectifiers.Relu6,
+        "LOGISTIC": activations.Sigmoid,
+        "TANH": activations.Tanh,
+        "HARD_SWISH": activations.HardSwish,
+    }
+)
+
+
+@maps("LEAKY_RELU")
+def leaky_relu(node: CircleNode) -> KernelSpec:
+    alpha = node.options("LeakyReluOptions").alpha
+    return KernelSpec(rectifiers.LeakyRelu, rectifiers.LeakyReluParams(alpha))
+
+
+@maps("GELU")
+def gelu(node: CircleNode) -> KernelSpec:
+    approximate = bool(node.options("GeluOptions").approximate)
+    return KernelSpec(activations.Gelu, activations.GeluParams(approximate))

@@ -1,0 +1,12 @@
+from luci_interp.kernels import binary
+from luci_interp.loaders.onnx.node import OnnxNode
+from luci_interp.loaders.onnx.registry import maps, maps_plainly
+from luci_interp.loaders.translation import KernelSpec
+
+maps_plainly({"Pow": binary.Pow})
+_FUSABLE = {"Add": binary.Add, "Sub": binary.Sub, "Mul": binary.Mul, "Div": binary.Div}
+
+
+@maps(*_FUSABLE)
+def arithmetic(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(_FUSABLE[node.operator], binary.BinaryParams())
