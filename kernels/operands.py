@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from luci_interp.core import Array, DataType, Kernel, Shape, Tensor, check
+from luci_interp.core.arithmetic import LUCI
 from luci_interp.core.errors import fail
 from luci_interp.core.tensor_type import format_shape
 
@@ -72,10 +73,64 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 def warn_if_rescaled(kernel: Kernel[Any], source: Tensor, result: Tensor) -> None:
     """Warn if an operator that copies quantized codes as they are changes what they mean."""
     before, after = source.quantization, result.quantization
-    if before and after and (before.scale, before.zero_point) != (after.scale, after.zero_point):
+    if before is None or after is None or before == after:
+        return
+    old, new = (set(zip(q.scale, q.zero_point)) for q in (before, after))
+    # A slice of a tensor that is quantized by channel rightly keeps only some of the scales.
+    if not (new <= old if source.shape != result.type.shape else new == old):
         kernel.context.warn(
             f"copies codes with {before} to a tensor with {after}, without rescaling"
         )
+
+
+def resize_as_copy(
+    kernel: Kernel[Any],
+    source: Tensor,
+    shape: Iterable[int | None],
+    result: Tensor | None = None,
+) -> None:
+    """Promise a result, by default the first, that holds elements of `source` as they are."""
+    result = result or kernel.output
+    if source.quantization and source.quantization.is_per_channel:
+        # The channels may move, so only the result's own declaration can say where they are.
+        result.resize(shape, source.element_type)
+    else:
+        result.resize(shape, like=source)
+    warn_if_rescaled(kernel, source, result)
+
+
+def warn_if_luci(kernel: Kernel[Any], difference: str) -> None:
+    """Under luci's profile, say that luci-interpreter departs from the format here."""
+    if kernel.context.arithmetic == LUCI:
+        kernel.context.warn(f"luci-interpreter would differ: it {difference}")
+
+
+def zero_of(tensor: Tensor) -> Array:
+    """The element that stands for nothing: zero, the zero point, false or the empty string."""
+    if tensor.element_type is DataType.STRING:
+        return np.array("", object)
+    if tensor.is_quantized:
+        return np.array(tensor.zero_point).astype(tensor.dtype)
+    return np.zeros((), tensor.dtype)
+
+
+def replace_axis(shape: Shape, axis: int, *sizes: int) -> Shape:
+    """The shape with one axis, counted from the front, replaced by any number of others."""
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def resolve_indices(indices: Array, size: int, from_end: bool = False) -> Array:
+    """Indices into an axis, checked. With `from_end`, negative ones count from its end."""
+    if indices.size == 0:
+        return indices.astype(np.intp)
+    least, greatest = int(indices.min()), int(indices.max())
+    for index in (least, greatest):
+        check(
+            (-size if from_end else 0) <= index < size,
+            f"index {index} is out of range for an axis of size {size}",
+        )
+    indices = indices.astype(np.intp, copy=False)
+    return np.where(indices < 0, indices + size, indices) if least < 0 else indices
 
 
 def widen(array: Array) -> Array:

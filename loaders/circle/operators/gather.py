@@ -1,0 +1,10 @@
+from luci_interp.kernels.gather import Gather, GatherParams
+from luci_interp.loaders.circle.node import CircleNode
+from luci_interp.loaders.circle.registry import maps
+from luci_interp.loaders.translation import KernelSpec
+
+
+@maps("GATHER")
+def gather(node: CircleNode) -> KernelSpec:
+    options = node.options("GatherOptions")
+    return KernelSpec(Gather, GatherParams(options.axis, options.batchDims, negative_indices=False))

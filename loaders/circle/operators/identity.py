@@ -1,0 +1,5 @@
+from luci_interp.kernels.identity import Identity
+from luci_interp.loaders.circle.registry import maps_plainly
+
+# Sparse tensors are made dense when they are read.
+maps_plainly({"DENSIFY": Identity})
