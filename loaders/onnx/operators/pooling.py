@@ -4,8 +4,19 @@ from luci_interp.kernels.global_pooling import (
     GlobalLpPoolParams,
     GlobalMaxPool,
 )
+from luci_interp.kernels.layout import Layout
+from luci_interp.kernels.pooling import (
+    AveragePool,
+    AveragePoolParams,
+    LpPool,
+    LpPoolParams,
+    MaxPool,
+    MaxPoolParams,
+)
+from luci_interp.kernels.window import Window
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps, maps_plainly
+from luci_interp.loaders.onnx.window import read_window
 from luci_interp.loaders.translation import KernelSpec
 
 maps_plainly({"GlobalAveragePool": GlobalAveragePool, "GlobalMaxPool": GlobalMaxPool})
@@ -14,3 +25,28 @@ maps_plainly({"GlobalAveragePool": GlobalAveragePool, "GlobalMaxPool": GlobalMax
 @maps("GlobalLpPool", since=2)
 def global_lp_pool(node: OnnxNode) -> KernelSpec:
     return KernelSpec(GlobalLpPool, GlobalLpPoolParams(node.int("p")))
+
+
+def _geometry(
+    node: OnnxNode, layout: Layout = Layout.CHANNELS_FIRST
+) -> tuple[tuple[int, ...], Window, Layout, bool]:
+    """The fields that every pool's params start with."""
+    kernel_shape = node.ints("kernel_shape")
+    return kernel_shape, read_window(node, len(kernel_shape)), layout, node.flag("ceil_mode", False)
+
+
+@maps("MaxPool")
+def max_pool(node: OnnxNode) -> KernelSpec:
+    column_major = node.flag("storage_order", False)
+    return KernelSpec(MaxPool, MaxPoolParams(*_geometry(node), column_major=column_major))
+
+
+@maps("AveragePool")
+def average_pool(node: OnnxNode) -> KernelSpec:
+    with_pads = node.flag("count_include_pad", False)
+    return KernelSpec(AveragePool, AveragePoolParams(*_geometry(node), count_include_pad=with_pads))
+
+
+@maps("LpPool", since=2)
+def lp_pool(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(LpPool, LpPoolParams(*_geometry(node), p=node.int("p")))
