@@ -1,0 +1,62 @@
+from luci_interp.core import UnsupportedError
+from luci_interp.kernels.attention import Attention, AttentionParams, ScoreStage
+from luci_interp.kernels.linear_attention import LinearAttention, LinearAttentionParams, UpdateRule
+from luci_interp.kernels.rotary import RotaryEmbedding, RotaryEmbeddingParams
+from luci_interp.loaders.onnx.node import OnnxNode
+from luci_interp.loaders.onnx.registry import MICROSOFT, maps
+from luci_interp.loaders.translation import KernelSpec
+
+
+@maps("Attention", since=23)
+def attention(node: OnnxNode) -> KernelSpec:
+    stages, mode = dict(enumerate(ScoreStage)), node.int("qk_matmul_output_mode")
+    if mode not in stages:
+        raise UnsupportedError(f"qk_matmul_output_mode {mode} is not supported")
+    has_precision, has_windows = node.has("softmax_precision"), node.opset >= 25
+    params = AttentionParams(
+        query_heads=node.int("q_num_heads", 0),
+        key_heads=node.int("kv_num_heads", 0),
+        scale=node.float("scale") if node.has("scale") else None,
+        is_causal=node.flag("is_causal"),
+        left_window=node.int("left_window_size") if has_windows else -1,
+        right_window=node.int("right_window_size") if has_windows else -1,
+        softcap=node.float("softcap"),
+        softmax_type=node.element_type("softmax_precision") if has_precision else None,
+        shown_scores=stages[mode],
+    )
+    return KernelSpec(Attention, params)
+
+
+@maps("LinearAttention", since=27)
+def linear_attention(node: OnnxNode) -> KernelSpec:
+    node.ignore("chunk_size")
+    params = LinearAttentionParams(
+        node.int("q_num_heads"),
+        node.int("kv_num_heads"),
+        node.int("v_num_heads") if node.opset >= 29 else 0,
+        node.choice("update_rule", UpdateRule),
+        node.float("scale"),
+    )
+    return KernelSpec(LinearAttention, params)
+
+
+def _rotary_params(node: OnnxNode, allows_shorthand: bool) -> RotaryEmbeddingParams:
+    return RotaryEmbeddingParams(
+        node.int("num_heads", 0),
+        node.flag("interleaved", False),
+        node.int("rotary_embedding_dim", 0),
+        allows_shorthand,
+    )
+
+
+@maps("RotaryEmbedding", since=23)
+def rotary_embedding(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(RotaryEmbedding, _rotary_params(node, allows_shorthand=False))
+
+
+@maps("RotaryEmbedding", domain=MICROSOFT)
+def microsoft_rotary_embedding(node: OnnxNode) -> KernelSpec:
+    if node.flag("is_packed_batching", False) or node.float("scale", 1.0) != 1:
+        raise UnsupportedError("packed batching and a scale other than 1 are not supported")
+    operands = [node.input(position) for position in (0, 2, 3, 1)]
+    return KernelSpec(RotaryEmbedding, _rotary_params(node, allows_shorthand=True), operands)
