@@ -1,7 +1,4 @@
-"""Fourier transforms, and the windows and mel filters that go with them.
-
-Transforms run in double precision: a single-precision FFT leaves noise where the result is zero.
-"""
+"""Fourier transforms, and the windows and mel filters that go with them."""
 
 from dataclasses import dataclass
 
@@ -16,6 +13,7 @@ from luci_interp.kernels.operands import (
     read_ints,
     read_scalar,
     resolve_axis,
+    widen,
 )
 
 
@@ -35,12 +33,12 @@ def _is_complex(signal: Tensor) -> bool:
 
 
 def _join_parts(parts: Array) -> Array:
-    wide = np.ascontiguousarray(parts, np.float64)
-    return (wide.view(np.complex128) if parts.shape[-1] == 2 else wide)[..., 0]
+    wide = np.ascontiguousarray(widen(parts))
+    return (wide.view(np.result_type(wide, 1j)) if parts.shape[-1] == 2 else wide)[..., 0]
 
 
 def _split_parts(values: Array) -> Array:
-    return np.ascontiguousarray(values)[..., None].view(np.float64)
+    return np.ascontiguousarray(values)[..., None].view(values.real.dtype)
 
 
 @dataclass(frozen=True)
@@ -121,7 +119,7 @@ class STFT(Kernel[STFTParams]):
         frames = np.lib.stride_tricks.sliding_window_view(_join_parts(x.data), self._length, axis=1)
         frames = frames[:, :: self._step]
         if not window.is_omitted:
-            frames = frames * window.data.astype(np.float64)
+            frames = frames * widen(window.data)
         spectra = np.fft.rfft(frames) if self.params.onesided else np.fft.fft(frames)
         self.output.write_rounded(_split_parts(spectra))
 
@@ -142,6 +140,7 @@ class RFFT2D(Kernel[None]):
         self.output.resize((*x.shape[:-2], rows, columns // 2 + 1), DataType.COMPLEX64)
 
     def execute(self) -> None:
+        # TFLite transforms in double precision too.
         x = self.inputs[0].data.astype(np.float64)
         self.output.write_rounded(np.fft.rfft2(x, self._lengths))
 
