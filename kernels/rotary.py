@@ -17,7 +17,7 @@ from luci_interp.kernels.operands import (
 
 
 def rotate(x: Array, cos: Array, sin: Array, interleaved: bool = False) -> Array:
-    """Turn neighbouring features, or else those half a row apart. The tables have one entry each."""
+    """Turn neighbouring features, or else those half a row apart. The tables are as wide as x."""
     half = x.shape[-1] // 2
     first, second = np.s_[0::2, 1::2] if interleaved else np.s_[:half, half:]
     quarter_turn = np.empty_like(x)
