@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import onnx
 from onnx import AttributeProto
 
-from luci_interp.core import Array, DataType, ModelError, TensorInfo, UnsupportedError
+from luci_interp.core import Array, DataType, ModelError, TensorInfo, TensorType, UnsupportedError
+from luci_interp.kernels.control_flow import Body
 from luci_interp.loaders.onnx.tensors import element_type
 
 if TYPE_CHECKING:
@@ -24,6 +25,16 @@ class Subgraph(NamedTuple):
     position: int
     # The tensors of the enclosing graph that it reads. It takes them after its own inputs.
     captures: tuple[int, ...]
+    reader: GraphReader
+
+    @property
+    def body(self) -> Body:
+        return Body(self.position, len(self.captures))
+
+    def output_types(self, start: int) -> tuple[TensorType | None, ...]:
+        """The types of its outputs from this one on, as far as they are known before it runs."""
+        outputs = self.reader.proto.output[start:]
+        return tuple(self.reader.tensor_type_of(output.name) for output in outputs)
 
 
 class OnnxNode:

@@ -7,19 +7,19 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError
 
-from luci_interp.core import Graph, Model, ModelError
+from luci_interp.core import Model, ModelError
 from luci_interp.loaders.files import map_file
-from luci_interp.loaders.onnx.graph import GraphReader, domain_of
+from luci_interp.loaders.onnx.graph import GraphReader, Scope, domain_of, opsets_of
 from luci_interp.loaders.onnx.tensors import TensorReader
 
 
 def read_onnx(content: memoryview, origin: Path | bytes) -> Model:
     proto = _parse(content)
-    opsets = {domain_of(entry): entry.version for entry in proto.opset_import}
-    graphs: list[Graph | None] = []
     tensors = TensorReader(origin.parent if isinstance(origin, Path) else None)
-    GraphReader(graphs, opsets, tensors).read(proto.graph)
-    return Model("onnx", tuple(graph for graph in graphs if graph is not None), origin)
+    functions = {(domain_of(entry), entry.name, entry.overload): entry for entry in proto.functions}
+    scope = Scope(opsets_of(proto.opset_import), tensors, functions)
+    GraphReader(proto.graph, scope).read()
+    return Model("onnx", tuple(graph for graph in scope.graphs if graph is not None), origin)
 
 
 def proto_of(model: Model) -> onnx.ModelProto:

@@ -129,7 +129,8 @@ class Executor:
         results: Any = None
         while True:
             try:
-                call = calls.send(results)
+                with np.errstate(all="ignore"):
+                    call = calls.send(results)
             except StopIteration:
                 return
             events = self.run_graph(call.graph, call.inputs, depth + 1)
@@ -145,6 +146,8 @@ class Executor:
                 "omitted" if i is None else known[i].describe() if i in known else "unread"
                 for i in node.inputs
             )
-        if error.node is None and not frame.graph.is_inlined:
+        if error.node is None and frame.graph.is_inlined:
+            error.args = (f"{node.operator} in its body: {error.cause}",)
+        elif error.node is None:
             error.node = node
         return error
