@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from luci_interp.core import CheckError, LuciError, Model, ModelError
-from luci_interp.loaders.files import map_file
+from luci_interp.core import CheckError, InputError, LuciError, Model, ModelError
+from luci_interp.core.context import Limits
+from luci_interp.core.errors import LimitError
+from luci_interp.loaders.files import LFS_POINTER_START, map_file
 
 if TYPE_CHECKING:
     import onnx
@@ -15,21 +18,26 @@ if TYPE_CHECKING:
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto | Model"
 
 _LOOKALIKES = {
-    b"version https://git-lfs": "is a Git LFS pointer, not the model; fetch it with `git lfs pull`",
+    LFS_POINTER_START: "is a Git LFS pointer, not the model; fetch it with `git lfs pull`",
     b"PK\x03\x04": "is a zip archive (from PyTorch or Keras?), not ONNX, circle or TFLite",
+    b"\x89HDF": "is an HDF5 file (from Keras?), not ONNX, circle or TFLite",
+    b"GGUF": "is a GGUF file, not ONNX, circle or TFLite",
 }
 
 
-def load(source: ModelSource) -> Model:
+def load(
+    source: ModelSource, *, signature: str | None = None, limits: Limits | None = None
+) -> Model:
     """Read an ONNX, circle or TFLite model from a path, from bytes or from an `onnx.ModelProto`.
 
-    A node that we cannot run does not stop loading: see `Model.unsupported`.
+    A node that we cannot run does not stop loading: see `Model.unsupported`. `signature` is the
+    key of the entry point to run, whose inputs and outputs then come in the signature's order.
+    `limits` bounds the memory that a circle or TFLite file's packed constants may expand to.
     """
-    if isinstance(source, Model):
-        return source
-    origin = _origin(source)
+    origin = source.origin if isinstance(source, Model) else _origin(source)
     try:
-        return _read(origin)
+        model = source if isinstance(source, Model) else _read(origin, limits)
+        return model if signature is None else _entered_by(model, signature)
     except LuciError as error:
         # While loading, a failed check means that the file contradicts itself.
         located = ModelError(error.cause) if isinstance(error, CheckError) else error
@@ -48,17 +56,34 @@ def _origin(source: object) -> Path | bytes:
     raise ModelError(f"a model is a path, bytes or an onnx.ModelProto, not {type(source).__name__}")
 
 
-def _read(origin: Path | bytes) -> Model:
+def _entered_by(model: Model, key: str) -> Model:
+    signature = next((found for found in model.signatures if found.key == key), None)
+    if signature is None:
+        keys = ", ".join(f"'{found.key}'" for found in model.signatures) or "none"
+        raise InputError(f"there is no signature '{key}'; the model has {keys}")
+    graphs = list(model.graphs)
+    graphs[signature.graph] = replace(
+        graphs[signature.graph],
+        inputs=tuple(signature.inputs.values()),
+        outputs=tuple(signature.outputs.values()),
+    )
+    return replace(model, graphs=tuple(graphs), entry=signature.graph)
+
+
+def _read(origin: Path | bytes, limits: Limits | None) -> Model:
     content = map_file(origin) if isinstance(origin, Path) else memoryview(origin)
     if not content:
         raise ModelError("is empty")
     for start, explanation in _LOOKALIKES.items():
         if content[: len(start)] == start:
             raise ModelError(explanation)
-    if bytes(content[4:8]) in (b"CIR0", b"TFL3"):
-        from luci_interp.loaders.circle.reader import read_circle
+    try:
+        if bytes(content[4:8]) in (b"CIR0", b"TFL3"):
+            from luci_interp.loaders.circle.reader import read_circle
 
-        return read_circle(content, origin)
-    from luci_interp.loaders.onnx.reader import read_onnx
+            return read_circle(content, origin, limits)
+        from luci_interp.loaders.onnx.reader import read_onnx
 
-    return read_onnx(content, origin)
+        return read_onnx(content, origin)
+    except MemoryError as error:
+        raise LimitError("ran out of memory while loading") from error

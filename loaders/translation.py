@@ -16,6 +16,7 @@ from luci_interp.core import (
     Graph,
     Kernel,
     LuciError,
+    ModelError,
     Node,
     TensorInfo,
     TensorType,
@@ -81,6 +82,10 @@ class GraphDraft:
         except LuciError as error:
             error.node = error.node or node
             raise
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            damage = ModelError(f"could not be read: {type(error).__name__}: {error}")
+            damage.node = node
+            raise damage from error
         self.nodes.append(node)
 
     def _operands(self, node: Node, operands: Sequence[Operand]) -> tuple[int | None, ...]:

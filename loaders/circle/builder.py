@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import copy
+import io
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 import flatbuffers
 import numpy as np
 
-from luci_interp.core import Array, TensorType
+from luci_interp.core import Array, DataType, TensorType
 from luci_interp.core.packing import pack
 from luci_interp.loaders.circle.schema import (
     OPERATOR_CODES,
+    TFLITE_TYPE_CODES,
     TYPE_CODES,
     WIDE_OPERATOR_CODE,
     binding,
@@ -19,10 +22,53 @@ from luci_interp.loaders.circle.schema import (
 from luci_interp.loaders.circle.strings import pack_strings
 
 _IDENTIFIERS = {"circle": b"CIR0", "tflite": b"TFL3"}
+# A flatbuffer ends at 2 GiB. This leaves room for the graphs.
+_MOST_INLINE_BYTES = 7 << 28
+_ALIGNMENT = 16
 
 
 def serialize(model: Any, format: str) -> bytes:
     """Pack a `ModelT`."""
+    if sum(map(_data_size, model.buffers or [])) <= _MOST_INLINE_BYTES:
+        return _pack(model, format)
+    stream = io.BytesIO()
+    write_streaming(model, format, stream)
+    return stream.getvalue()
+
+
+def write_streaming(model: Any, format: str, file: BinaryIO) -> None:
+    """Write a `ModelT` of any size, with its buffers' data after the flatbuffer and not copied."""
+    head = copy.copy(model)
+    # An offset of 1 takes as much room as the true one, which depends on that room.
+    head.buffers = [
+        make("Buffer", offset=min(size, 1), size=size) for size in map(_data_size, model.buffers)
+    ]
+    filled = [
+        (placed, buffer.data) for placed, buffer in zip(head.buffers, model.buffers) if placed.size
+    ]
+    end = len(_pack(head, format))
+    for placed, _ in filled:
+        placed.offset = end + -end % _ALIGNMENT
+        end = placed.offset + placed.size
+    written = file.write(_pack(head, format))
+    for placed, data in filled:
+        written += file.write(bytes(placed.offset - written))
+        written += file.write(np.asarray(data, np.uint8).data)
+
+
+def _data_size(buffer: Any) -> int:
+    return 0 if buffer.data is None else len(buffer.data)
+
+
+def _raw_bytes(constant: Array) -> Array:
+    element_type = DataType.from_numpy(constant.dtype)
+    if element_type.bits >= 8:
+        return constant.ravel().view(np.uint8)
+    packer = pack_strings if element_type is DataType.STRING else pack
+    return np.frombuffer(packer(constant), np.uint8)
+
+
+def _pack(model: Any, format: str) -> bytes:
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), file_identifier=_IDENTIFIERS[format])
     return bytes(builder.Output())
@@ -38,7 +84,10 @@ def make(table: str, **fields: Any) -> Any:
 
 
 class CircleBuilder:
-    """Add tensors and operators, then close the graph with `finish_graph`."""
+    """Add tensors and operators, then close the graph with `finish_graph`.
+
+    Constants are not copied, so they must stay unchanged until the model is written.
+    """
 
     def __init__(self) -> None:
         self.model = make(
@@ -72,8 +121,7 @@ class CircleBuilder:
             )
         if constant is not None:
             tensor.buffer = len(self.model.buffers)
-            raw = pack_strings(constant) if constant.dtype.hasobject else pack(constant)
-            self.model.buffers.append(make("Buffer", data=np.frombuffer(raw, np.uint8)))
+            self.model.buffers.append(make("Buffer", data=_raw_bytes(constant)))
         self.graph.tensors.append(tensor)
         return index
 
@@ -117,4 +165,16 @@ class CircleBuilder:
         self.graph = make("SubGraph", tensors=[], operators=[])
 
     def to_bytes(self, format: str = "circle") -> bytes:
-        return serialize(self.model, format)
+        return serialize(self._model_in(format), format)
+
+    def write(self, file: BinaryIO, format: str = "circle") -> None:
+        """Stream the model out, with its weights after the flatbuffer: it may exceed 2 GB."""
+        write_streaming(self._model_in(format), format, file)
+
+    def _model_in(self, format: str) -> Any:
+        codes = {"circle": TYPE_CODES[DataType.UINT4], "tflite": TFLITE_TYPE_CODES["UINT4"]}
+        for graph in self.model.subgraphs:
+            for tensor in graph.tensors:
+                if tensor.type in codes.values():
+                    tensor.type = codes[format]
+        return self.model

@@ -11,7 +11,7 @@ from luci_interp.core import Array, Shape, check
 from luci_interp.loaders.circle.schema import binding, ints
 
 
-def stored_positions(sparsity: Any, shape: Shape) -> Array:
+def stored_positions(sparsity: Any, shape: Shape, value_count: int) -> Array:
     """Where each stored value belongs in the flat dense tensor. Takes a `SparsityParametersT`."""
     order, levels = ints(sparsity.traversalOrder), sparsity.dimMetadata or []
     split_axes = ints(sparsity.blockMap)
@@ -31,16 +31,23 @@ def stored_positions(sparsity: Any, shape: Shape) -> Array:
         strides.append(strides[axis])
         sizes[axis] //= block
         strides[axis] *= block
-    positions = np.zeros(1, np.int64)
+    # Each entry of a dense level leads to a value, or to a segment of a later level.
+    most = max([value_count, *(len(_values(level.arraySegments)) for level in levels)])
+    positions = np.zeros(1 if math.prod(shape) else 0, np.int64)
     for axis, level in zip(order, levels):
-        positions = _descend(positions, level, sizes[axis], strides[axis])
+        if not positions.size:
+            break
+        if level.format == binding("DimensionType").DENSE:
+            size = sizes[axis]
+            check(level.denseSize == size, f"a dense level has size {level.denseSize}, not {size}")
+            check(positions.size * size <= most, f"{value_count} values are too few for its levels")
+            positions = np.add.outer(positions, np.arange(size) * strides[axis]).ravel()
+        else:
+            positions = _descend(positions, level, sizes[axis], strides[axis])
     return positions
 
 
 def _descend(parents: Array, level: Any, size: int, stride: int) -> Array:
-    if level.format == binding("DimensionType").DENSE:
-        check(level.denseSize == size, f"a dense level has {level.denseSize} entries, not {size}")
-        return np.add.outer(parents, np.arange(size) * stride).ravel()
     segments, indices = _values(level.arraySegments), _values(level.arrayIndices)
     check(
         len(segments) == len(parents) + 1

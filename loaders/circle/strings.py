@@ -12,7 +12,7 @@ from luci_interp.core import Array, Shape, check
 _WORD = np.dtype("<i4")
 
 
-def unpack_strings(raw: Array | memoryview, shape: Shape) -> Array:
+def unpack_strings(raw: Array, shape: Shape) -> Array:
     count, content = math.prod(shape), bytes(raw)
     if count == 0:
         return np.empty(shape, object)

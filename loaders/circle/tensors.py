@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from luci_interp.core import (
     AffineQuantization,
-    Array,
     CheckError,
     DataType,
     ModelError,
@@ -17,74 +16,115 @@ from luci_interp.core import (
     TensorInfo,
     TensorType,
     UnsupportedError,
+    check,
 )
-from luci_interp.core.context import Limits
-from luci_interp.core.packing import unpack
+from luci_interp.core.tensor_type import OpenShape
+from luci_interp.kernels.ggml import BLOCK_LAYOUTS
+from luci_interp.loaders.circle import quantization
+from luci_interp.loaders.circle.constants import ConstantReader
 from luci_interp.loaders.circle.schema import ELEMENT_TYPES, TYPE_NAMES, ints, text
-from luci_interp.loaders.circle.sparsity import stored_positions
-from luci_interp.loaders.circle.strings import unpack_strings
+
+# NumPy's own limit.
+_HIGHEST_RANK = 64
+
+
+class Role(Enum):
+    """What its graph does with a tensor."""
+
+    INPUT = auto()
+    RESULT = auto()
+    # Read, and written by nothing: a constant or a variable.
+    STORED = auto()
+    # The same, but read by custom operators alone, which may use it as working memory.
+    SCRATCH = auto()
+    UNUSED = auto()
+
+    @property
+    def is_computed(self) -> bool:
+        return self in (Role.INPUT, Role.RESULT)
 
 
 class TensorReader:
-    def __init__(self, root: Any, content: memoryview) -> None:
-        self._root = root
-        self._content = content
+    """Tensors are `TensorT` objects. `warn` takes a tensor's name and what is suspect about it."""
 
-    def stored_bytes(self, tensor: Any) -> Array | memoryview | None:
-        if not 0 <= tensor.buffer < max(1, self._root.BuffersLength()):
-            raise ModelError(f"tensor '{text(tensor.name)}' refers to a buffer that is not there")
-        if self._root.BuffersLength() == 0:
-            return None
-        buffer = self._root.Buffers(tensor.buffer)
-        if buffer.Offset() > 1:
-            return self._content[buffer.Offset() : buffer.Offset() + buffer.Size()]
-        return buffer.DataAsNumpy() if buffer.DataLength() else None
+    def __init__(
+        self, constants: ConstantReader, format: str, warn: Callable[[str, str], None]
+    ) -> None:
+        self._constants = constants
+        self._format = format
+        self._warn = warn
 
-    def read(self, tensor: Any, is_computed: bool) -> TensorInfo:
-        """`tensor` is a `TensorT`; `is_computed` says that it is a graph's input or a result."""
+    def read(self, tensor: Any, role: Role) -> TensorInfo:
         name = text(tensor.name)
-        if TYPE_NAMES.get(tensor.type) in ("RESOURCE", "VARIANT"):
-            return TensorInfo(name, container=TYPE_NAMES[tensor.type].lower())
-        if tensor.type not in ELEMENT_TYPES:
-            raise UnsupportedError(
-                f"type {TYPE_NAMES.get(tensor.type, tensor.type)} is not supported"
-            )
-        element_type = ELEMENT_TYPES[tensor.type]
-        shape = ints(tensor.shape)
+        type_name = TYPE_NAMES.get(tensor.type, str(tensor.type))
+        if type_name in ("RESOURCE", "VARIANT"):
+            return TensorInfo(name, container=type_name.lower())
+        quantization.refuse_details(tensor.quantization, self._format)
         try:
-            raw = None if is_computed or tensor.isVariable else self.stored_bytes(tensor)
-            if raw is None and 0 in shape and not is_computed:
-                raw = memoryview(b"")
-            constant = None if raw is None else _constant(raw, element_type, shape, tensor)
-            quantization = _quantization(tensor.quantization, element_type)
-        except CheckError as error:
-            raise ModelError(f"tensor '{name}' is damaged: {error.cause}") from error
-        signature = ints(tensor.shapeSignature) if is_computed else ()
-        axes = tuple(None if size < 0 else size for size in signature or shape)
-        declared = TensorType(element_type, axes, quantization)
-        return TensorInfo(name, declared, constant, bool(tensor.isVariable), shape)
+            return self._read(tensor, role, type_name, partial(self._warn, name))
+        except (CheckError, ValueError) as error:
+            cause = error.cause if isinstance(error, CheckError) else error
+            raise ModelError(f"tensor '{name}' is damaged: {cause}") from error
+
+    def _read(
+        self, tensor: Any, role: Role, type_name: str, warn: Callable[[str], None]
+    ) -> TensorInfo:
+        shape = ints(tensor.shape)
+        check(len(shape) <= _HIGHEST_RANK, f"it has {len(shape)} axes")
+        is_variable = bool(tensor.isVariable) and role is not Role.RESULT
+        is_stored = not (role.is_computed or is_variable)
+        if type_name in BLOCK_LAYOUTS and is_stored and tensor.sparsity is None:
+            warn(f"is expanded from {type_name}; ggml's kernels also quantize the other operand")
+            element_type = DataType.FLOAT32
+        else:
+            element_type = _element_type(tensor.type, type_name)
+        constant = self._constants.read(tensor, element_type, shape) if is_stored else None
+        if not is_stored and self._constants.stored_bytes(tensor).size:
+            kind = "variable" if is_variable else role.name.lower()
+            warn(f"has data, which is ignored: no {kind} takes its value from the file")
+        declared = TensorType(
+            element_type,
+            _open_shape(shape, ints(tensor.shapeSignature) if role.is_computed else (), warn),
+            self._quantization(tensor, element_type, role, constant is not None, warn),
+        )
+        is_variable |= role is Role.SCRATCH and constant is None
+        sample_shape = tuple(1 if size < 0 else size for size in shape)
+        return TensorInfo(text(tensor.name), declared, constant, is_variable, sample_shape)
+
+    def _quantization(
+        self,
+        tensor: Any,
+        element_type: DataType,
+        role: Role,
+        is_constant: bool,
+        warn: Callable[[str], None],
+    ) -> AffineQuantization | None:
+        stored = tensor.quantization
+        if not quantization.has_scales(stored, element_type):
+            return None
+        if role is Role.UNUSED:
+            return quantization.read_leniently(stored)
+        return quantization.read_quantization(
+            stored, element_type, ints(tensor.shape), is_constant, self._format, warn
+        )
 
 
-def _constant(raw: Array | memoryview, element_type: DataType, shape: Shape, tensor: Any) -> Array:
-    if element_type is DataType.STRING:
-        return unpack_strings(raw, shape)
-    if tensor.sparsity is None:
-        return unpack(raw, element_type, shape)
-    Limits().check_bytes(math.prod(shape) * element_type.numpy.itemsize, "a sparse tensor")
-    positions = stored_positions(tensor.sparsity, shape)
-    dense = np.zeros(shape, element_type.numpy)
-    dense.flat[positions] = unpack(raw, element_type, positions.shape)
-    return dense
+def _element_type(code: int, type_name: str) -> DataType:
+    if code in ELEMENT_TYPES:
+        return ELEMENT_TYPES[code]
+    if type_name in BLOCK_LAYOUTS:
+        raise UnsupportedError(f"type {type_name} is supported only for dense constants")
+    reason = ": the format gives no layout for its data" if type_name.startswith("MX") else ""
+    raise UnsupportedError(f"type {type_name} is not supported{reason}")
 
 
-def _quantization(stored: Any, element_type: DataType) -> AffineQuantization | None:
-    if stored is not None and stored.detailsType:
-        raise UnsupportedError("this kind of quantization is not supported")
-    if (
-        stored is None
-        or stored.scale is None
-        or not len(stored.scale)
-        or not element_type.is_integer
-    ):
-        return None
-    return AffineQuantization(stored.scale, ints(stored.zeroPoint) or 0, stored.quantizedDimension)
+def _open_shape(shape: Shape, signature: Shape, warn: Callable[[str], None]) -> OpenShape:
+    fits = len(signature) == len(shape) and all(
+        axis < 0 or axis == size for axis, size in zip(signature, shape)
+    )
+    if signature and not fits:
+        warn("has a shape signature that contradicts its shape")
+    # Runtimes allocate by the shape; the signature only says which axes may change.
+    if len(signature) != len(shape):
+        signature = shape = shape or signature
+    return tuple(None if min(axis, size) < 0 else size for axis, size in zip(signature, shape))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from onnx import AttributeProto
+
 from luci_interp.core import Kernel
+from luci_interp.loaders.custom import STANDARD_DOMAINS, find_kernel
 from luci_interp.loaders.translation import KernelSpec, import_mappings
 
 if TYPE_CHECKING:
@@ -58,4 +61,26 @@ def table() -> dict[tuple[str, str], dict[int, Translator]]:
 def find(domain: str, operator: str, opset: int) -> Translator | None:
     versions = table().get((domain, operator), {})
     since = max((since for since in versions if since <= opset), default=None)
+    # A user's kernel replaces one of ours only if it names the domain.
+    custom = find_kernel(operator, domain)
+    if custom is None and not versions and domain not in STANDARD_DOMAINS:
+        custom = find_kernel(operator)
+    if custom is not None:
+        return partial(_translate_custom, custom)
     return None if since is None else versions[since]
+
+
+def _translate_custom(kernel: type[Kernel[Any]], node: OnnxNode) -> KernelSpec:
+    readers: dict[int, Callable[[str], Any]] = {
+        AttributeProto.INT: node.int,
+        AttributeProto.FLOAT: node.float,
+        AttributeProto.STRING: node.text,
+        AttributeProto.TENSOR: node.tensor,
+        AttributeProto.SPARSE_TENSOR: node.sparse_tensor,
+        AttributeProto.INTS: lambda name: list(node.ints(name)),
+        AttributeProto.FLOATS: lambda name: list(node.floats(name)),
+        AttributeProto.STRINGS: lambda name: list(node.texts(name)),
+    }
+    # An attribute of another kind stays unread, which makes the node unsupported.
+    params = {a.name: readers[a.type](a.name) for a in node.proto.attribute if a.type in readers}
+    return KernelSpec(kernel, params)

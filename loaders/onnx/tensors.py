@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import os
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,9 @@ from onnx import TensorProto
 
 from luci_interp.core import Array, DataType, ModelError, TensorInfo, TensorType, UnsupportedError
 from luci_interp.core.context import Limits
-from luci_interp.core.errors import CheckError
+from luci_interp.core.errors import CheckError, check
 from luci_interp.core.packing import byte_count, unpack
-from luci_interp.loaders.files import map_file
+from luci_interp.loaders.files import LFS_POINTER_START, CopyBudget, map_file
 
 _RENAMED = {"FLOAT": "FLOAT32", "DOUBLE": "FLOAT64"}
 _ELEMENT_TYPES = {
@@ -70,14 +70,18 @@ def _describe(declared: onnx.TypeProto) -> str:
 class TensorReader:
     """Reads constants. External data is memory-mapped, each file once."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path | None = None, limits: Limits | None = None) -> None:
         self._folder = folder
+        self._budget = CopyBudget(limits or Limits())
         self._files: dict[str, memoryview] = {}
 
     def read(self, tensor: TensorProto) -> Array:
         kind, shape = element_type(tensor.data_type), tuple(tensor.dims)
         try:
+            check(min(shape, default=0) >= 0, f"a constant cannot have the shape {list(shape)}")
             if tensor.data_location == TensorProto.EXTERNAL:
+                if kind.bits < 8:
+                    self._budget.spend(shape, kind)
                 return unpack(self._external(tensor, byte_count(kind, shape)), kind, shape)
             if tensor.HasField("raw_data"):
                 return unpack(tensor.raw_data, kind, shape)
@@ -85,16 +89,20 @@ class TensorReader:
                 texts = [text.decode(errors="surrogateescape") for text in tensor.string_data]
                 return np.array(texts, object).reshape(shape)
             return onnx.numpy_helper.to_array(tensor)
-        except (CheckError, ValueError) as error:
+        except (CheckError, TypeError, ValueError) as error:
             cause = error.cause if isinstance(error, CheckError) else error
             raise ModelError(f"tensor '{tensor.name}' is damaged: {cause}") from error
 
     def read_sparse(self, sparse: onnx.SparseTensorProto) -> Array:
         values, indices = self.read(sparse.values), self.read(sparse.indices)
         shape, name = tuple(sparse.dims), sparse.values.name
-        Limits().check_bytes(math.prod(shape) * values.itemsize, f"sparse tensor '{name}'")
+        self._budget.spend(shape, DataType.from_numpy(values.dtype))
         try:
-            dense = np.full(shape, "" if values.dtype == object else 0, values.dtype)
+            dense = (
+                np.full(shape, "", object)
+                if values.dtype.hasobject
+                else np.zeros(shape, values.dtype)
+            )
             coordinates = (
                 tuple(indices.T) if indices.ndim == 2 else np.unravel_index(indices, shape)
             )
@@ -117,12 +125,24 @@ class TensorReader:
     def _open(self, location: str) -> memoryview:
         if self._folder is None:
             raise ModelError(f"needs the external data '{location}': load the model by its path")
-        if Path(location).is_absolute() or ".." in Path(location).parts:
+        if not _is_inside(self._folder, location):
             raise ModelError(f"external data '{location}' lies outside the model's folder")
         try:
             content = map_file(self._folder / location)
         except ModelError as error:
             raise ModelError(f"external data '{location}' {error.cause}") from error
-        if bytes(content[:23]) == b"version https://git-lfs":
+        if content[: len(LFS_POINTER_START)] == LFS_POINTER_START:
             raise ModelError(f"external data '{location}' is a Git LFS pointer; run `git lfs pull`")
         return content
+
+
+def _is_inside(folder: Path, location: str) -> bool:
+    """Whether the location, with its links followed, stays in the folder."""
+    if Path(location).is_absolute() or ".." in Path(location).parts:
+        return False
+    home, target = (Path(os.path.realpath(path)) for path in (folder, folder / location))
+    # Hugging Face's cache links each file of `snapshots/...` to one in `blobs` beside it.
+    stores = [
+        above.parent / "blobs" for above in (home, *home.parents) if above.name == "snapshots"
+    ]
+    return any(target.is_relative_to(allowed) for allowed in (home, *stores))

@@ -1,0 +1,159 @@
+"""Turn one subgraph of a circle or TFLite file into ours."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from luci_interp.core import DataType, Graph, ModelError, UnsupportedError
+from luci_interp.loaders.circle import registry
+from luci_interp.loaders.circle.constants import ConstantReader, bytes_beyond
+from luci_interp.loaders.circle.node import CircleNode
+from luci_interp.loaders.circle.schema import (
+    OperatorKind,
+    binding,
+    ints,
+    read_slot,
+    text,
+)
+from luci_interp.loaders.circle.tensors import Role, TensorReader
+from luci_interp.loaders.custom import translate_circle
+from luci_interp.loaders.translation import GraphDraft, KernelSpec, Operand
+
+# These take float16 beside float32 on purpose, so their operands stay as they are.
+_TYPE_MIXERS = {"BITCAST", "CALL", "CAST", "DEQUANTIZE", "IF", "WHILE"}
+# Circle's compression_type, and TFLite's external_buffer.
+_STORAGE_SLOT = 10
+# In TFLite's FullyConnectedOptions.
+_QUANT_SPEC_SLOT = 5
+
+
+class GraphReader:
+    """`warn` takes a tensor's name and what is suspect about it."""
+
+    def __init__(
+        self,
+        content: memoryview,
+        format: str,
+        kinds: list[OperatorKind],
+        constants: ConstantReader,
+        warn: Callable[[str, str], None],
+        path: str,
+    ) -> None:
+        self._content = content
+        self._format = format
+        self._kinds = kinds
+        self._constants = constants
+        self._warn = warn
+        self._draft = GraphDraft(path)
+        # The position of each float16 constant's float32 copy.
+        self._widened: dict[int, int] = {}
+
+    def read(self, view: Any) -> Graph:
+        """Takes a `SubGraph`, in which the fields that the bindings misread can still be seen."""
+        stored = binding("SubGraphT").InitFromObj(view)
+        tensors, operators = stored.tensors or [], stored.operators or []
+        reader = TensorReader(self._constants, self._format, self._warn)
+        roles = self._roles(stored)
+        for index, tensor in enumerate(tensors):
+            role = roles.get(index, Role.UNUSED)
+            try:
+                self._refuse_storage(view.Tensors(index))
+                self._draft.add_tensor(reader.read(tensor, role))
+            except UnsupportedError as error:
+                self._draft.add_unreadable(text(tensor.name), error.cause, not role.is_computed)
+        # Constants that mappings add must not be within reach of a dangling index.
+        own = tuple(self._draft.tensors)
+        for index, operator in enumerate(operators):
+            node = CircleNode(self._kind(operator).label, operator, own, self._format)
+            # Operators have no names, so ONE's tools call them by their first result.
+            name = next((node.info(i).name for i in node.outputs if i is not None), "")
+            translate = partial(self._translate, node, view.Operators(index))
+            self._draft.add_node(node.operator, name, node.inputs, node.outputs, translate)
+        for ports in (ints(stored.inputs), ints(stored.outputs)):
+            for index in ports:
+                if not 0 <= index < len(own):
+                    raise ModelError(f"a graph's input or output is tensor {index} of {len(own)}")
+            if not self._draft.path:
+                self._warn_of_shared_names([own[index].name for index in set(ports)])
+        return self._draft.finish(ints(stored.inputs), ints(stored.outputs))
+
+    def _roles(self, stored: Any) -> dict[int, Role]:
+        roles = dict.fromkeys(ints(stored.inputs), Role.INPUT)
+        tensors = dict(enumerate(stored.tensors or []))
+        for operator in stored.operators or []:
+            is_custom = self._kind(operator).is_custom
+            for index in ints(operator.inputs):
+                if roles.get(index, Role.SCRATCH) is Role.SCRATCH:
+                    roles[index] = Role.SCRATCH if is_custom else Role.STORED
+            for index in ints(operator.outputs):
+                if index in tensors and roles.get(index) in (Role.STORED, Role.SCRATCH):
+                    self._note_early_read(tensors[index])
+                roles[index] = Role.RESULT
+        return dict.fromkeys(ints(stored.outputs), Role.STORED) | roles
+
+    def _note_early_read(self, tensor: Any) -> None:
+        name = text(tensor.name)
+        if tensor.isVariable:
+            raise UnsupportedError(
+                f"variable '{name}' is read and then overwritten by an operator's result: "
+                "state that is carried in this way is not supported"
+            )
+        self._warn(name, "is read before it is written; we sort the operators, TFLite does not")
+
+    def _warn_of_shared_names(self, names: list[str]) -> None:
+        for name, count in Counter(names).items():
+            if count > 1:
+                self._warn(name, "shares its name with another input or output; go by position")
+
+    def _kind(self, operator: Any) -> OperatorKind:
+        if operator.opcodeIndex >= len(self._kinds):
+            raise ModelError(
+                f"an operator refers to operator code {operator.opcodeIndex} of {len(self._kinds)}"
+            )
+        return self._kinds[int(operator.opcodeIndex)]
+
+    def _refuse_storage(self, view: Any) -> None:
+        if self._format == "tflite" and read_slot(view._tab, _STORAGE_SLOT, "<I"):
+            raise UnsupportedError("external buffers, kept in another file, are not supported")
+        if self._format == "circle" and view.CompressionType():
+            raise UnsupportedError("HUFFMAN and other compression is not supported")
+
+    def _translate(self, node: CircleNode, view: Any) -> KernelSpec:
+        kind, raw = self._kind(node.raw), node.raw
+        if kind.is_custom:
+            options = raw.customOptions
+            if raw.largeCustomOptionsOffset > 1:
+                offset, size = raw.largeCustomOptionsOffset, raw.largeCustomOptionsSize
+                options = bytes_beyond(self._content, offset, size)
+            return translate_circle(kind.name, b"" if options is None else options.tobytes())
+        has_dense_options = isinstance(raw.builtinOptions, binding("FullyConnectedOptionsT"))
+        if has_dense_options and read_slot(view.BuiltinOptions(), _QUANT_SPEC_SLOT, "<I"):
+            raise UnsupportedError(f"{kind.name} with a quant_spec is not supported")
+        spec = registry.find(kind.name)(node)
+        return self._with_float32_weights(node, spec)
+
+    def _with_float32_weights(self, node: CircleNode, spec: KernelSpec) -> KernelSpec:
+        """Some converters feed float16 constants to a float32 operator, with no DEQUANTIZE."""
+        types = [node.info(i).type for i in (*node.inputs, *node.outputs) if i is not None]
+        mixed = {DataType.FLOAT16, DataType.FLOAT32} <= {t.element_type for t in types if t}
+        if not mixed or node.operator in _TYPE_MIXERS:
+            return spec
+        operands = node.inputs if spec.operands is None else spec.operands
+        return replace(spec, operands=[self._as_float32(operand) for operand in operands])
+
+    def _as_float32(self, operand: Operand) -> Operand:
+        if not isinstance(operand, int):
+            return operand
+        info = self._draft.tensors[operand]
+        if info.constant is None or info.constant.dtype != np.float16:
+            return operand
+        if operand not in self._widened:
+            copy = self._constants.widen(info.constant)
+            self._widened[operand] = self._draft.add_constant(f"{info.name}:float32", copy)
+        return self._widened[operand]
