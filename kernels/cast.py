@@ -1,23 +1,175 @@
 """Conversions between element types."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from luci_interp.core import DataType, Kernel
-from luci_interp.core.data_type import BOOL, NUMBERS
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from luci_interp.core import Arity, Array, DataType, Kernel, check
+from luci_interp.core.data_type import ANY_TYPE, FLOAT8S
+from luci_interp.core.errors import UnsupportedTypeError, fail
+from luci_interp.kernels.operands import widen
+
+
+class PowerRounding(StrEnum):
+    """How a value becomes the power of two that float8e8m0 holds."""
+
+    UP = "up"
+    DOWN = "down"
+    NEAREST = "nearest"
 
 
 @dataclass(frozen=True)
 class CastParams:
-    to: DataType
+    # None for `CastLike`, whose second input gives the type.
+    to: DataType | None = None
+    # Beyond a float8 type's range lies its last finite value, and not infinity or NaN.
+    saturate: bool = True
+    power_rounding: PowerRounding = PowerRounding.UP
 
 
 class Cast(Kernel[CastParams]):
-    types = NUMBERS | BOOL
+    """Floats round to the nearest even, or truncate to integers; integers wrap around.
+
+    Quantized codes are cast as they are.
+    """
+
+    def target(self) -> DataType:
+        if self.params.to is None:
+            fail("the type to cast to is not given")
+        return self.params.to
 
     def configure(self) -> None:
-        self.check_type(self.inputs[0])
-        self.output.resize(self.inputs[0].shape, self.params.to)
-        self.check_type(self.output, role="a result")
+        x, to = self.inputs[0], self.target()
+        if DataType.STRING in (x.element_type, to) and (x.element_type.is_complex or to.is_complex):
+            fail(f"there is no cast from {x.element_type} to {to}", UnsupportedTypeError)
+        self.output.resize(x.shape, to)
 
     def execute(self) -> None:
-        self.output.write_rounded(self.inputs[0].data)
+        self.output.write(convert(self.inputs[0].data, self.output.element_type, self.params))
+
+
+class CastLike(Cast):
+    """Cast to the type of the second input."""
+
+    takes = Arity(2)
+
+    def target(self) -> DataType:
+        return self.inputs[1].element_type
+
+
+def convert(x: Array, to: DataType, params: CastParams) -> Array:
+    source = DataType.from_numpy(x.dtype)
+    if source is to and to not in FLOAT8S:
+        return x
+    x = _to_native(x, source)
+    if to is DataType.STRING:
+        return np.asarray(np.frompyfunc(_format, 1, 1)(x), object)
+    if source is DataType.STRING:
+        x = _parse(x, to)
+    elif source.is_complex and not to.is_complex and to is not DataType.BOOL:
+        x = x.real
+    if to is DataType.FLOAT8E8M0:
+        return _to_power_of_two(x, params)
+    if to.is_float and to.bits <= 8:
+        x = x if x.dtype.kind == "f" else x.astype(np.float32)
+        x = np.clip(x, *to.finite_range) if params.saturate or to not in FLOAT8S else x
+    elif to.is_integer and to.bits < 8:
+        if x.dtype.kind == "f":
+            # The standard leaves a float out of range undefined, and its own cases expect 0.
+            x = np.where(np.trunc(x) == np.clip(np.trunc(x), *to.integer_range), x, 0)
+        x = x.astype(np.int8)
+    elif to is DataType.COMPLEX32:
+        x = x.astype(np.complex64)
+    return np.asarray(x).astype(to.numpy)
+
+
+def _to_native(x: Array, source: DataType) -> Array:
+    """The same values in a type of NumPy's own, which converts to every other."""
+    if source.is_integer and source.bits < 8:
+        return x.astype(np.int8)
+    return x.astype(np.complex64) if source is DataType.COMPLEX32 else widen(x)
+
+
+def _to_power_of_two(x: Array, params: CastParams) -> Array:
+    magnitude = np.abs(x.astype(np.float64))
+    least, most = DataType.FLOAT8E8M0.finite_range
+    bounded = np.clip(magnitude, least, most)
+    fraction, exponent = np.frexp(bounded)
+    rounds_up = {
+        PowerRounding.UP: fraction > 0.5,
+        PowerRounding.DOWN: False,
+        PowerRounding.NEAREST: fraction >= 0.75,
+    }[params.power_rounding]
+    is_nan = np.isnan(magnitude) if params.saturate else bounded != magnitude
+    codes = np.where(is_nan, 255, exponent + rounds_up + 126)
+    return codes.astype(np.uint8).view(DataType.FLOAT8E8M0.numpy)
+
+
+def _format(number: float) -> str:
+    if isinstance(number, int):
+        return str(int(number))
+    text = f"{number:.8g}"
+    return {"nan": "NaN", "inf": "INF", "-inf": "-INF"}.get(text, text)
+
+
+def _parse(texts: Array, to: DataType) -> Array:
+    def parse(text: str) -> Any:
+        try:
+            if not to.is_integer:
+                return float(text)
+            # Going through a float would lose the last digits of a long integer.
+            return int(text if text.strip().lstrip("+-").isdigit() else float(text)) % 2**64
+        except (ValueError, OverflowError):
+            fail(f"the text {text!r} is not a value of {to}")
+
+    return np.asarray(np.frompyfunc(parse, 1, 1)(texts), np.uint64 if to.is_integer else np.float64)
+
+
+@dataclass(frozen=True)
+class BitCastParams:
+    to: DataType
+    # The widths may differ: a last axis then holds the narrow elements of each wide one.
+    regroup: bool = False
+
+
+class BitCast(Kernel[BitCastParams]):
+    """The same bits as another type."""
+
+    types = ANY_TYPE - {DataType.STRING}
+
+    def configure(self) -> None:
+        x, to = self.inputs[0], self.params.to
+        self.check_type(x)
+        self._source = source = self._stored_type()
+        shape = x.shape
+        if source.bits != to.bits:
+            check(
+                self.params.regroup and min(source.bits, to.bits) >= 8,
+                f"{source} has {source.bits} bits, but {to} has {to.bits}",
+            )
+            if source.bits > to.bits:
+                shape = (*shape, source.bits // to.bits)
+            else:
+                parts = to.bits // source.bits
+                check(shape[-1:] == (parts,), f"{to} needs a last axis of {parts} {source}")
+                shape = shape[:-1]
+        self.output.resize(shape, to)
+
+    def _stored_type(self) -> DataType:
+        """The input's type in the model, which a run in float64 hides."""
+        x, bits = self.inputs[0], self.params.to.bits
+        if not x.is_widened:
+            return x.element_type
+        if x.declared:
+            return x.declared.element_type
+        if bits not in (32, 64):
+            fail("in a float64 run, the input's own type must be declared", UnsupportedTypeError)
+        return DataType.FLOAT32 if bits == 32 else DataType.FLOAT64
+
+    def execute(self) -> None:
+        flat = self.inputs[0].data.astype(self._source.numpy, copy=False).ravel()
+        self.output.write_rounded(flat.view(self.params.to.numpy).reshape(self.output.shape))

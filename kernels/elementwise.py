@@ -3,69 +3,90 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, check
 from luci_interp.core.data_type import FLOATS, Types
 from luci_interp.core.errors import UnsupportedTypeError, fail
 from luci_interp.core.kernel import Params
-from luci_interp.kernels.fixed_point import round_half_away, saturate
-from luci_interp.kernels.operands import broadcast_shapes, check_same_type, widen
+from luci_interp.kernels.fixed_point import multiply, quantize_multiplier, round_half_away, saturate
+from luci_interp.kernels.lookup import all_codes, interpolate, interpolation_table, look_up
+from luci_interp.kernels.operands import broadcast_shapes, check_same_type, warn_if_rescaled, widen
 
 # What a formula gives. NumPy hands back a scalar where the operands have rank 0.
 Computed: TypeAlias = Any
 
 
 def centered(codes: Array, tensor: Tensor) -> Array:
-    """The codes less the tensor's zero point."""
+    """The codes less the tensor's zero point: "steps"."""
     return np.asarray(codes.astype(np.int64) - tensor.zero_point)
 
 
-def tabulated_codes(element_type: DataType) -> Array:
-    """Every code of an 8-bit or 16-bit type, in the order that `look_up` expects."""
-    return np.arange(1 << element_type.bits).astype(element_type.numpy)
+def rescale(steps: Array, factor: float | np.floating[Any] | Array) -> Array:
+    return multiply(steps, quantize_multiplier(factor))
 
 
-def look_up(table: Array, codes: Array) -> Array:
-    return np.asarray(table.take(codes.view(f"u{codes.itemsize}")))
+def scale32(tensor: Tensor) -> np.float32:
+    """The scale, for a recipe that combines scales in float32."""
+    return np.float32(tensor.scale)
 
 
 class Elementwise(Kernel[Params]):
-    """A formula, `compute`, and for quantized operands an integer recipe, `compute_steps`."""
+    """Operands of one type that broadcast together, either all quantized or none."""
 
     plain_types: ClassVar[Types] = FLOATS
     quantized_types: ClassVar[Types] = frozenset()
     # None stands for the operands' type.
     result_type: ClassVar[DataType | None] = None
+    # Quantized codes are computed on as they are, whatever their scales.
+    ignores_scales: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.types = cls.plain_types | cls.quantized_types
 
+    @property
+    def operands(self) -> Sequence[Tensor]:
+        """The inputs that share a type."""
+        return self.inputs
+
+    def result_shape(self) -> Shape:
+        return broadcast_shapes(*(x.shape for x in self.inputs))
+
     def configure(self) -> None:
-        self.check_operands()
-        shape = broadcast_shapes(*(x.shape for x in self.inputs if not x.is_omitted))
-        self.resize_output(shape)
+        x = self.operands[0]
+        self.check_type(x)
+        check_same_type(*self.operands)
+        like = x if self.ignores_scales else None
+        self.output.resize(self.result_shape(), self.result_type or x.element_type, like=like)
+        self.uses_scales = self._check_quantization() and not self.ignores_scales
 
-    def check_operands(self) -> None:
-        self.check_type(self.inputs[0])
-        check_same_type(*self.inputs)
+    def _check_quantization(self) -> bool:
+        kind, name = self.operands[0].element_type, type(self).__name__
+        tensors = [*self.operands] if self.result_type else [*self.operands, self.output]
+        if not any(tensor.is_quantized for tensor in tensors):
+            if kind not in self.plain_types:
+                fail(f"{name} takes {kind} only if it is quantized", UnsupportedTypeError)
+            return False
+        if kind not in self.quantized_types:
+            fail(f"{name} does not take quantized {kind}", UnsupportedTypeError)
+        if self.ignores_scales:
+            for operand in self.operands:
+                warn_if_rescaled(self, operand, self.output)
+            return True
+        for tensor in tensors:
+            scales = tensor.quantization.scale if tensor.quantization else (0,)
+            check(
+                min(scales) > 0, f"'{tensor.name}' needs a positive scale among quantized tensors"
+            )
+        return True
 
-    def resize_output(self, shape: tuple[int, ...]) -> None:
-        """Promise the result, and settle whether the formula or the recipe gives it."""
-        x, name = self.inputs[0], type(self).__name__
-        self.output.resize(shape, self.result_type or x.element_type)
-        tensors = [t for t in (*self.inputs, self.output) if not t.is_omitted]
-        numeric = [t for t in tensors if t.element_type is not DataType.BOOL]
-        self.is_quantized = any(t.is_quantized for t in numeric)
-        if self.is_quantized:
-            if x.element_type not in self.quantized_types:
-                fail(f"{name} does not take quantized {x.element_type}", UnsupportedTypeError)
-            check(all(t.is_quantized for t in numeric), "only some of the tensors are quantized")
-        elif x.element_type not in self.plain_types:
-            fail(f"{name} takes {x.element_type} only if it is quantized", UnsupportedTypeError)
+    def to_codes(self, steps: Array) -> Array:
+        y = self.output
+        return saturate(steps + y.zero_point, y.element_type)
 
 
 class Unary(Elementwise[Params]):
@@ -73,14 +94,13 @@ class Unary(Elementwise[Params]):
 
     def configure(self) -> None:
         super().configure()
-        if self.is_quantized:
-            x, y = self.inputs[0], self.output
-            steps = self.compute_steps(centered(tabulated_codes(x.element_type), x))
-            self._table = saturate(np.nan_to_num(steps + y.zero_point), y.element_type)
+        if self.uses_scales:
+            x = self.inputs[0]
+            self._table = self.to_codes(self.compute_steps(centered(all_codes(x.element_type), x)))
 
     def execute(self) -> None:
         x = self.inputs[0].data
-        if self.is_quantized:
+        if self.uses_scales:
             self.output.write(look_up(self._table, x))
         else:
             self.output.write_rounded(self.compute(widen(x)))
@@ -88,20 +108,36 @@ class Unary(Elementwise[Params]):
     @abstractmethod
     def compute(self, x: Array) -> Computed: ...
 
-    def compute_steps(self, x: Array) -> Computed:
-        """From the input's codes to the output's, both counted from their zero points."""
-        real = self.compute(np.float32(self.inputs[0].scale) * x.astype(np.float32))
-        return round_half_away(real * (1 / np.float32(self.output.scale)))
+    def sample(self, x: Array) -> Computed:
+        """The function in float32 for a table: rounded once, so that no SIMD variant shows."""
+        return self.compute(x.astype(np.float64)).astype(np.float32)
+
+    def compute_steps(self, steps: Array) -> Computed:
+        """The integer recipe, between codes that count from their zero points."""
+        x, y = self.inputs[0], self.output
+        if x.element_type is DataType.INT16:
+            check(y.zero_point == 0, f"an int16 result needs zero point 0, not {y.zero_point}")
+            table = interpolation_table(self.sample, scale32(x), x.zero_point, scale32(y))
+            return interpolate(table, steps + x.zero_point)
+        real = self.sample(scale32(x) * steps.astype(np.float32))
+        return round_half_away(real * (1 / scale32(y)))
 
 
 class Binary(Elementwise[Params]):
-    """A function of two values that broadcast against each other."""
+    """A function of two values."""
 
     takes = Arity(2)
 
     def execute(self) -> None:
         a, b = self.inputs
-        self.output.write_rounded(self.compute(widen(a.data), widen(b.data)))
+        if self.uses_scales:
+            self.output.write(self.compute_codes(a.data, b.data))
+        else:
+            self.output.write_rounded(self.compute(widen(a.data), widen(b.data)))
 
     @abstractmethod
     def compute(self, a: Array, b: Array) -> Computed: ...
+
+    def compute_codes(self, a: Array, b: Array) -> Computed:
+        """The integer recipe, which a kernel with `quantized_types` must have."""
+        raise NotImplementedError

@@ -43,10 +43,12 @@ def activate(fresh: Array, activation: Activation | None) -> Array:
         return fresh
     fresh = np.asarray(fresh)
     low, high = activation.bounds
+    least: float
+    most: float
     if fresh.dtype.kind in "iu":
         least, most = DataType.from_numpy(fresh.dtype).integer_range
     else:
-        most = np.finfo(np.float64 if fresh.dtype == np.float64 else np.float32).max  # type: ignore[assignment]
+        most = float(np.finfo(np.promote_types(fresh.dtype, np.float32)).max)
         least = -most
     low, high = least if low is None else max(low, least), most if high is None else high
     return np.clip(fresh, low, high, out=fresh, casting="unsafe")
@@ -60,14 +62,20 @@ def code_range(
     Pass no `arithmetic` where luci has no kernel for the type, so that TFLite's range applies.
     """
     least, most = output.element_type.integer_range
+    low, high = codes_between(*(activation or Activation.NONE).bounds, output)
     if arithmetic and arithmetic.symmetric_clamp and least < 0:
-        least = -most
+        return max(low, -most), high
+    return low, high
+
+
+def codes_between(low: float | None, high: float | None, output: Tensor) -> tuple[int, int]:
+    """The codes of two real bounds, within the type's range. None leaves a side open."""
+    least, most = output.element_type.integer_range
 
     def code(bound: float) -> int:
         steps = round_half_away(np.float32(bound) / np.float32(output.scale))
         return output.zero_point + int(np.clip(steps, -(2**31), 2**31))
 
-    low, high = (activation or Activation.NONE).bounds
     return (
         least if low is None else max(least, code(low)),
         most if high is None else min(most, code(high)),

@@ -1,53 +1,166 @@
 """Activations made of straight pieces."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, check
-from luci_interp.core.data_type import FLOATS, NUMBERS, SIGNED
-from luci_interp.kernels.elementwise import Computed, Elementwise, Unary
-from luci_interp.kernels.fused import Activation
-from luci_interp.kernels.operands import widen
+from luci_interp.core import Arity, Array, DataType, Shape, Tensor, check
+from luci_interp.core.data_type import FLOATS, NUMBERS, QUANTIZED, SIGNED
+from luci_interp.core.tensor_type import format_shape
+from luci_interp.kernels.elementwise import (
+    Binary,
+    Computed,
+    Elementwise,
+    Unary,
+    centered,
+    rescale,
+    scale32,
+)
+from luci_interp.kernels.fused import codes_between
+from luci_interp.kernels.operands import check_same_type, widen
 
 
 class Relu(Unary[None]):
     plain_types = FLOATS | SIGNED
-    activation: ClassVar[Activation] = Activation.RELU
+    quantized_types = QUANTIZED
+    bounds: ClassVar[tuple[int, int | None]] = (0, None)
 
     def compute(self, x: Array) -> Computed:
-        return np.clip(x, *self.activation.bounds)
+        return np.clip(x, *self.bounds)
+
+    def compute_steps(self, steps: Array) -> Computed:
+        y = self.output
+        codes = rescale(steps, scale32(self.inputs[0]) / scale32(y)) + y.zero_point
+        return np.clip(codes, *codes_between(*self.bounds, y)) - y.zero_point
 
 
 class Relu6(Relu):
-    activation = Activation.RELU6
+    bounds = (0, 6)
+
+
+class Relu0To1(Relu):
+    bounds = (0, 1)
+
+
+class ReluN1To1(Relu):
+    bounds = (-1, 1)
 
 
 class Clip(Elementwise[None]):
-    """min(max(x, low), high), so that `high` wins if the bounds cross."""
+    """min(max(x, low), high). An omitted bound is the type's last finite value."""
 
     takes = Arity(1, optional=2)
     plain_types = NUMBERS
 
-    def configure(self) -> None:
-        self.check_operands()
-        for bound in self.inputs[1:]:
-            if not bound.is_omitted:
-                check(bound.size == 1, f"a bound must be one value, not {bound.type}")
-        self.resize_output(self.inputs[0].shape)
+    @property
+    def operands(self) -> Sequence[Tensor]:
+        return self.inputs[:1]
+
+    def result_shape(self) -> Shape:
+        x, *bounds = (tensor for tensor in self.inputs if not tensor.is_omitted)
+        for bound in bounds:
+            check(bound.size == 1, f"a bound must be one value, not {bound.type}")
+            # Before opset 11 the bounds are float32, whichever float the input is.
+            if not (x.element_type.is_float and bound.element_type.is_float):
+                check_same_type(x, bound)
+        return x.shape
 
     def execute(self) -> None:
-        x, *bounds = (None if t.is_omitted else widen(t.data) for t in self.inputs)
-        low, high = (None if bound is None else bound.reshape(()) for bound in bounds)
-        self.output.write_rounded(np.clip(np.asarray(x), low, high))
+        x, *bounds = self.inputs
+        low, high = (
+            limit if bound.is_omitted else bound.data.item()
+            for bound, limit in zip(bounds, x.element_type.finite_range)
+        )
+        self.output.write_rounded(np.clip(widen(x.data), low, high))
 
 
 @dataclass(frozen=True)
-class LeakyReluParams:
-    alpha: float = 0.01
+class AlphaParams:
+    """The one coefficient of several activations."""
+
+    alpha: float = 1.0
 
 
-class LeakyRelu(Unary[LeakyReluParams]):
+def _leak(x: Array, slope: Array | float) -> Computed:
+    # Several times faster than `np.where`, whose branches the processor cannot predict.
+    if np.isfinite(slope).all():
+        return np.maximum(x, 0) + slope * np.minimum(x, 0)
+    return np.where(x < 0, slope * x, x)
+
+
+class LeakyRelu(Unary[AlphaParams]):
+    quantized_types = QUANTIZED
+
     def compute(self, x: Array) -> Computed:
-        return np.maximum(x, 0) + self.params.alpha * np.minimum(x, 0)
+        return _leak(x, self.params.alpha)
+
+    def compute_steps(self, steps: Array) -> Computed:
+        x, y = self.inputs[0], self.output
+        in_float32 = self.context.arithmetic.float32_scale_ratios
+        scale = scale32(x) if in_float32 and x.element_type is DataType.UINT8 else x.scale
+        below = rescale(steps, scale * self.params.alpha / y.scale)
+        return np.where(steps < 0, below, rescale(steps, scale / y.scale))
+
+
+class PRelu(Binary[None]):
+    """A leaky Relu whose slopes are a tensor, which broadcasts to the input."""
+
+    plain_types = NUMBERS
+    quantized_types = QUANTIZED
+
+    def result_shape(self) -> Shape:
+        x, slope = self.inputs
+        check(
+            super().result_shape() == x.shape,
+            f"slopes {format_shape(slope.shape)} enlarge a {format_shape(x.shape)} input",
+        )
+        return x.shape
+
+    def compute(self, a: Array, b: Array) -> Computed:
+        return _leak(a, b)
+
+    def compute_codes(self, a: Array, b: Array) -> Computed:
+        (x, slope), y = self.inputs, self.output
+        assert slope.quantization
+        scales, zero_points = slope.quantization.broadcast(slope.rank)
+        products = scale32(x) * scales
+        like_luci = self.context.arithmetic.float64_prelu_division or scales.size > 1
+        if like_luci and x.element_type is DataType.INT16:
+            products = products.astype(np.float64)
+        steps = centered(a, x)
+        below = rescale(steps * (b - zero_points), products / scale32(y))
+        return self.to_codes(np.where(steps < 0, below, rescale(steps, scale32(x) / scale32(y))))
+
+
+class ThresholdedRelu(Unary[AlphaParams]):
+    def compute(self, x: Array) -> Computed:
+        return np.where(x > self.params.alpha, x, 0)
+
+
+@dataclass(frozen=True)
+class ShrinkParams:
+    threshold: float = 0.5
+    bias: float = 0.0
+
+
+class Shrink(Unary[ShrinkParams]):
+    """Values within the threshold become 0, and the others move towards it by the bias."""
+
+    plain_types = NUMBERS
+
+    def compute(self, x: Array) -> Computed:
+        threshold, bias = self.params.threshold, self.params.bias
+        return np.where(x < -threshold, x + bias, np.where(x > threshold, x - bias, 0))
+
+
+@dataclass(frozen=True)
+class HardSigmoidParams:
+    alpha: float = 0.2
+    beta: float = 0.5
+
+
+class HardSigmoid(Unary[HardSigmoidParams]):
+    def compute(self, x: Array) -> Computed:
+        return np.clip(self.params.alpha * x + self.params.beta, 0, 1)

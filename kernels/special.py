@@ -3,10 +3,27 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from luci_interp.core import Array
+
+# erf(x) = tanh(x P(x**2)) within 2e-7 in float32, several times faster than SciPy. P is a minimax
+# fit for |x| <= 4, beyond which erf rounds to 1; the highest power comes first.
+_ERF = (
+    -1.9451623e-09,
+    2.009751e-07,
+    -6.307431e-06,
+    9.0792615e-05,
+    -6.272717e-04,
+    -1.837113e-04,
+    0.10276567,
+    1.1283796,
+)
+# The same P in (1 + erf(x / sqrt(2))) / 2 = 1 / (1 + exp(x Q(x**2))), which cannot cancel.
+_GELU = tuple(-math.sqrt(2) * c / 2 ** (len(_ERF) - 1 - at) for at, c in enumerate(_ERF))
+_PIECE = 1 << 15
 
 
 def sigmoid(x: Array) -> Array:
@@ -18,13 +35,39 @@ def softplus(x: Array) -> Array:
 
 
 def erf(x: Array) -> Array:
+    if x.dtype == np.float32:
+        return _in_pieces(lambda piece: np.tanh(_odd_polynomial(piece, _ERF, 16)), x)
     import scipy.special
 
     return np.asarray(scipy.special.erf(x))
 
 
 def gelu(x: Array) -> Array:
-    return np.asarray(0.5 * x * (1 + erf(x * math.sqrt(0.5))))
+    if x.dtype == np.float32:
+        return _in_pieces(lambda piece: piece / (1 + np.exp(_odd_polynomial(piece, _GELU, 32))), x)
+    import scipy.special
+
+    return np.asarray(x * scipy.special.ndtr(x))
+
+
+def _odd_polynomial(x: Array, coefficients: tuple[float, ...], most: float) -> Array:
+    """x * P(min(x**2, most))."""
+    square = np.minimum(x * x, most)
+    y = square * coefficients[0]
+    for coefficient in coefficients[1:-1]:
+        y += coefficient
+        y *= square
+    y += coefficients[-1]
+    y *= x
+    return np.asarray(y)
+
+
+def _in_pieces(function: Callable[[Array], Array], x: Array) -> Array:
+    """Apply a function of many passes to pieces that stay in the processor's cache."""
+    flat, y = x.ravel(), np.empty(x.size, x.dtype)
+    for start in range(0, x.size, _PIECE):
+        y[start : start + _PIECE] = function(flat[start : start + _PIECE])
+    return y.reshape(x.shape)
 
 
 def tanh_gelu(x: Array) -> Array:

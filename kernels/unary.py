@@ -1,144 +1,219 @@
 """Mathematical functions of one value."""
 
+from dataclasses import dataclass
+from typing import ClassVar
+
 import numpy as np
 
-from luci_interp.core import Array
-from luci_interp.core.data_type import FLOATS, NUMBERS, SIGNED
-from luci_interp.kernels.elementwise import Computed, Unary
+from luci_interp.core import Array, DataType, Kernel, check
+from luci_interp.core.data_type import FLOAT8S, FLOATS, NUMBERS, SIGNED
+from luci_interp.core.kernel import Params
+from luci_interp.kernels import fixed_point
+from luci_interp.kernels.elementwise import Computed, Unary, rescale, scale32
 from luci_interp.kernels.special import erf
 
+_SIGNED_CODES = frozenset({DataType.INT8, DataType.INT16})
 
-class Abs(Unary[None]):
-    plain_types = NUMBERS
+
+class _Ufunc(Unary[None]):
+    function: ClassVar[np.ufunc]
 
     def compute(self, x: Array) -> Computed:
-        return np.abs(x)
+        return self.function(x)
 
 
-class Neg(Unary[None]):
+class Abs(_Ufunc):
+    function = np.abs
+    plain_types = NUMBERS
+    quantized_types = _SIGNED_CODES
+
+    def compute_steps(self, steps: Array) -> Computed:
+        return rescale(self.compute(steps), scale32(self.inputs[0]) / scale32(self.output))
+
+
+class Neg(Abs):
+    function = np.negative
     plain_types = FLOATS | SIGNED
 
-    def compute(self, x: Array) -> Computed:
-        return np.negative(x)
 
-
-class Sign(Unary[None]):
+class Sign(_Ufunc):
+    function = np.sign
     plain_types = NUMBERS
 
-    def compute(self, x: Array) -> Computed:
-        return np.sign(x)
+
+class Ceil(_Ufunc):
+    function = np.ceil
 
 
-class Ceil(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.ceil(x)
+class Floor(_Ufunc):
+    function = np.floor
 
 
-class Floor(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.floor(x)
+class Round(_Ufunc):
+    """Halves go to the even neighbour."""
+
+    function = np.rint
 
 
-class Round(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.rint(x)
+class Square(_Ufunc):
+    function = np.square
 
 
-class Square(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return x * x
+class Reciprocal(_Ufunc):
+    function = np.reciprocal
 
 
-class Sqrt(Unary[None]):
+class _Root(Unary[None]):
+    quantized_types = _SIGNED_CODES
+
+    def execute(self) -> None:
+        x = self.inputs[0]
+        if self.uses_scales:
+            check((x.data >= x.zero_point).all(), "no code stands for the root of a negative value")
+        super().execute()
+
+
+class Sqrt(_Root):
     def compute(self, x: Array) -> Computed:
         return np.sqrt(x)
 
+    def compute_steps(self, steps: Array) -> Computed:
+        real = scale32(self.inputs[0]) * np.maximum(steps, 0).astype(np.float32)
+        return fixed_point.round_half_away(np.sqrt(real) / scale32(self.output))
 
-class Rsqrt(Unary[None]):
+
+class Rsqrt(_Root):
     def compute(self, x: Array) -> Computed:
         return 1 / np.sqrt(x)
 
+    def sample(self, x: Array) -> Computed:
+        return np.where(x > 0, self.compute(x), 32767 * scale32(self.output))
 
-class Reciprocal(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return 1 / x
-
-
-class Exp(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.exp(x)
-
-
-class Expm1(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.expm1(x)
+    def compute_steps(self, steps: Array) -> Computed:
+        x, y = self.inputs[0], self.output
+        if x.element_type is DataType.INT16:
+            return super().compute_steps(steps)
+        mantissa, exponent = fixed_point.inverse_sqrt_multiplier(np.maximum(steps, 0))
+        roots = fixed_point.multiply(1, fixed_point.Multiplier(mantissa, exponent + 20))
+        factor = 2.0**-20 / float(np.sqrt(scale32(x)) * scale32(y))
+        return np.where(steps > 0, rescale(roots, factor), fixed_point.INT32_MAX)
 
 
-class Log(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.log(x)
+class Exp(_Ufunc):
+    function = np.exp
+    quantized_types = _SIGNED_CODES
 
 
-class Log1p(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.log1p(x)
+class Log(_Ufunc):
+    function = np.log
+    quantized_types = _SIGNED_CODES
+
+    def sample(self, x: Array) -> Computed:
+        y = self.output
+        least = (y.element_type.integer_range[0] - y.zero_point) * scale32(y)
+        return np.where(x > 0, super().sample(x), least)
 
 
-class Sin(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.sin(x)
+class Expm1(_Ufunc):
+    function = np.expm1
 
 
-class Cos(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.cos(x)
+class Log1p(_Ufunc):
+    function = np.log1p
 
 
-class Tan(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.tan(x)
+class Sin(_Ufunc):
+    function = np.sin
 
 
-class Sinh(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.sinh(x)
+class Cos(_Ufunc):
+    function = np.cos
 
 
-class Cosh(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.cosh(x)
+class Tan(_Ufunc):
+    function = np.tan
 
 
-class Asin(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.arcsin(x)
+class Sinh(_Ufunc):
+    function = np.sinh
 
 
-class Acos(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.arccos(x)
+class Cosh(_Ufunc):
+    function = np.cosh
 
 
-class Atan(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.arctan(x)
+class Asin(_Ufunc):
+    function = np.arcsin
 
 
-class Asinh(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.arcsinh(x)
+class Acos(_Ufunc):
+    function = np.arccos
 
 
-class Acosh(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.arccosh(x)
+class Atan(_Ufunc):
+    function = np.arctan
 
 
-class Atanh(Unary[None]):
-    def compute(self, x: Array) -> Computed:
-        return np.arctanh(x)
+class Asinh(_Ufunc):
+    function = np.arcsinh
+
+
+class Acosh(_Ufunc):
+    function = np.arccosh
+
+
+class Atanh(_Ufunc):
+    function = np.arctanh
 
 
 class Erf(Unary[None]):
+    plain_types = NUMBERS
+
     def compute(self, x: Array) -> Computed:
         return erf(x)
+
+
+class _Classifier(Unary[Params]):
+    plain_types = FLOATS | FLOAT8S
+    result_type = DataType.BOOL
+
+
+class IsNaN(_Classifier[None]):
+    def compute(self, x: Array) -> Computed:
+        return np.isnan(x)
+
+
+@dataclass(frozen=True)
+class IsInfParams:
+    detect_negative: bool = True
+    detect_positive: bool = True
+
+
+class IsInf(_Classifier[IsInfParams]):
+    def compute(self, x: Array) -> Computed:
+        wanted = np.where(x < 0, self.params.detect_negative, self.params.detect_positive)
+        return np.isinf(x) & wanted
+
+
+class _ComplexPart(Kernel[None]):
+    types = frozenset({DataType.COMPLEX64, DataType.COMPLEX128})
+
+    def configure(self) -> None:
+        x = self.inputs[0]
+        self.check_type(x)
+        self.output.resize(x.shape, DataType.from_numpy(np.finfo(x.dtype).dtype))
+
+
+class Real(_ComplexPart):
+    def execute(self) -> None:
+        self.output.write_rounded(self.inputs[0].data.real)
+
+
+class Imag(_ComplexPart):
+    def execute(self) -> None:
+        self.output.write_rounded(self.inputs[0].data.imag)
+
+
+class ComplexAbs(_ComplexPart):
+    def execute(self) -> None:
+        self.output.write_rounded(np.abs(self.inputs[0].data))

@@ -74,6 +74,14 @@ class DataType(Enum):
         info = ml_dtypes.iinfo(self.numpy)
         return int(info.min), int(info.max)
 
+    @property
+    def finite_range(self) -> tuple[float, float]:
+        """The least and greatest finite value of an integer or float type."""
+        if self.is_integer:
+            return self.integer_range
+        info = ml_dtypes.finfo(self.numpy)
+        return float(info.min), float(info.max)
+
 
 _BY_NUMPY = {member.numpy: member for member in DataType}
 
@@ -89,3 +97,6 @@ NUMBERS: Types = FLOATS | INTEGERS
 INDICES: Types = frozenset({DataType.INT32, DataType.INT64})
 QUANTIZED_8: Types = frozenset({DataType.UINT8, DataType.INT8})
 QUANTIZED: Types = QUANTIZED_8 | {DataType.INT16}
+FLOAT8S: Types = frozenset(
+    {DataType.FLOAT8E4M3FN, DataType.FLOAT8E4M3FNUZ, DataType.FLOAT8E5M2, DataType.FLOAT8E5M2FNUZ}
+)

@@ -97,6 +97,11 @@ class Tensor:
         return self.quantization is not None
 
     @property
+    def is_widened(self) -> bool:
+        """Whether its float64 may stand for a narrower float, as under `precision="float64"`."""
+        return self._in_float64 and self.element_type is DataType.FLOAT64
+
+    @property
     def scale(self) -> float:
         """The scale of a tensor that must be quantized as a whole."""
         return self._per_tensor().scale[0]

@@ -7,6 +7,9 @@ maps_plainly(
     {
         "RELU": rectifiers.Relu,
         "RELU6": rectifiers.Relu6,
+        "RELU_0_TO_1": rectifiers.Relu0To1,
+        "RELU_N1_TO_1": rectifiers.ReluN1To1,
+        "PRELU": rectifiers.PRelu,
         "LOGISTIC": activations.Sigmoid,
         "TANH": activations.Tanh,
         "HARD_SWISH": activations.HardSwish,
@@ -17,10 +20,15 @@ maps_plainly(
 @maps("LEAKY_RELU")
 def leaky_relu(node: CircleNode) -> KernelSpec:
     alpha = node.options("LeakyReluOptions").alpha
-    return KernelSpec(rectifiers.LeakyRelu, rectifiers.LeakyReluParams(alpha))
+    return KernelSpec(rectifiers.LeakyRelu, rectifiers.AlphaParams(alpha))
 
 
 @maps("GELU")
 def gelu(node: CircleNode) -> KernelSpec:
     approximate = bool(node.options("GeluOptions").approximate)
     return KernelSpec(activations.Gelu, activations.GeluParams(approximate))
+
+
+@maps("ELU")
+def elu(node: CircleNode) -> KernelSpec:
+    return KernelSpec(activations.Elu, rectifiers.AlphaParams())

@@ -3,11 +3,29 @@ from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec
 
-maps_plainly({"POW": binary.Pow, "SQUARED_DIFFERENCE": binary.SquaredDifference})
+maps_plainly(
+    {
+        "POW": binary.Pow,
+        "SQUARED_DIFFERENCE": binary.SquaredDifference,
+        "FLOOR_DIV": binary.FloorDiv,
+        "ATAN2": binary.Atan2,
+        "MAXIMUM": binary.Maximum,
+        "MINIMUM": binary.Minimum,
+        "ADD_N": binary.AddN,
+    }
+)
+
 _FUSABLE = {"ADD": binary.Add, "SUB": binary.Sub, "MUL": binary.Mul, "DIV": binary.Div}
 
 
 @maps(*_FUSABLE)
 def arithmetic(node: CircleNode) -> KernelSpec:
-    activation = node.activation(f"{node.operator.title()}Options")
-    return KernelSpec(_FUSABLE[node.operator], binary.BinaryParams(activation))
+    table = f"{node.operator.title()}Options"
+    # Only Add and Sub have the option, and only int16 tensors heed it.
+    shifts = bool(getattr(node.raw.builtinOptions, "potScaleInt16", False))
+    return KernelSpec(_FUSABLE[node.operator], binary.BinaryParams(node.activation(table), shifts))
+
+
+@maps("FLOOR_MOD")
+def floor_mod(node: CircleNode) -> KernelSpec:
+    return KernelSpec(binary.Mod, binary.ModParams())

@@ -1,12 +1,23 @@
-from luci_interp.kernels.cast import Cast, CastParams
+from luci_interp.core import DataType, ModelError
+from luci_interp.kernels.cast import BitCast, BitCastParams, Cast, CastParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec
 
 
+def _result_type(node: CircleNode) -> DataType:
+    """CAST's options repeat it, but writers often leave them out."""
+    declared = node.info(node.outputs[0]).type if node.outputs else None
+    if declared is None:
+        raise ModelError("has no result")
+    return declared.element_type
+
+
 @maps("CAST")
 def cast(node: CircleNode) -> KernelSpec:
-    # The options repeat the tensors' types, and writers often leave them out.
-    declared = node.info(node.outputs[0]).type
-    assert declared
-    return KernelSpec(Cast, CastParams(declared.element_type))
+    return KernelSpec(Cast, CastParams(_result_type(node)))
+
+
+@maps("BITCAST")
+def bit_cast(node: CircleNode) -> KernelSpec:
+    return KernelSpec(BitCast, BitCastParams(_result_type(node), regroup=True))

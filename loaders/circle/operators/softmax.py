@@ -1,4 +1,4 @@
-from luci_interp.kernels.softmax import Softmax, SoftmaxParams
+from luci_interp.kernels.softmax import LogSoftmax, Softmax, SoftmaxParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec
@@ -7,3 +7,8 @@ from luci_interp.loaders.translation import KernelSpec
 @maps("SOFTMAX")
 def softmax(node: CircleNode) -> KernelSpec:
     return KernelSpec(Softmax, SoftmaxParams(beta=node.options("SoftmaxOptions").beta))
+
+
+@maps("LOG_SOFTMAX")
+def log_softmax(node: CircleNode) -> KernelSpec:
+    return KernelSpec(LogSoftmax, SoftmaxParams())

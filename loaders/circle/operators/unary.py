@@ -16,5 +16,8 @@ maps_plainly(
         "LOG": unary.Log,
         "SIN": unary.Sin,
         "COS": unary.Cos,
+        "REAL": unary.Real,
+        "IMAG": unary.Imag,
+        "COMPLEX_ABS": unary.ComplexAbs,
     }
 )

@@ -3,10 +3,24 @@ from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec
 
-maps_plainly({"Pow": binary.Pow})
+maps_plainly(
+    {
+        "Pow": binary.Pow,
+        "Max": binary.Maximum,
+        "Min": binary.Minimum,
+        "Sum": binary.AddN,
+        "Mean": binary.MeanN,
+    }
+)
+
 _FUSABLE = {"Add": binary.Add, "Sub": binary.Sub, "Mul": binary.Mul, "Div": binary.Div}
 
 
 @maps(*_FUSABLE)
 def arithmetic(node: OnnxNode) -> KernelSpec:
     return KernelSpec(_FUSABLE[node.operator], binary.BinaryParams())
+
+
+@maps("Mod")
+def mod(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(binary.Mod, binary.ModParams(truncate=node.flag("fmod")))

@@ -1,9 +1,12 @@
-from luci_interp.kernels.softmax import Softmax, SoftmaxParams
+from luci_interp.kernels.softmax import Hardmax, LogSoftmax, Softmax, SoftmaxParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec
 
+_KERNELS = {"Softmax": Softmax, "LogSoftmax": LogSoftmax, "Hardmax": Hardmax}
 
-@maps("Softmax")
+
+@maps(*_KERNELS)
 def softmax(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(Softmax, SoftmaxParams(node.int("axis"), flatten=node.opset < 13))
+    params = SoftmaxParams(node.int("axis"), flatten=node.opset < 13)
+    return KernelSpec(_KERNELS[node.operator], params)

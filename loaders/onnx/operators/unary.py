@@ -1,5 +1,7 @@
 from luci_interp.kernels import unary
-from luci_interp.loaders.onnx.registry import maps_plainly
+from luci_interp.loaders.onnx.node import OnnxNode
+from luci_interp.loaders.onnx.registry import maps, maps_plainly
+from luci_interp.loaders.translation import KernelSpec
 
 maps_plainly(
     {
@@ -27,5 +29,12 @@ maps_plainly(
         "Acosh": unary.Acosh,
         "Atanh": unary.Atanh,
         "Erf": unary.Erf,
+        "IsNaN": unary.IsNaN,
     }
 )
+
+
+@maps("IsInf")
+def is_inf(node: OnnxNode) -> KernelSpec:
+    params = unary.IsInfParams(node.flag("detect_negative"), node.flag("detect_positive"))
+    return KernelSpec(unary.IsInf, params)
