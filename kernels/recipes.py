@@ -1,0 +1,250 @@
+"""The number systems of linear operators: plain, fixed point, hybrid and weight-only."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from luci_interp.core import Array, DataType, Shape, check
+from luci_interp.core.data_type import INDICES, QUANTIZED
+from luci_interp.kernels.exact_sums import as_integers, largest_step, steps, weight_steps
+from luci_interp.kernels.fused import activate, code_range
+from luci_interp.kernels.hybrid import LARGEST_STEP, quantize_rows
+from luci_interp.kernels.operands import check_same_type, widen
+from luci_interp.kernels.patches import SHORT_LOOP
+from luci_interp.kernels.rescaling import Rescaler
+
+if TYPE_CHECKING:
+    from luci_interp.kernels.linear import Linear
+
+Rows: TypeAlias = list[tuple[str, str]]
+
+_WEIGHT_TYPES = QUANTIZED | {DataType.INT2, DataType.INT4, DataType.UINT4}
+# Accumulators that are rescaled at once: their int64 temporaries stay in the cache.
+_RESCALED_AT_ONCE = 1 << 14
+
+
+class Recipe(ABC):
+    """Making one checks the operands' types and promises the result's."""
+
+    def __init__(self, kernel: Linear[Any]) -> None:
+        self.kernel = kernel
+
+    @abstractmethod
+    def sums(self) -> Array:
+        """The sums of products, in a fresh array."""
+
+    @abstractmethod
+    def finish(self, sums: Array) -> Array:
+        """Add the bias and activate. May overwrite `sums`."""
+
+    @abstractmethod
+    def explain(self, sums: Array, position: tuple[int, ...]) -> Rows:
+        """The steps from one sum to its result."""
+
+    def along_channels(self, vector: Array) -> Array:
+        """One value for each output channel, shaped to broadcast over the sums."""
+        rank = self.kernel.output.rank
+        return vector.reshape(-1, *[1] * (rank - 1 - self.kernel.channel_axis % rank))
+
+    def weight_quantization(self) -> tuple[Array, Array]:
+        """Scales and zero points that broadcast over the weights."""
+        kernel, weights = self.kernel, self.kernel.weights
+        kernel.check_type(weights, _WEIGHT_TYPES, "quantized weights")
+        quantization = weights.quantization
+        if quantization is None or quantization.axis is None:
+            return np.array(weights.scale, np.float32), np.array(weights.zero_point)
+        axis = kernel.weight_axis % weights.rank
+        check(
+            quantization.axis == axis and len(quantization.scale) == weights.shape[axis],
+            f"the weights need one scale, or {weights.shape[axis]} on axis {axis}, "
+            f"not {quantization}",
+        )
+        return quantization.broadcast(weights.rank)
+
+
+class Plain(Recipe):
+    """Floats, or integers that stand for themselves."""
+
+    def __init__(self, kernel: Linear[Any], shape: Shape) -> None:
+        super().__init__(kernel)
+        self.check_weights()
+        check_same_type(kernel.x, kernel.bias)
+        kernel.output.resize(shape, kernel.x.element_type)
+
+    def check_weights(self) -> None:
+        check_same_type(self.kernel.x, self.kernel.weights)
+
+    def sums(self) -> Array:
+        kernel = self.kernel
+        return kernel.sum_products(kernel.arrange(widen(kernel.x.data)), widen(kernel.weights.data))
+
+    def finish(self, sums: Array) -> Array:
+        if not self.kernel.bias.is_omitted:
+            sums += self.along_channels(widen(self.kernel.bias.data))
+        return activate(sums, self.kernel.activation)
+
+    def explain(self, sums: Array, position: tuple[int, ...]) -> Rows:
+        kernel = self.kernel
+        rows = [("sum", str(sums[position]))]
+        if not kernel.bias.is_omitted:
+            bias = kernel.bias.data
+            bias = bias if kernel.broadcasts_bias else self.along_channels(bias)
+            rows.append(("bias", str(np.broadcast_to(bias, sums.shape)[position])))
+        if kernel.activation is not None:
+            rows.append(("activation", str(kernel.activation)))
+        return rows
+
+
+class WeightOnly(Plain):
+    """Quantized weights are expanded to floats."""
+
+    def check_weights(self) -> None:
+        self.scale, self.zero_point = self.weight_quantization()
+
+    def sums(self) -> Array:
+        kernel = self.kernel
+        x = kernel.arrange(widen(kernel.x.data))
+        weights = kernel.prepared(
+            "weights", kernel.weights, lambda w: steps(w, self.zero_point, x.dtype) * self.scale
+        )
+        return kernel.sum_products(x, weights)
+
+
+class Hybrid(WeightOnly):
+    """Each row of a float input is quantized to 8 bits, and the integer sums are scaled back."""
+
+    def __init__(self, kernel: Linear[Any], shape: Shape, asymmetric: bool, row_rank: int) -> None:
+        super().__init__(kernel, shape)
+        self.asymmetric, self.row_rank = asymmetric, row_rank
+
+    @classmethod
+    def where_defined(
+        cls, kernel: Linear[Any], shape: Shape, asymmetric: bool, row_rank: int = 1
+    ) -> Recipe:
+        """TFLite has hybrid kernels for narrow signed weights. Others mean what they expand to."""
+        if kernel.weights.element_type in (DataType.INT2, DataType.INT4, DataType.INT8):
+            return cls(kernel, shape, asymmetric, row_rank)
+        return WeightOnly(kernel, shape)
+
+    def sums(self) -> Array:
+        kernel = self.kernel
+        rows = quantize_rows(kernel.arrange(widen(kernel.x.data)), self.asymmetric, self.row_rank)
+        weights = kernel.prepared(
+            "weights",
+            kernel.weights,
+            lambda w: weight_steps(w, self.zero_point, kernel.weight_axis, LARGEST_STEP),
+        )
+        sums = kernel.sum_products(rows.steps.astype(weights.dtype, copy=False), weights)
+        sums = sums.astype(rows.scale.dtype, copy=False)
+        sums *= rows.scale * self.along_channels(self.scale)
+        return sums
+
+
+class Scaling(NamedTuple):
+    """The choices in which quantized linear operators differ."""
+
+    rescaler: type[Rescaler]
+    accumulator: DataType
+    # Whether s_x * s_w is rounded to float32 before the division by s_y.
+    float32_product: bool
+    # If not, TFLite's clamp applies under both profiles.
+    luci_has_kernel: bool
+
+
+class Accumulators(Recipe):
+    """Exact sums of (x - z_x) * (w - z_w), which are the result as they stand."""
+
+    def __init__(
+        self, kernel: Linear[Any], x_zero: Array, weight_zero: Array, accumulator: DataType
+    ) -> None:
+        super().__init__(kernel)
+        self.x_zero, self.weight_zero, self.accumulator = x_zero, weight_zero, accumulator
+
+    def sums(self) -> Array:
+        kernel = self.kernel
+        weights = kernel.prepared("weights", kernel.weights, self._weight_steps)
+        x = kernel.arrange(steps(kernel.x.data, self.x_zero, weights.dtype))
+        return as_integers(kernel.sum_products(x, weights), self.accumulator.numpy)
+
+    def _weight_steps(self, stored: Array) -> Array:
+        codes = self.kernel.weight_codes(stored)
+        largest_x = largest_step(self.kernel.x.element_type, self.x_zero)
+        return weight_steps(codes, self.weight_zero, self.kernel.weight_axis, largest_x)
+
+    def finish(self, sums: Array) -> Array:
+        return sums
+
+    def explain(self, sums: Array, position: tuple[int, ...]) -> Rows:
+        return [("accumulator", str(sums[position]))]
+
+
+class FixedPoint(Accumulators):
+    """y = clamp(z_y + (sum + bias) * s_x * s_w / s_y), as circle and TFLite round it."""
+
+    def __init__(self, kernel: Linear[Any], shape: Shape, scaling: Scaling) -> None:
+        self.kernel = kernel
+        x, y = kernel.x, kernel.output
+        kernel.check_type(x, QUANTIZED, "quantized input")
+        check(kernel.channel_axis == -1, "quantized tensors must have their channels last")
+        weight_scale, weight_zero = self.weight_quantization()
+        super().__init__(kernel, np.array(x.zero_point), weight_zero, scaling.accumulator)
+        y.resize(shape, y.declared.element_type if y.declared else x.element_type)
+        kernel.check_type(y, frozenset({x.element_type, DataType.INT16}), "a result")
+        if not kernel.bias.is_omitted:
+            bias_types = INDICES if x.element_type is DataType.INT16 else {DataType.INT32}
+            kernel.check_type(kernel.bias, frozenset(bias_types), "a bias")
+        product = (
+            np.broadcast_to(weight_scale.ravel(), kernel.channels).astype(np.float64) * x.scale
+        )
+        self._warn_of_bias_scale(product)
+        if scaling.float32_product:
+            product = product.astype(np.float32).astype(np.float64)
+        # Per-channel values are repeated along a row of pixels, which lengthens NumPy's loops.
+        self.repeats = max(1, shape[-2]) if len(shape) > 2 and shape[-1] < SHORT_LOOP else 1
+        self.rescale = scaling.rescaler(np.tile(product / y.scale, self.repeats))
+        arithmetic = kernel.context.arithmetic if scaling.luci_has_kernel else None
+        self.low, self.high = code_range(kernel.activation, y, arithmetic)
+
+    def _warn_of_bias_scale(self, product: Array) -> None:
+        quantization = self.kernel.bias.quantization
+        if quantization is None or len(quantization.scale) not in (1, product.size):
+            return
+        if not np.allclose(quantization.scale, product, rtol=0.02, atol=0):
+            self.kernel.context.warn(
+                "the bias's scale is not the input's times the weights', but is read as if it were"
+            )
+
+    def _bias(self) -> Array:
+        kernel = self.kernel
+        if kernel.bias.is_omitted:
+            return np.zeros(self.rescale.real.size, self.accumulator.numpy)
+        return kernel.prepared("bias", kernel.bias, lambda b: np.tile(b.ravel(), self.repeats))
+
+    def finish(self, sums: Array) -> Array:
+        y = np.empty(sums.shape, self.kernel.output.dtype)
+        if y.size == 0:
+            return y
+        bias, zero_point = self._bias(), self.kernel.output.zero_point
+        sum_rows, result_rows = sums.reshape(-1, bias.size), y.reshape(-1, bias.size)
+        count = -(-_RESCALED_AT_ONCE // bias.size)
+        for start in range(0, len(sum_rows), count):
+            codes = self.rescale(sum_rows[start : start + count] + bias)
+            codes += zero_point
+            result_rows[start : start + count] = codes.clip(self.low, self.high, out=codes)
+        return y
+
+    def explain(self, sums: Array, position: tuple[int, ...]) -> Rows:
+        channel, bias = position[-1], self._bias()
+        totals = bias + sums[position]
+        return [
+            *super().explain(sums, position),
+            ("bias", str(bias[channel])),
+            ("multiplier", self.rescale.describe(channel)),
+            ("before rounding", f"{totals[channel] * self.rescale.real[channel]:.6f}"),
+            ("after rounding", str(int(self.rescale(totals)[channel]))),
+            ("zero point", str(self.kernel.output.zero_point)),
+            ("clamp", f"{self.low} to {self.high}"),
+        ]
