@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from luci_interp.core import InputError, Kernel, UnsupportedError
+from luci_interp.core import Array, InputError, Kernel, UnsupportedError
 from luci_interp.loaders.translation import KernelSpec
 
 KernelClass = TypeVar("KernelClass", bound=type[Kernel[Any]])
@@ -84,11 +84,11 @@ def _explain(error: BaseException, location: str) -> str:
     return f"line {lines[-1]}: {message}" if lines else message
 
 
-def translate_circle(name: str, options: bytes) -> KernelSpec:
+def translate_circle(name: str, options: Array | None) -> KernelSpec:
     kernel = find_kernel(name)
     if kernel is None:
         raise UnsupportedError(f"custom operator '{name}' has no kernel (give one with --plugin)")
-    return KernelSpec(kernel, _decode_options(options))
+    return KernelSpec(kernel, {} if options is None else _decode_options(options.tobytes()))
 
 
 class _MeteredBytes(bytes):

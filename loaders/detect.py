@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from luci_interp.core import CheckError, InputError, LuciError, Model, ModelError
 from luci_interp.core.context import Limits
 from luci_interp.core.errors import LimitError
-from luci_interp.loaders.files import LFS_POINTER_START, map_file
+from luci_interp.loaders.files import LFS_POINTER_START, content_of
 
 if TYPE_CHECKING:
     import onnx
@@ -46,6 +46,20 @@ def load(
         raise located from error.__cause__
 
 
+def files_of(model: Model) -> list[Path]:
+    """The files that the model was read from: its own, and those of ONNX's external data."""
+    if not isinstance(model.origin, Path):
+        return []
+    if model.format != "onnx":
+        return [model.origin]
+    from luci_interp.loaders.onnx.reader import proto_of
+    from luci_interp.loaders.onnx.walk import external_tensors
+
+    entries = (e for tensor in external_tensors(proto_of(model)) for e in tensor.external_data)
+    locations = {str(entry.value) for entry in entries if entry.key == "location"}
+    return [model.origin, *(model.origin.parent / location for location in sorted(locations))]
+
+
 def _origin(source: object) -> Path | bytes:
     if isinstance(source, str | os.PathLike):
         return Path(source)
@@ -71,7 +85,7 @@ def _entered_by(model: Model, key: str) -> Model:
 
 
 def _read(origin: Path | bytes, limits: Limits | None) -> Model:
-    content = map_file(origin) if isinstance(origin, Path) else memoryview(origin)
+    content = content_of(origin)
     if not content:
         raise ModelError("is empty")
     for start, explanation in _LOOKALIKES.items():

@@ -31,6 +31,10 @@ def map_file(path: Path) -> memoryview:
         raise ModelError(f"cannot be read: {error}") from error
 
 
+def content_of(origin: Path | bytes) -> memoryview:
+    return map_file(origin) if isinstance(origin, Path) else memoryview(origin)
+
+
 class CopyBudget:
     """Bounds the sum of the constants that cannot be viewed in place: sparse, packed and so on."""
 

@@ -19,7 +19,7 @@ from luci_interp.loaders.files import CopyBudget
 _NO_BYTES = np.empty(0, np.uint8)
 
 
-def bytes_beyond(content: memoryview, offset: int, size: int) -> Array:
+def _bytes_beyond(content: memoryview, offset: int, size: int) -> Array:
     """Data that a large file keeps after its flatbuffer."""
     if offset + size > len(content):
         raise ModelError(
@@ -32,8 +32,14 @@ def buffer_bytes(buffer: Any, content: memoryview) -> Array:
     """The bytes of a `BufferT`."""
     # Writers put 1 in the offset until they know it.
     if buffer.offset > 1:
-        return bytes_beyond(content, buffer.offset, buffer.size)
+        return _bytes_beyond(content, buffer.offset, buffer.size)
     return _NO_BYTES if buffer.data is None else buffer.data
+
+
+def custom_options(operator: Any, content: memoryview) -> Array | None:
+    """The bytes of an `OperatorT`'s custom options."""
+    offset, size = operator.largeCustomOptionsOffset, operator.largeCustomOptionsSize
+    return _bytes_beyond(content, offset, size) if offset > 1 else operator.customOptions
 
 
 class ConstantReader:

@@ -12,13 +12,14 @@ import numpy as np
 
 from luci_interp.core import DataType, Graph, ModelError, UnsupportedError
 from luci_interp.loaders.circle import registry
-from luci_interp.loaders.circle.constants import ConstantReader, bytes_beyond
+from luci_interp.loaders.circle.constants import ConstantReader, custom_options
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.schema import (
     OperatorKind,
     binding,
+    has_external_buffer,
+    has_quant_spec,
     ints,
-    read_slot,
     text,
 )
 from luci_interp.loaders.circle.tensors import Role, TensorReader
@@ -27,10 +28,6 @@ from luci_interp.loaders.translation import GraphDraft, KernelSpec, Operand
 
 # These take float16 beside float32 on purpose, so their operands stay as they are.
 _TYPE_MIXERS = {"BITCAST", "CALL", "CAST", "DEQUANTIZE", "IF", "WHILE"}
-# Circle's compression_type, and TFLite's external_buffer.
-_STORAGE_SLOT = 10
-# In TFLite's FullyConnectedOptions.
-_QUANT_SPEC_SLOT = 5
 
 
 class GraphReader:
@@ -119,21 +116,17 @@ class GraphReader:
         return self._kinds[int(operator.opcodeIndex)]
 
     def _refuse_storage(self, view: Any) -> None:
-        if self._format == "tflite" and read_slot(view._tab, _STORAGE_SLOT, "<I"):
+        if self._format == "tflite" and has_external_buffer(view):
             raise UnsupportedError("external buffers, kept in another file, are not supported")
         if self._format == "circle" and view.CompressionType():
             raise UnsupportedError("HUFFMAN and other compression is not supported")
 
     def _translate(self, node: CircleNode, view: Any) -> KernelSpec:
-        kind, raw = self._kind(node.raw), node.raw
+        kind = self._kind(node.raw)
         if kind.is_custom:
-            options = raw.customOptions
-            if raw.largeCustomOptionsOffset > 1:
-                offset, size = raw.largeCustomOptionsOffset, raw.largeCustomOptionsSize
-                options = bytes_beyond(self._content, offset, size)
-            return translate_circle(kind.name, b"" if options is None else options.tobytes())
-        has_dense_options = isinstance(raw.builtinOptions, binding("FullyConnectedOptionsT"))
-        if has_dense_options and read_slot(view.BuiltinOptions(), _QUANT_SPEC_SLOT, "<I"):
+            options = custom_options(node.raw, self._content)
+            return translate_circle(kind.name, options)
+        if has_quant_spec(view):
             raise UnsupportedError(f"{kind.name} with a quant_spec is not supported")
         spec = registry.find(kind.name)(node)
         return self._with_float32_weights(node, spec)

@@ -63,10 +63,22 @@ def unpack_all(view: Any, table: str) -> list[Any]:
     return [binding(f"{table}T").InitFromObj(item(at)) for at in range(count)]
 
 
-def read_slot(table: Any, slot: int, layout: str) -> int:
-    """A field of TFLite's that the bindings lack or misread; 0 if it is absent."""
+def has_external_buffer(tensor: Any) -> bool:
+    """For a TFLite `Tensor`. The bindings take this field's low byte for circle's compression."""
+    return _is_set(tensor._tab, slot=10)
+
+
+def has_quant_spec(operator: Any) -> bool:
+    """For an `Operator`. The bindings lack this field of TFLite's FullyConnectedOptions."""
+    if operator.BuiltinOptionsType() != binding("BuiltinOptions").FullyConnectedOptions:
+        return False
+    options = operator.BuiltinOptions()
+    return options is not None and _is_set(options, slot=5)
+
+
+def _is_set(table: Any, slot: int) -> bool:
     offset = table.Offset(4 + 2 * slot)
-    return int(struct.unpack_from(layout, table.Bytes, table.Pos + offset)[0]) if offset else 0
+    return bool(offset and struct.unpack_from("<I", table.Bytes, table.Pos + offset)[0])
 
 
 def text(raw: bytes | None) -> str:

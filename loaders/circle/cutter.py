@@ -1,0 +1,140 @@
+"""Write a piece of a circle or TFLite model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from luci_interp.core import Model, ModelError, Node, UnsupportedError
+from luci_interp.loaders.circle.builder import make, serialize
+from luci_interp.loaders.circle.constants import buffer_bytes, custom_options
+from luci_interp.loaders.circle.schema import (
+    binding,
+    has_external_buffer,
+    has_quant_spec,
+    ints,
+    text,
+)
+from luci_interp.loaders.cut import Cut
+from luci_interp.loaders.files import content_of
+
+# The options that name subgraphs, and those that list them.
+_SUBGRAPH_FIELDS = (
+    "subgraph",
+    "bodySubgraphIndex",
+    "comparatorSubgraphIndex",
+    "condSubgraphIndex",
+    "decompositionSubgraphIndex",
+    "elseSubgraphIndex",
+    "initSubgraphIndex",
+    "thenSubgraphIndex",
+    "updateComputationSubgraphIndex",
+)
+_SUBGRAPH_LISTS = ("branchSubgraphIndices", "calledComputations")
+
+
+class _Renumbering:
+    """Gives old positions new ones, in the order in which they are first asked for."""
+
+    def __init__(self, first: int = 0) -> None:
+        # It may grow while it is being read.
+        self.old: list[int] = []
+        self._new: dict[int, int] = {}
+        self._first = first
+
+    def __call__(self, old: int) -> int:
+        if old not in self._new:
+            self._new[old] = self._first + len(self.old)
+            self.old.append(old)
+        return self._new[old]
+
+
+class CircleCutter:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._content = content_of(model.origin)
+        self._root = binding("Model").GetRootAs(self._content, 0)
+        self._codes = _Renumbering()
+        # The piece's buffer 0 is the empty one, and its subgraph 0 the cut.
+        self._buffers = _Renumbering(first=1)
+        self._subgraphs = _Renumbering(first=1)
+
+    def reads(self, node: Node) -> Iterable[int]:
+        return [index for index in node.inputs if index is not None]
+
+    def write(self, cut: Cut) -> bytes:
+        main = self._graph(self._model.entry, cut.nodes, cut.inputs, cut.outputs)
+        for old, new in zip((*cut.inputs, *cut.outputs), (*main.inputs, *main.outputs)):
+            if seen := cut.seen_types.get(old):
+                main.tensors[new].shape, main.tensors[new].shapeSignature = seen.shape, None
+        subgraphs = [main, *map(self._whole_graph, self._subgraphs.old)]
+        piece = make(
+            "Model",
+            version=self._root.Version(),
+            description="luci-interp",
+            operatorCodes=[
+                binding("OperatorCodeT").InitFromObj(self._root.OperatorCodes(old))
+                for old in self._codes.old
+            ],
+            subgraphs=subgraphs,
+            buffers=[
+                make("Buffer"),
+                *(make("Buffer", data=self._data(i)) for i in self._buffers.old),
+            ],
+        )
+        return serialize(piece, self._model.format)
+
+    def _whole_graph(self, position: int) -> Any:
+        if not 0 <= position < len(self._model.graphs):
+            raise ModelError(f"there is no subgraph {position}")
+        graph, view = self._model.graphs[position], self._root.Subgraphs(position)
+        # The file's ports: a signature may have put the graph's in another order.
+        inputs = [view.Inputs(at) for at in range(view.InputsLength())]
+        outputs = [view.Outputs(at) for at in range(view.OutputsLength())]
+        return self._graph(position, graph.nodes, inputs, outputs)
+
+    def _graph(
+        self, position: int, nodes: Iterable[Node], inputs: Iterable[int], outputs: Iterable[int]
+    ) -> Any:
+        view, tensors = self._root.Subgraphs(position), _Renumbering()
+        graph = make("SubGraph", name=view.Name(), inputs=list(map(tensors, inputs)))
+        graph.operators = [self._operator(view.Operators(node.index), tensors) for node in nodes]
+        graph.outputs = list(map(tensors, outputs))
+        infos = self._model.graphs[position].tensors
+        graph.tensors = [
+            self._tensor(view.Tensors(old), infos[old].constant is not None) for old in tensors.old
+        ]
+        return graph
+
+    def _operator(self, view: Any, tensors: _Renumbering) -> Any:
+        operator = binding("OperatorT").InitFromObj(view)
+        options = operator.builtinOptions or operator.builtinOptions2
+        has_options = operator.builtinOptionsType or operator.builtinOptions2Type
+        if has_quant_spec(view) or (has_options and options is None):
+            raise UnsupportedError("an operator has options that we cannot copy")
+        operator.opcodeIndex = self._codes(operator.opcodeIndex)
+        for field in ("inputs", "outputs", "intermediates"):
+            if (indices := getattr(operator, field)) is not None:
+                setattr(operator, field, [-1 if i == -1 else tensors(i) for i in ints(indices)])
+        for field, value in vars(options).items() if options else ():
+            if field in _SUBGRAPH_FIELDS:
+                setattr(options, field, self._subgraphs(value))
+            elif field in _SUBGRAPH_LISTS:
+                setattr(options, field, list(map(self._subgraphs, ints(value))))
+        operator.customOptions = custom_options(operator, self._content)
+        operator.largeCustomOptionsOffset = operator.largeCustomOptionsSize = 0
+        operator.debugMetadataIndex = -1
+        return operator
+
+    def _tensor(self, view: Any, is_constant: bool) -> Any:
+        tensor = binding("TensorT").InitFromObj(view)
+        has_details = tensor.quantization is not None and tensor.quantization.detailsType
+        if self._model.format == "tflite" and (has_details or has_external_buffer(view)):
+            raise UnsupportedError(f"tensor '{text(tensor.name)}' has fields that we cannot copy")
+        has_buffer = is_constant and tensor.buffer < self._root.BuffersLength()
+        tensor.buffer = self._buffers(tensor.buffer) if has_buffer else 0
+        return tensor
+
+    def _data(self, buffer: int) -> Any:
+        stored = binding("BufferT").InitFromObj(self._root.Buffers(buffer))
+        return buffer_bytes(stored, self._content)
