@@ -144,6 +144,15 @@ class Gelu(Unary[GeluParams]):
     def compute(self, x: Array) -> Computed:
         return _gelu(x, self.params)
 
+    def sample(self, x: Array) -> Computed:
+        """Each step rounds to float32, which shows in an int16 table."""
+        from scipy.special import erfc
+
+        if not self.params.approximate:
+            return 0.5 * x * erfc((x * -(0.5**0.5)).astype(np.float64)).astype(np.float32)
+        inner = (2 / np.pi) ** 0.5 * (x + 0.044715 * x * x * x)
+        return 0.5 * x * (1 + np.tanh(inner, dtype=np.float64).astype(np.float32))
+
 
 class BiasGelu(Elementwise[GeluParams]):
     """Gelu, after an optional bias along the last axis."""

@@ -22,6 +22,17 @@ class PowerRounding(StrEnum):
     NEAREST = "nearest"
 
 
+class Overflow(StrEnum):
+    """What becomes of a value beyond the range of the result's type."""
+
+    # Integers wrap around and floats become infinite. From float to integer it is undefined.
+    NATIVE = "native"
+    # The same, but from float to integer it is clamped, NaN counting as infinity: LiteRT's way.
+    CLAMP_FLOATS = "clamp_floats"
+    # Every finite value is clamped. For an integer type so is infinity, and NaN becomes 0.
+    SATURATE = "saturate"
+
+
 @dataclass(frozen=True)
 class CastParams:
     # None for `CastLike`, whose second input gives the type.
@@ -29,13 +40,13 @@ class CastParams:
     # Beyond a float8 type's range lies its last finite value, and not infinity or NaN.
     saturate: bool = True
     power_rounding: PowerRounding = PowerRounding.UP
+    overflow: Overflow = Overflow.NATIVE
+    # Floats become integers by rounding down, and not towards zero.
+    floor: bool = False
 
 
 class Cast(Kernel[CastParams]):
-    """Floats round to the nearest even, or truncate to integers; integers wrap around.
-
-    Quantized codes are cast as they are.
-    """
+    """To a float type, values round to the nearest even. Quantized codes are cast as they are."""
 
     def target(self) -> DataType:
         if self.params.to is None:
@@ -74,17 +85,34 @@ def convert(x: Array, to: DataType, params: CastParams) -> Array:
         x = x.real
     if to is DataType.FLOAT8E8M0:
         return _to_power_of_two(x, params)
+    if to.is_integer:
+        return _to_integer(x, to, params)
     if to.is_float and to.bits <= 8:
         x = x if x.dtype.kind == "f" else x.astype(np.float32)
         x = np.clip(x, *to.finite_range) if params.saturate or to not in FLOAT8S else x
-    elif to.is_integer and to.bits < 8:
-        if x.dtype.kind == "f":
-            # The standard leaves a float out of range undefined, and its own cases expect 0.
-            x = np.where(np.trunc(x) == np.clip(np.trunc(x), *to.integer_range), x, 0)
-        x = x.astype(np.int8)
+    elif to.is_float and params.overflow == Overflow.SATURATE:
+        x = np.where(np.isinf(x), x, np.clip(x.astype(np.float64), *to.finite_range))
     elif to is DataType.COMPLEX32:
         x = x.astype(np.complex64)
     return np.asarray(x).astype(to.numpy)
+
+
+def _to_integer(x: Array, to: DataType, params: CastParams) -> Array:
+    least, most = to.integer_range
+    if x.dtype.kind in "iu" and params.overflow == Overflow.SATURATE:
+        x = np.clip(x, least, most)
+    elif x.dtype.kind == "f":
+        x = np.floor(x) if params.floor else np.trunc(x)
+        # A float holds the power of two `most + 1` exactly, but may not hold `most`.
+        fits = (x >= least) & (x < float(most + 1))
+        if params.overflow != Overflow.NATIVE:
+            is_high = x > 0 if params.overflow == Overflow.SATURATE else ~(x <= 0)
+            beyond = np.where(is_high, to.numpy.type(most), (x < 0) * to.numpy.type(least))
+            return np.where(fits, x.astype(to.numpy), beyond).astype(to.numpy)
+        if to.bits < 8:
+            # The standard leaves a float out of range undefined, and its own cases expect 0.
+            x = np.where(fits, x, 0)
+    return np.asarray(x.astype(np.int8) if to.bits < 8 else x).astype(to.numpy)
 
 
 def _to_native(x: Array, source: DataType) -> Array:

@@ -56,10 +56,13 @@ class Elementwise(Kernel[Params]):
     def result_shape(self) -> Shape:
         return broadcast_shapes(*(x.shape for x in self.inputs))
 
-    def configure(self) -> None:
-        x = self.operands[0]
-        self.check_type(x)
+    def check_types(self) -> None:
+        self.check_type(self.operands[0])
         check_same_type(*self.operands)
+
+    def configure(self) -> None:
+        self.check_types()
+        x = self.operands[0]
         like = x if self.ignores_scales else None
         self.output.resize(self.result_shape(), self.result_type or x.element_type, like=like)
         self.uses_scales = self._check_quantization() and not self.ignores_scales
@@ -83,6 +86,12 @@ class Elementwise(Kernel[Params]):
                 min(scales) > 0, f"'{tensor.name}' needs a positive scale among quantized tensors"
             )
         return True
+
+    def input_scale(self, luci_types: Types) -> float | np.float32:
+        """The first scale, in the float type that the profile combines it with others in."""
+        x = self.inputs[0]
+        like_luci = self.context.arithmetic.float32_scale_ratios and x.element_type in luci_types
+        return scale32(x) if like_luci else x.scale
 
     def to_codes(self, steps: Array) -> Array:
         y = self.output

@@ -41,19 +41,28 @@ class NotEqual(Equal):
     function = np.not_equal
 
 
-class Less(_Comparison):
+class _Ordering(_Comparison):
+    def compute_codes(self, a: Array, b: Array) -> Computed:
+        if a.dtype != np.int16:
+            return super().compute_codes(a, b)
+        if self.inputs[0].quantization != self.inputs[1].quantization:
+            self.context.warn("compares int16 codes of different scales without rescaling")
+        return self.compute(a, b)
+
+
+class Less(_Ordering):
     function = np.less
 
 
-class LessOrEqual(_Comparison):
+class LessOrEqual(_Ordering):
     function = np.less_equal
 
 
-class Greater(_Comparison):
+class Greater(_Ordering):
     function = np.greater
 
 
-class GreaterOrEqual(_Comparison):
+class GreaterOrEqual(_Ordering):
     function = np.greater_equal
 
 

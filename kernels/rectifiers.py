@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from luci_interp.core import Arity, Array, DataType, Shape, Tensor, check
-from luci_interp.core.data_type import FLOATS, NUMBERS, QUANTIZED, SIGNED
+from luci_interp.core.data_type import FLOATS, NUMBERS, QUANTIZED, SIGNED, Types
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.elementwise import (
     Binary,
@@ -21,31 +21,38 @@ from luci_interp.kernels.elementwise import (
 from luci_interp.kernels.fused import codes_between
 from luci_interp.kernels.operands import check_same_type, widen
 
+_UINT8 = frozenset({DataType.UINT8})
+
 
 class Relu(Unary[None]):
     plain_types = FLOATS | SIGNED
     quantized_types = QUANTIZED
     bounds: ClassVar[tuple[int, int | None]] = (0, None)
+    # Those that luci has a kernel for.
+    luci_types: ClassVar[Types] = _UINT8 | {DataType.INT16}
 
     def compute(self, x: Array) -> Computed:
         return np.clip(x, *self.bounds)
 
     def compute_steps(self, steps: Array) -> Computed:
         y = self.output
-        codes = rescale(steps, scale32(self.inputs[0]) / scale32(y)) + y.zero_point
+        codes = rescale(steps, self.input_scale(self.luci_types) / y.scale) + y.zero_point
         return np.clip(codes, *codes_between(*self.bounds, y)) - y.zero_point
 
 
 class Relu6(Relu):
     bounds = (0, 6)
+    luci_types = _UINT8
 
 
 class Relu0To1(Relu):
     bounds = (0, 1)
+    luci_types = _UINT8
 
 
 class ReluN1To1(Relu):
     bounds = (-1, 1)
+    luci_types = frozenset()
 
 
 class Clip(Elementwise[None]):
@@ -97,9 +104,7 @@ class LeakyRelu(Unary[AlphaParams]):
         return _leak(x, self.params.alpha)
 
     def compute_steps(self, steps: Array) -> Computed:
-        x, y = self.inputs[0], self.output
-        in_float32 = self.context.arithmetic.float32_scale_ratios
-        scale = scale32(x) if in_float32 and x.element_type is DataType.UINT8 else x.scale
+        scale, y = self.input_scale(_UINT8), self.output
         below = rescale(steps, scale * self.params.alpha / y.scale)
         return np.where(steps < 0, below, rescale(steps, scale / y.scale))
 
@@ -109,6 +114,12 @@ class PRelu(Binary[None]):
 
     plain_types = NUMBERS
     quantized_types = QUANTIZED
+
+    def check_types(self) -> None:
+        x, slope = self.inputs
+        has_narrow_slopes = (x.element_type, slope.element_type) == (DataType.INT16, DataType.INT8)
+        if not (x.is_quantized and has_narrow_slopes):
+            super().check_types()
 
     def result_shape(self) -> Shape:
         x, slope = self.inputs
@@ -125,13 +136,16 @@ class PRelu(Binary[None]):
         (x, slope), y = self.inputs, self.output
         assert slope.quantization
         scales, zero_points = slope.quantization.broadcast(slope.rank)
-        products = scale32(x) * scales
-        like_luci = self.context.arithmetic.float64_prelu_division or scales.size > 1
-        if like_luci and x.element_type is DataType.INT16:
-            products = products.astype(np.float64)
+        if slope.element_type is DataType.INT16:
+            # Only luci takes int16 slopes, so its recipe holds under both profiles.
+            scale: float | np.float32 = scale32(x)
+            factors = (scale * scales).astype(np.float64) / y.scale
+        else:
+            scale = self.input_scale(_UINT8)
+            factors = scale * scales.astype(type(scale)) / y.scale
         steps = centered(a, x)
-        below = rescale(steps * (b - zero_points), products / scale32(y))
-        return self.to_codes(np.where(steps < 0, below, rescale(steps, scale32(x) / scale32(y))))
+        below = rescale(steps * (b - zero_points), factors)
+        return self.to_codes(np.where(steps < 0, below, rescale(steps, scale / y.scale)))
 
 
 class ThresholdedRelu(Unary[AlphaParams]):

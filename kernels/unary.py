@@ -28,12 +28,19 @@ class Abs(_Ufunc):
     quantized_types = _SIGNED_CODES
 
     def compute_steps(self, steps: Array) -> Computed:
-        return rescale(self.compute(steps), scale32(self.inputs[0]) / scale32(self.output))
+        return rescale(np.abs(steps), self.inputs[0].scale / self.output.scale)
 
 
-class Neg(Abs):
+class Neg(_Ufunc):
     function = np.negative
     plain_types = FLOATS | SIGNED
+    quantized_types = _SIGNED_CODES
+    ignores_scales = True
+
+    def configure(self) -> None:
+        super().configure()
+        if self.output.is_quantized and self.output.zero_point:
+            self.context.warn("negates quantized codes as they are, without their zero point")
 
 
 class Sign(_Ufunc):
@@ -79,7 +86,7 @@ class Sqrt(_Root):
 
     def compute_steps(self, steps: Array) -> Computed:
         real = scale32(self.inputs[0]) * np.maximum(steps, 0).astype(np.float32)
-        return fixed_point.round_half_away(np.sqrt(real) / scale32(self.output))
+        return np.trunc(np.sqrt(real) / scale32(self.output))
 
 
 class Rsqrt(_Root):

@@ -29,10 +29,8 @@ class Arithmetic:
     luci_mean: bool
     # 8-bit Softmax and LogSoftmax go through float tables, not fixed point.
     table_softmax: bool
-    # LeakyRelu and requantization divide their scales in float32, not float64.
+    # The Relu family and requantization divide their scales in float32, not float64.
     float32_scale_ratios: bool
-    # int16 PRelu divides by the output's scale in float64, not float32.
-    float64_prelu_division: bool
     # Quantize divides in float64, not float32.
     float64_quantize: bool
     # uint8 nearest-neighbour resizing finds its source in 16.16 fixed point.

@@ -1,5 +1,5 @@
 from luci_interp.core import DataType, ModelError
-from luci_interp.kernels.cast import BitCast, BitCastParams, Cast, CastParams
+from luci_interp.kernels.cast import BitCast, BitCastParams, Cast, CastParams, Overflow
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec
@@ -15,7 +15,7 @@ def _result_type(node: CircleNode) -> DataType:
 
 @maps("CAST")
 def cast(node: CircleNode) -> KernelSpec:
-    return KernelSpec(Cast, CastParams(_result_type(node)))
+    return KernelSpec(Cast, CastParams(_result_type(node), overflow=Overflow.CLAMP_FLOATS))
 
 
 @maps("BITCAST")
