@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+import numpy as np
 import onnx
 from onnx import AttributeProto
 
@@ -114,6 +115,28 @@ class OnnxNode:
 
     def tensor(self, name: str) -> Array:
         return self.reader.tensors.read(self._read(name, AttributeProto.TENSOR, None))
+
+    def optional_array(self, *names: str) -> Array | None:
+        """Whichever of these attributes the node has, be it a list or a tensor."""
+        given = [name for name in names if self.has(name)]
+        if len(given) > 1:
+            raise ModelError(f"has both the attributes '{given[0]}' and '{given[1]}'")
+        for name in given:
+            match self._attributes[name].type:
+                case AttributeProto.INTS:
+                    return np.array(self.ints(name), np.int64)
+                case AttributeProto.FLOATS:
+                    return np.array(self.floats(name), np.float32)
+                case AttributeProto.STRINGS:
+                    return np.array(self.texts(name), object)
+            return self.tensor(name)
+        return None
+
+    def array(self, *names: str) -> Array:
+        array = self.optional_array(*names)
+        if array is None:
+            raise ModelError(f"lacks the attribute {' or '.join(map(repr, names))}")
+        return array
 
     def sparse_tensor(self, name: str) -> Array:
         return self.reader.tensors.read_sparse(self._read(name, AttributeProto.SPARSE_TENSOR, None))

@@ -1,0 +1,31 @@
+from typing import Any
+
+from luci_interp.core import ModelError
+from luci_interp.kernels import sampling
+from luci_interp.loaders.circle.node import CircleNode
+from luci_interp.loaders.circle.registry import maps
+from luci_interp.loaders.translation import KernelSpec
+
+
+def _common(node: CircleNode) -> dict[str, Any]:
+    options = node.options("RandomOptions")
+    seed = (options.seed, options.seed2)
+    declared = node.info(next(iter(node.outputs), None)).type
+    if declared is None:
+        raise ModelError("the result must be a tensor")
+    return {"element_type": declared.element_type, "seed": seed if any(seed) else None}
+
+
+@maps("RANDOM_STANDARD_NORMAL")
+def random_standard_normal(node: CircleNode) -> KernelSpec:
+    return KernelSpec(sampling.RandomNormal, sampling.RandomNormalParams(**_common(node)))
+
+
+@maps("RANDOM_UNIFORM")
+def random_uniform(node: CircleNode) -> KernelSpec:
+    return KernelSpec(sampling.RandomUniform, sampling.RandomUniformParams(**_common(node)))
+
+
+@maps("MULTINOMIAL")
+def multinomial(node: CircleNode) -> KernelSpec:
+    return KernelSpec(sampling.Multinomial, sampling.RandomParams(**_common(node)))
