@@ -1,0 +1,160 @@
+import os
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import luci_interp as luci
+from luci_interp import ModelError
+from luci_interp.core.errors import LimitError
+from tests.loaders.models import WEIGHTS, adding
+from tests.support.kernels import assert_agrees
+from tests.support.onnx_models import onnx_operator
+
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
+
+
+def adding_onnx():
+    return onnx_operator("Add", WEIGHTS, WEIGHTS, constant=[1])[0]
+
+
+def refusal(path):
+    with pytest.raises(ModelError) as caught:
+        luci.load(path)
+    message = str(caught.value)
+    assert message.startswith(f"{path}: ")
+    assert "\n" not in message
+    return message
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"<!DOCTYPE html><html>", "is not an ONNX, circle or TFLite model"),
+        (b"PK\x03\x04....", "zip archive"),
+        (b"\x89HDF\r\n", "HDF5"),
+        (LFS_POINTER, "git lfs pull"),
+        (adding_onnx().SerializeToString()[:-20], "cut-off or damaged ONNX"),
+        (adding(WEIGHTS).to_bytes()[:-20], "cut-off or damaged circle"),
+        (adding(WEIGHTS).to_bytes("tflite")[:-20], "cut-off or damaged tflite"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_is_no_model(tmp_path, content, message):
+    (tmp_path / "model").write_bytes(content)
+    assert message in refusal(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [(str, "No such file"), (os.mkdir, "is a folder"), (os.mkfifo, "not a regular file")],
+)
+def test_a_path_that_is_no_file(tmp_path, make, message):
+    make(tmp_path / "model")
+    assert message in refusal(tmp_path / "model")
+
+
+def test_no_cut_off_onnx_file_loads():
+    content = adding_onnx().SerializeToString()
+    for length in range(len(content)):
+        with pytest.raises(ModelError):
+            luci.load(content[:length])
+
+
+def test_the_format_is_told_by_content(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(adding(WEIGHTS).to_bytes("tflite"))
+    assert luci.load(tmp_path / "model.onnx").format == "tflite"
+
+
+def with_external_data(folder, location="weights", **entries):
+    proto = adding_onnx()
+    (weights,) = proto.graph.initializer
+    weights.ClearField("raw_data")
+    weights.data_location = TensorProto.EXTERNAL
+    for key, value in {"location": location, **entries}.items():
+        weights.external_data.add(key=key, value=str(value))
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "model.onnx").write_bytes(proto.SerializeToString())
+    return folder / "model.onnx"
+
+
+def assert_adds(path):
+    assert_agrees(luci.Interpreter(luci.load(path)).run([WEIGHTS]), [WEIGHTS * 2])
+
+
+def test_external_data_is_mapped(tmp_path):
+    (tmp_path / "weights").write_bytes(bytes(8) + WEIGHTS.tobytes())
+    path = with_external_data(tmp_path, offset=8)
+    assert_adds(path)
+    constant = luci.load(path).graph.tensors[0].constant
+    with (tmp_path / "weights").open("r+b") as file:
+        file.write(bytes(20))
+    assert not constant.any()
+
+
+@pytest.mark.parametrize(
+    ("content", "entries", "message"),
+    [
+        (None, {}, "external data 'weights' cannot be read: No such file"),
+        (bytes(11), {}, "is cut off"),
+        (LFS_POINTER, {}, "Git LFS pointer"),
+        (bytes(12), {"offset": -4}, "is cut off"),
+        (bytes(12), {"offset": "x"}, "is damaged"),
+        (bytes(12), {"length": 8}, "takes 12 bytes, not 8"),
+    ],
+)
+def test_bad_external_data(tmp_path, content, entries, message):
+    if content is not None:
+        (tmp_path / "weights").write_bytes(content)
+    assert message in refusal(with_external_data(tmp_path, **entries))
+
+
+@pytest.mark.parametrize("location", ["../outside", "{root}/outside", "link", "up/outside"])
+def test_external_data_stays_in_the_folder(tmp_path, location):
+    (tmp_path / "outside").write_bytes(WEIGHTS.tobytes())
+    path = with_external_data(tmp_path / "model", location.format(root=tmp_path))
+    path.with_name("link").symlink_to("../outside")
+    path.with_name("up").symlink_to("..")
+    assert "outside the model's folder" in refusal(path)
+
+
+def test_external_data_in_the_layout_of_a_hugging_face_cache(tmp_path):
+    with_external_data(tmp_path / "blobs").rename(tmp_path / "blobs/a1")
+    (tmp_path / "blobs/b2").write_bytes(WEIGHTS.tobytes())
+    folder = tmp_path / "snapshots/c3/onnx"
+    folder.mkdir(parents=True)
+    (folder / "model.onnx").symlink_to("../../../blobs/a1")
+    (folder / "weights").symlink_to("../../../blobs/b2")
+    assert_adds(folder / "model.onnx")
+
+
+def test_external_data_needs_a_path(tmp_path):
+    with pytest.raises(ModelError, match="load the model by its path"):
+        luci.load(with_external_data(tmp_path).read_bytes())
+
+
+def test_an_onnx_constant_cannot_have_an_open_axis():
+    proto = adding_onnx()
+    proto.graph.initializer[0].CopyFrom(
+        TensorProto(name="x1", data_type=TensorProto.FLOAT, dims=[-1], float_data=WEIGHTS)
+    )
+    with pytest.raises(ModelError, match="cannot have the shape"):
+        luci.load(proto)
+
+
+def with_sparse_weights(indices, shape):
+    proto = adding_onnx()
+    proto.graph.ClearField("initializer")
+    values = numpy_helper.from_array(WEIGHTS[:1], "x1")
+    positions = numpy_helper.from_array(np.array(indices))
+    proto.graph.sparse_initializer.append(helper.make_sparse_tensor(values, positions, shape))
+    return luci.load(proto)
+
+
+def test_sparse_onnx_constants():
+    assert with_sparse_weights([2], [3]).graph.tensors[0].constant.tolist() == [0, 0, 1.5]
+    with pytest.raises(ModelError, match="damaged"):
+        with_sparse_weights([-1], [3])
+    with pytest.raises(LimitError):
+        with_sparse_weights([0], [2**40])
