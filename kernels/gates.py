@@ -7,6 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from luci_interp.core import Array
+from luci_interp.kernels.special import sigmoid
 
 
 class GateFunction(StrEnum):
@@ -21,10 +22,6 @@ class GateFunction(StrEnum):
     ELU = "elu"
     SOFTSIGN = "softsign"
     SOFTPLUS = "softplus"
-
-
-def sigmoid(x: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-x)))
 
 
 def clipped(x: Array, limit: float) -> Array:

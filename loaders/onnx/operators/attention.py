@@ -1,6 +1,7 @@
 from luci_interp.core import UnsupportedError
 from luci_interp.kernels.attention import Attention, AttentionParams, ScoreStage
 from luci_interp.kernels.linear_attention import LinearAttention, LinearAttentionParams, UpdateRule
+from luci_interp.kernels.packed_attention import MultiHeadAttention, MultiHeadAttentionParams, QAttention, SelfAttention
 from luci_interp.kernels.rotary import RotaryEmbedding, RotaryEmbeddingParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps
@@ -60,3 +61,37 @@ def microsoft_rotary_embedding(node: OnnxNode) -> KernelSpec:
         raise UnsupportedError("packed batching and a scale other than 1 are not supported")
     operands = [node.input(position) for position in (0, 2, 3, 1)]
     return KernelSpec(RotaryEmbedding, _rotary_params(node, allows_shorthand=True), operands)
+
+
+def _multi_head_params(node: OnnxNode) -> MultiHeadAttentionParams:
+    for option in ("do_rotary", "past_present_share_buffer"):
+        if node.flag(option, False):
+            raise UnsupportedError(f"{option} is not supported")
+    node.ignore("rotary_embedding_dim")
+    return MultiHeadAttentionParams(
+        node.int("num_heads"),
+        node.flag("unidirectional", False),
+        node.float("scale", 0.0),
+        node.float("mask_filter_value", -10000.0),
+        node.ints("qkv_hidden_sizes", ()),
+    )
+
+
+@maps("Attention", domain=MICROSOFT)
+def self_attention(node: OnnxNode) -> KernelSpec:
+    # The seventh input matters only to a shared buffer.
+    return KernelSpec(SelfAttention, _multi_head_params(node), node.inputs[:6])
+
+
+@maps("QAttention", domain=MICROSOFT)
+def quantized_attention(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(QAttention, _multi_head_params(node))
+
+
+@maps("MultiHeadAttention", domain=MICROSOFT)
+def multi_head_attention(node: OnnxNode) -> KernelSpec:
+    if node.input(2) is None:
+        raise UnsupportedError("values packed with the keys are not supported")
+    if any(index is not None for index in node.inputs[8:]) or node.output_count > 3:
+        raise UnsupportedError("shared buffers, beam search and the qk output are not supported")
+    return KernelSpec(MultiHeadAttention, _multi_head_params(node), node.inputs[:8])

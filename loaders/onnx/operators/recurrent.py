@@ -1,6 +1,7 @@
 from typing import Any
 
 from luci_interp.core import ModelError, UnsupportedError
+from luci_interp.kernels.dynamic_lstm import DynamicQuantizeLSTM
 from luci_interp.kernels.gates import GateActivation, GateFunction
 from luci_interp.kernels.recurrent import (
     GRU,
@@ -12,7 +13,7 @@ from luci_interp.kernels.recurrent import (
     RecurrentParams,
 )
 from luci_interp.loaders.onnx.node import OnnxNode
-from luci_interp.loaders.onnx.registry import maps
+from luci_interp.loaders.onnx.registry import MICROSOFT, maps
 from luci_interp.loaders.translation import KernelSpec
 
 # The default alpha and beta of the functions that take them; None where there is no default.
@@ -75,3 +76,8 @@ def _lstm_params(node: OnnxNode) -> LSTMParams:
 @maps("LSTM", since=7)
 def lstm(node: OnnxNode) -> KernelSpec:
     return KernelSpec(LSTM, _lstm_params(node))
+
+
+@maps("DynamicQuantizeLSTM", domain=MICROSOFT)
+def dynamic_quantize_lstm(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(DynamicQuantizeLSTM, _lstm_params(node))
