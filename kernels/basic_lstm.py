@@ -68,7 +68,7 @@ class BasicLSTM(Kernel[None]):
         offset = (joined.astype(np.int64) - _ZERO_POINT).sum(axis=1, keepdims=True)
         sums = stateful.weigh_codes(joined, _ZERO_POINT, weights) - offset * weights.zero_point
         ratio = fixed_point.quantize_multiplier(bias.scale * 2.0 ** (15 - GATE_BITS))
-        sums = saturate(fixed_point.multiply(sums + bias.data, ratio), DataType.INT16)
+        sums = saturate(_rescale(sums + bias.data, ratio), DataType.INT16)
         admit, news, keep, show = np.split(sums, 4, axis=1)
         admitted = doubling_high_multiply(logistic16(admit), tanh16(news), 16)
         kept = doubling_high_multiply(logistic16(keep), state.data, 16)
@@ -76,3 +76,10 @@ class BasicLSTM(Kernel[None]):
         squashed = tanh16(fixed_point.saturating_shift_left(c, _STATE_BITS - GATE_BITS, 16))
         h = rounding_shift_right(doubling_high_multiply(logistic16(show), squashed, 16), 8)
         return saturate(h + _ZERO_POINT, DataType.UINT8), c, sums
+
+
+def _rescale(sums: Array, ratio: fixed_point.Multiplier) -> Array:
+    """LiteRT leaves this product to its matrix library, whose last shift rounds ties upward."""
+    bits = np.maximum(-ratio.exponent, 0)
+    unshifted = fixed_point.multiply(sums, ratio._replace(exponent=ratio.exponent + bits))
+    return np.asarray((unshifted + ((1 << bits) >> 1)) >> bits)

@@ -112,11 +112,13 @@ class IntegerCell:
 
     def _peek(self, name: str, c: Array) -> Array:
         """TFLite takes the rows of the cell state to be as long as those of the output."""
-        peephole, batch, width = self.layer.gates[name].peephole, len(c), self.layer.outputs
+        peephole, width = self.layer.gates[name].peephole, self.layer.outputs
+        # With the batch first, it runs one sequence at a time.
+        batch = len(c) if self.params.time_major else 1
         ratio = rescaling(2.0 ** (self._cell_bits - _WORD_BITS), peephole.scale, self._scale(name))
-        weights = np.zeros(c.size, np.int64)
+        weights = np.zeros(batch * self.layer.cells, np.int64)
         weights[: batch * width] = np.tile(peephole.data[:width], batch)
-        return multiply(weights.reshape(c.shape) * c, ratio)
+        return multiply(weights.reshape(batch, self.layer.cells) * c, ratio)
 
     def step(self, sums: dict[str, Array], h: Array, c: Array) -> tuple[Array, Array]:
         keep = self._gate("forget", sums, h, c)

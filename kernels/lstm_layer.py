@@ -47,7 +47,11 @@ class LSTMLayer:
         columns = (weights[:4], weights[4:8], peepholes, weights[11:15], norms, extra_weights)
         self.x, self.extra = inputs
         self.all_gates = dict(zip(GATES, map(Gate, *(column or none for column in columns))))
-        self.gates = {name: g for name, g in self.all_gates.items() if name != "input" or not g.weights.is_omitted}
+        self.gates = {
+            name: g
+            for name, g in self.all_gates.items()
+            if name != "input" or not g.weights.is_omitted
+        }
         self.projection, self.projection_bias = weights[15:]
         self.output_state, self.cell_state = states
 
@@ -87,7 +91,9 @@ class LSTMLayer:
                 "peephole": None if name == "cell" or last.peephole.is_omitted else vector,
                 "bias": vector,
                 "normalization": None if last.norm.is_omitted else vector,
-                "auxiliary weights": None if self.extra.is_omitted else (self.cells, self.extra.shape[-1]),
+                "auxiliary weights": None
+                if self.extra.is_omitted
+                else (self.cells, self.extra.shape[-1]),
             }
             for tensor, (role, shape) in zip(gate, shapes.items()):
                 verb = "cannot have" if shape is None else "lacks"

@@ -117,6 +117,11 @@ class BidirectionalSequenceLSTM(UnidirectionalSequenceLSTM):
     gives = Arity(1, optional=1)
     types = stateful.REAL
 
+    def configure(self) -> None:
+        super().configure()
+        if self.params.merges_outputs and not self.params.time_major and self.output.shape[0] > 1:
+            self.context.warn("LiteRT would misplace the state of all sequences but the first")
+
     def layers(self) -> list[LSTMLayer]:
         inputs = self.inputs
         forward, backward = stateful.route_inputs(inputs[0], inputs[39], inputs[41])

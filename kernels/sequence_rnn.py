@@ -76,6 +76,13 @@ class BidirectionalSequenceRNN(UnidirectionalSequenceRNN):
     takes = Arity(9, optional=3)
     gives = Arity(1, optional=1)
 
+    def configure(self) -> None:
+        super().configure()
+        if self.params.time_major and self.inputs[1].is_quantized:
+            self.context.warn(
+                "LiteRT would run this time-major sequence once for each of its steps"
+            )
+
     def layers(self) -> list[_Layer]:
         inputs = self.inputs
         forward, backward = stateful.route_inputs(inputs[0], inputs[9], inputs[10])

@@ -33,7 +33,9 @@ def check_weights(kernel: Kernel[Any], weights: Tensor, shape: Shape, role: str)
     check_shape(weights, shape, role)
     kernel.check_type(weights, REAL | QUANTIZED_8, role)
     if weights.element_type in QUANTIZED_8:
-        check(weights.scale > 0 and weights.zero_point == 0, f"{role} must be quantized symmetrically")
+        check(
+            weights.scale > 0 and weights.zero_point == 0, f"{role} must be quantized symmetrically"
+        )
 
 
 def check_floats(x: Tensor, tensor: Tensor, shape: Shape, role: str) -> None:
@@ -42,7 +44,9 @@ def check_floats(x: Tensor, tensor: Tensor, shape: Shape, role: str) -> None:
 
 
 def check_state(state: Tensor, batch: int, units: int, role: str) -> None:
-    check(state.size == batch * units, f"{role} must hold {batch}x{units} values, not be {state.type}")
+    check(
+        state.size == batch * units, f"{role} must hold {batch}x{units} values, not be {state.type}"
+    )
 
 
 def check_codes(kernel: Kernel[Any], tensor: Tensor, kind: DataType, role: str) -> None:

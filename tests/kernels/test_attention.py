@@ -35,12 +35,16 @@ def assert_matches_reference(proto, feed):
 @pytest.mark.parametrize("attributes", [{}, {"is_causal": 1}, {"scale": 0.3, "softcap": 1.5}])
 @pytest.mark.parametrize("mask", [None, "float", "bool"])
 def test_grouped_heads_with_a_cache_match_onnxruntime(rng, opset, attributes, mask):
-    q, k, v, bias, *past = arrays(rng, (2, 3, 16), (2, 3, 8), (2, 3, 10), (3, 5), (2, 2, 2, 4), (2, 2, 2, 5))
+    q, k, v, bias, *past = arrays(
+        rng, (2, 3, 16), (2, 3, 8), (2, 3, 10), (3, 5), (2, 2, 2, 4), (2, 2, 2, 5)
+    )
     bias[:, 0] = 1
     masks = {None: None, "float": bias, "bool": bias > 0}
     heads = {"q_num_heads": 4, "kv_num_heads": 2}
     assert_matches_onnxruntime(
-        *onnx_operator("Attention", q, k, v, masks[mask], *past, opset=opset, outputs=3, **heads, **attributes)
+        *onnx_operator(
+            "Attention", q, k, v, masks[mask], *past, opset=opset, outputs=3, **heads, **attributes
+        )
     )
 
 
@@ -55,21 +59,38 @@ def test_windows_and_key_counts_match_the_reference(rng, mode):
 
 def test_a_query_that_sees_no_key_gives_zeros(rng):
     inputs = arrays(rng, *[(1, 1, 2, 3)] * 3)
-    (y,) = run(*onnx_operator("Attention", *inputs, np.array([[False, False], [True, False]]), opset=23))
+    (y,) = run(
+        *onnx_operator("Attention", *inputs, np.array([[False, False], [True, False]]), opset=23)
+    )
     np.testing.assert_array_equal(y[0, 0], [np.zeros(3), inputs[2][0, 0, 0]])
 
 
 @pytest.mark.parametrize(
     ("opset", "heads", "shapes"),
     [
-        (27, {"q_num_heads": 4}, [(2, 5, 12), (2, 5, 6), (2, 5, 8), (2, 2, 3, 4), (2, 5, 6), (2, 5, 1)]),
-        (29, {"q_num_heads": 2, "v_num_heads": 4}, [(2, 5, 6), (2, 5, 6), (2, 5, 8), None, (2, 5, 4), (2, 5, 4)]),
+        (
+            27,
+            {"q_num_heads": 4},
+            [(2, 5, 12), (2, 5, 6), (2, 5, 8), (2, 2, 3, 4), (2, 5, 6), (2, 5, 1)],
+        ),
+        (
+            29,
+            {"q_num_heads": 2, "v_num_heads": 4},
+            [(2, 5, 6), (2, 5, 6), (2, 5, 8), None, (2, 5, 4), (2, 5, 4)],
+        ),
     ],
 )
 def test_linear_attention_matches_the_reference(rng, opset, heads, shapes):
     outputs = 3 if opset >= 29 else 2
     assert_matches_reference(
-        *onnx_operator("LinearAttention", *arrays(rng, *shapes), opset=opset, outputs=outputs, kv_num_heads=2, **heads)
+        *onnx_operator(
+            "LinearAttention",
+            *arrays(rng, *shapes),
+            opset=opset,
+            outputs=outputs,
+            kv_num_heads=2,
+            **heads,
+        )
     )
 
 
@@ -88,15 +109,21 @@ def test_rotary_embedding_matches_onnxruntime(rng, form, shape, rotated, interle
 
 def test_a_first_position_and_an_implied_head_count_match_onnxruntime(rng):
     x, cos, sin = arrays(rng, (2, 5, 24), (9, 4), (9, 4))
-    assert_matches_onnxruntime(*onnx_operator("RotaryEmbedding", x, np.array([3]), cos, sin, **MICROSOFT))
+    assert_matches_onnxruntime(
+        *onnx_operator("RotaryEmbedding", x, np.array([3]), cos, sin, **MICROSOFT)
+    )
 
 
 @pytest.mark.parametrize("mode", [0, 1])
 def test_circles_rope_matches_onnxruntime(rng, mode):
     x, cos, sin = arrays(rng, (1, 3, 5, 8), (1, 5, 4), (1, 5, 4))
-    expected = onnxruntime(*onnx_operator("RotaryEmbedding", x, cos, sin, opset=23, interleaved=mode))
+    expected = onnxruntime(
+        *onnx_operator("RotaryEmbedding", x, cos, sin, opset=23, interleaved=mode)
+    )
     tables = [(t.repeat(2, axis=-1) if mode else np.tile(t, 2))[None] for t in (sin, cos)]
-    content, feed = circle_operator("ROPE", [x, *tables], [FLOAT], ("RoPEOptions", {"mode": mode}), format="circle")
+    content, feed = circle_operator(
+        "ROPE", [x, *tables], [FLOAT], ("RoPEOptions", {"mode": mode}), format="circle"
+    )
     interpreter = luci.Interpreter(luci.load(content))
     assert_agrees(interpreter.run(feed), expected)
     assert any("first row" in warning for warning in interpreter.warnings)
@@ -105,7 +132,14 @@ def test_circles_rope_matches_onnxruntime(rng, mode):
 def decoder(rng, position=0):
     x, *weights = arrays(rng, (1, 1, 8), *[(8, 8)] * 4)
     cache = Operand(np.zeros((1, 3, 2, 4), np.float32), is_variable=True)
-    inputs = [x, *weights, *arrays(rng, (1, 1, 4), (1, 1, 4), (1, 3)), cache, cache, np.array([position])]
+    inputs = [
+        x,
+        *weights,
+        *arrays(rng, (1, 1, 4), (1, 1, 4), (1, 3)),
+        cache,
+        cache,
+        np.array([position]),
+    ]
     return circle_operator("ATTENTION", inputs, [FLOAT], format="circle")
 
 
@@ -113,9 +147,14 @@ def test_decoding_token_by_token_matches_onnxruntimes_causal_attention(rng):
     content, (_, *weights, _, _, _, _) = decoder(rng)
     x, cos, sin = arrays(rng, (1, 3, 8), (1, 3, 2), (1, 3, 2))
     q, k, v = (x @ matrix.T for matrix in weights[:3])
-    q, k = (onnxruntime(*onnx_operator("RotaryEmbedding", a, cos, sin, opset=23, num_heads=2))[0] for a in (q, k))
+    q, k = (
+        onnxruntime(*onnx_operator("RotaryEmbedding", a, cos, sin, opset=23, num_heads=2))[0]
+        for a in (q, k)
+    )
     attributes = {"q_num_heads": 2, "kv_num_heads": 2, "is_causal": 1}
-    expected = onnxruntime(*onnx_operator("Attention", q, k, v, opset=23, **attributes))[0] @ weights[3].T
+    expected = (
+        onnxruntime(*onnx_operator("Attention", q, k, v, opset=23, **attributes))[0] @ weights[3].T
+    )
     interpreter = luci.Interpreter(luci.load(content), arithmetic="tflite")
     for at in range(3):
         tables = [np.tile(table[:, [at]], 2) for table in (cos, sin)]
@@ -134,20 +173,32 @@ def padding_mask(rng, form, total):
         mask = rng.integers(0, 2, (2, total) if form == "keys" else (2, 3, total), np.int32)
         mask[..., 0] = 1
         return mask
-    return form and np.array([total, 2] if form == "ends" else [total, 3, 0, 0 if total == 3 else 1], np.int32)
+    return form and np.array(
+        [total, 2] if form == "ends" else [total, 3, 0, 0 if total == 3 else 1], np.int32
+    )
 
 
 @pytest.mark.parametrize("form", [None, "ends", "bounds", "keys", "pairs"])
 @pytest.mark.parametrize("past", [0, 2])
 @pytest.mark.parametrize("operator", ["Attention", "QAttention"])
 def test_self_attention_matches_onnxruntime(rng, operator, past, form):
-    x, weights, bias, cache = arrays(rng, (2, 3, 5), (5, 24), (24,), (2, 2, 2, past, 4) if past else None)
+    x, weights, bias, cache = arrays(
+        rng, (2, 3, 5), (5, 24), (24,), (2, 2, 2, past, 4) if past else None
+    )
     mask = padding_mask(rng, form, 3 + past)
     inputs = [x, weights, bias, mask, cache]
     if operator == "QAttention":
         codes = [random_array(rng, x.shape, np.uint8), random_array(rng, (5, 24), np.int8) // 2]
         scales = [np.float32(0.01), rng.uniform(0.01, 0.02, 24 if past else ()).astype(np.float32)]
-        inputs = [*codes, bias, *scales, mask, np.uint8(120), np.zeros_like(scales[1], np.int8), cache]
+        inputs = [
+            *codes,
+            bias,
+            *scales,
+            mask,
+            np.uint8(120),
+            np.zeros_like(scales[1], np.int8),
+            cache,
+        ]
     attributes = {"num_heads": 2, "unidirectional": int(past > 0), "outputs": 2 if past else 1}
     assert_matches_onnxruntime(*onnx_operator(operator, *inputs, **MICROSOFT, **attributes))
 
@@ -156,7 +207,9 @@ def test_unequal_widths_and_a_score_bias_match_onnxruntime(rng):
     x, weights, bias, score_bias = arrays(rng, (2, 3, 5), (5, 22), (22,), (1, 2, 3, 3))
     inputs = [x, weights, bias, padding_mask(rng, "keys", 3), None, score_bias]
     attributes = {"qkv_hidden_sizes": [8, 8, 6], "scale": 0.2, "mask_filter_value": -2.0}
-    assert_matches_onnxruntime(*onnx_operator("Attention", *inputs, **MICROSOFT, num_heads=2, **attributes))
+    assert_matches_onnxruntime(
+        *onnx_operator("Attention", *inputs, **MICROSOFT, num_heads=2, **attributes)
+    )
 
 
 @pytest.mark.parametrize("form", [None, "ends", "keys", "pairs"])
@@ -165,13 +218,19 @@ def test_multi_head_attention_matches_onnxruntime(rng, form, is_causal):
     inputs = [*arrays(rng, *[(2, 3, 8)] * 3, (24,)), padding_mask(rng, form, 5)]
     inputs += arrays(rng, (2, 1, 3, 5), (2, 2, 2, 4), (2, 2, 2, 4))
     attributes = {"num_heads": 2, "unidirectional": is_causal, "outputs": 3}
-    assert_matches_onnxruntime(*onnx_operator("MultiHeadAttention", *inputs, **MICROSOFT, **attributes))
+    assert_matches_onnxruntime(
+        *onnx_operator("MultiHeadAttention", *inputs, **MICROSOFT, **attributes)
+    )
 
 
-@pytest.mark.parametrize("shapes", [[(2, 5, 8), (2, 5, 6), (22,)], [(2, 2, 5, 4), (2, 2, 5, 4), (24,)]])
+@pytest.mark.parametrize(
+    "shapes", [[(2, 5, 8), (2, 5, 6), (22,)], [(2, 2, 5, 4), (2, 2, 5, 4), (24,)]]
+)
 def test_cross_attention_matches_onnxruntime(rng, shapes):
     inputs = arrays(rng, (2, 3, 8), *shapes)
-    assert_matches_onnxruntime(*onnx_operator("MultiHeadAttention", *inputs, **MICROSOFT, num_heads=2))
+    assert_matches_onnxruntime(
+        *onnx_operator("MultiHeadAttention", *inputs, **MICROSOFT, num_heads=2)
+    )
 
 
 HEADS, TOKENS = (1, 2, 3, 4), (1, 3, 8)

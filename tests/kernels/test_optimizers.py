@@ -30,7 +30,8 @@ def test_two_tensors_match_the_reference(rng, operator, histories, attributes, s
 
 
 @pytest.mark.parametrize(
-    ("sizes", "message"), [((2, 2), "needs 3 inputs and 2 outputs"), ((2, 3, 2), "do not broadcast")]
+    ("sizes", "message"),
+    [((2, 2), "needs 3 inputs and 2 outputs"), ((2, 3, 2), "do not broadcast")],
 )
 def test_bad_operands_are_refused(sizes, message):
     tensors = [np.zeros(size, np.float32) for size in sizes]

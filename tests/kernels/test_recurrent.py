@@ -24,7 +24,9 @@ def operands(rng, operator, direction="forward", lengths=None, batch=BATCH):
 
 def layer(operator, inputs, **attributes):
     outputs = 3 if operator.endswith("LSTM") else 2
-    return onnx_operator(operator, *inputs, outputs=outputs, **{"hidden_size": HIDDEN, **attributes})
+    return onnx_operator(
+        operator, *inputs, outputs=outputs, **{"hidden_size": HIDDEN, **attributes}
+    )
 
 
 @pytest.mark.parametrize(("opset", "lengths"), [(7, None), (14, [5, 2, 3]), (22, [1, 0, 4])])
@@ -42,12 +44,29 @@ def test_directions_and_lengths_match_onnxruntime(rng, operator, direction, opse
         ("RNN", {"activations": ["Relu", "Tanh"]}),
         ("GRU", {"clip": 0.4}),
         ("GRU", {"linear_before_reset": 1, "clip": 0.7}),
-        ("GRU", {"activations": ["HardSigmoid", "Softsign"], "activation_alpha": [0.3], "activation_beta": [0.4]}),
+        (
+            "GRU",
+            {
+                "activations": ["HardSigmoid", "Softsign"],
+                "activation_alpha": [0.3],
+                "activation_beta": [0.4],
+            },
+        ),
         ("LSTM", {"clip": 0.4}),
         ("LSTM", {"input_forget": 1}),
         ("LSTM", {"activations": ["Sigmoid", "LeakyRelu", "Elu"], "activation_alpha": [0.2, 0.7]}),
-        ("LSTM", {"activations": ["Sigmoid", "ThresholdedRelu", "Softplus"], "activation_alpha": [0.3]}),
-        ("LSTM", {"activations": ["Sigmoid", "ScaledTanh", "Affine"], "activation_alpha": [1.5, 0.5], "activation_beta": [0.6, 0.1]}),
+        (
+            "LSTM",
+            {"activations": ["Sigmoid", "ThresholdedRelu", "Softplus"], "activation_alpha": [0.3]},
+        ),
+        (
+            "LSTM",
+            {
+                "activations": ["Sigmoid", "ScaledTanh", "Affine"],
+                "activation_alpha": [1.5, 0.5],
+                "activation_beta": [0.6, 0.1],
+            },
+        ),
     ],
 )
 def test_options_match_onnxruntime(rng, operator, attributes):

@@ -15,12 +15,14 @@ from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
 )
 def test_dft_matches_onnxruntime(rng, opset, axis, length, parts, inverse, onesided):
     inputs, attributes = [random_array(rng, (2, 6, 5, parts)), length], {}
-    if opset >= 20:
+    if axis is not None and opset >= 20:
         inputs.append(axis)
     elif axis is not None:
         attributes["axis"] = axis
     assert_matches_onnxruntime(
-        *onnx_operator("DFT", *inputs, opset=opset, inverse=inverse, onesided=onesided, **attributes)
+        *onnx_operator(
+            "DFT", *inputs, opset=opset, inverse=inverse, onesided=onesided, **attributes
+        )
     )
 
 
@@ -35,7 +37,9 @@ def test_stft_matches_onnxruntime(rng, parts, onesided, has_window):
 @pytest.mark.parametrize(("periodic", "kind"), [(0, 1), (1, 11)])
 @pytest.mark.parametrize("operator", ["HannWindow", "HammingWindow", "BlackmanWindow"])
 def test_windows_match_onnxruntime(operator, periodic, kind):
-    assert_matches_onnxruntime(*onnx_operator(operator, 11, opset=17, periodic=periodic, output_datatype=kind))
+    assert_matches_onnxruntime(
+        *onnx_operator(operator, 11, opset=17, periodic=periodic, output_datatype=kind)
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 import luci_interp as luci
 from luci_interp import AffineQuantization, CheckError, UnsupportedError
+from luci_interp.golden.isolation import Child
 from luci_interp.loaders.circle.builder import serialize
 from luci_interp.loaders.circle.schema import binding
 from tests.support.circle_models import Operand, circle_operator, constant, result
@@ -18,21 +19,30 @@ LSTM_TABLES = {
     "LSTM": "LSTMOptions",
     "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTMOptions",
 }
+LITERT = Child("LiteRT")
+
+
+def invoke_in_turn(content, feeds):
+    """Unlike the oracle, this keeps one interpreter, and so its state."""
+    from ai_edge_litert import interpreter as litert
+
+    session = litert.Interpreter(
+        model_content=content, experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF
+    )
+    session.allocate_tensors()
+    results = []
+    for feed in feeds:
+        for port, x in zip(session.get_input_details(), feed, strict=True):
+            session.set_tensor(port["index"], x)
+        session.invoke()
+        results.append([session.get_tensor(port["index"]) for port in session.get_output_details()])
+    return results
 
 
 def assert_runs_match_litert(content, feed, runs=3):
-    litert = pytest.importorskip("ai_edge_litert.interpreter")
-    theirs = litert.Interpreter(
-        model_content=content, experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF
-    )
-    theirs.allocate_tensors()
+    feeds = [[np.roll(x, shift) for x in feed] for shift in range(runs)]
     ours = luci.Interpreter(luci.load(content))
-    for run in range(runs):
-        inputs = [np.roll(x, run) for x in feed]
-        for port, x in zip(theirs.get_input_details(), inputs, strict=True):
-            theirs.set_tensor(port["index"], x)
-        theirs.invoke()
-        expected = [theirs.get_tensor(port["index"]) for port in theirs.get_output_details()]
+    for inputs, expected in zip(feeds, LITERT.call(invoke_in_turn, content, feeds), strict=True):
         assert len(np.unique(expected[0])) > 2
         assert_agrees(ours.run(inputs), expected)
 
@@ -91,27 +101,23 @@ def test_rnn_matches_litert(rng, kind, time_major, activation):
     assert_runs_match_litert(*rnn_model(rng, kind, time_major, fusedActivationFunction=activation))
 
 
-BIDIRECTIONAL = pytest.mark.parametrize(
-    ("time_major", "merges", "extra"),
-    [
-        (True, False, None),
-        (False, True, None),
-        (True, True, "weighted"),
-        (False, False, "weighted"),
-        (True, False, "backward"),
-    ],
-)
-
-
-@pytest.mark.parametrize("kind", WEIGHTS)
-@BIDIRECTIONAL
-def test_bidirectional_rnn_matches_litert(rng, kind, time_major, merges, extra):
+def bidirectional_rnn_model(rng, kind, time_major, merges, extra=None):
     inputs = [sequence(rng, time_major), *rnn_layer(rng, kind), *rnn_layer(rng, kind, 4)]
     inputs.append(extra and sequence(rng, time_major))
     inputs += [weights(rng, (n, FEATURES), kind) if extra == "weighted" else None for n in (6, 4)]
     table = ("BidirectionalSequenceRNNOptions", options(kind, time_major, mergeOutputs=merges))
     outputs = [FLOAT] * (1 if merges else 2)
-    assert_runs_match_litert(*circle_operator("BIDIRECTIONAL_SEQUENCE_RNN", inputs, outputs, table))
+    return circle_operator("BIDIRECTIONAL_SEQUENCE_RNN", inputs, outputs, table)
+
+
+EXTRA_INPUTS = [None, "weighted", "backward"]
+
+
+@pytest.mark.parametrize("merges", [False, True])
+@pytest.mark.parametrize("extra", EXTRA_INPUTS)
+@pytest.mark.parametrize(("kind", "time_major"), [("float", True), *((k, False) for k in WEIGHTS)])
+def test_bidirectional_rnn_matches_litert(rng, kind, time_major, merges, extra):
+    assert_runs_match_litert(*bidirectional_rnn_model(rng, kind, time_major, merges, extra))
 
 
 def lstm_layer(rng, kind, traits):
@@ -119,7 +125,9 @@ def lstm_layer(rng, kind, traits):
     outputs = 4 if "narrow" in traits else CELLS
 
     def bias(size):
-        return codes(rng, (size,), 1e-4, np.int32, 5000) if kind == "integer" else weights(rng, size)
+        return (
+            codes(rng, (size,), 1e-4, np.int32, 5000) if kind == "integer" else weights(rng, size)
+        )
 
     def peephole():
         if "peephole" not in traits:
@@ -205,25 +213,49 @@ def test_lstm_matches_litert(rng, kind, time_major, traits):
 
 @pytest.mark.parametrize("kind", ["float", "hybrid"])
 def test_lstm_with_diagonal_recurrence_matches_litert(rng, kind):
-    assert_runs_match_litert(*lstm_model(rng, kind, True, "diagonal", diagonalRecurrentTensors=True))
+    assert_runs_match_litert(
+        *lstm_model(rng, kind, True, "diagonal", diagonalRecurrentTensors=True)
+    )
 
 
 def test_lstm_with_another_activation_matches_litert(rng):
     assert_runs_match_litert(*lstm_model(rng, fusedActivationFunction=RELU6))
 
 
-@pytest.mark.parametrize("traits", ["plain", "coupled peephole projection narrow clips"])
-@pytest.mark.parametrize("kind", WEIGHTS)
-@BIDIRECTIONAL
-def test_bidirectional_lstm_matches_litert(rng, kind, traits, time_major, merges, extra):
+def bidirectional_lstm_model(rng, kind, time_major, merges, extra=None, traits=""):
     (forward, outputs), (backward, _) = lstm_layer(rng, kind, traits), lstm_layer(rng, kind, traits)
     inputs = [sequence(rng, time_major), *forward, *backward, *[state(outputs), state(CELLS)] * 2]
     inputs.append(extra and sequence(rng, time_major))
     for own in (*forward[:4], *backward[:4]):
-        inputs.append(weights(rng, (CELLS, FEATURES), kind) if own and extra == "weighted" else None)
+        inputs.append(
+            weights(rng, (CELLS, FEATURES), kind) if own and extra == "weighted" else None
+        )
     fields = options(kind, time_major, mergeOutputs=merges, **clips(traits))
     table, results = ("BidirectionalSequenceLSTMOptions", fields), [FLOAT] * (1 if merges else 2)
-    assert_runs_match_litert(*circle_operator("BIDIRECTIONAL_SEQUENCE_LSTM", inputs, results, table))
+    return circle_operator("BIDIRECTIONAL_SEQUENCE_LSTM", inputs, results, table)
+
+
+@pytest.mark.parametrize("traits", ["plain", "coupled peephole projection narrow clips"])
+@pytest.mark.parametrize("extra", EXTRA_INPUTS)
+@pytest.mark.parametrize(("time_major", "merges"), [(True, False), (True, True), (False, False)])
+@pytest.mark.parametrize("kind", WEIGHTS)
+def test_bidirectional_lstm_matches_litert(rng, kind, time_major, merges, extra, traits):
+    assert_runs_match_litert(
+        *bidirectional_lstm_model(rng, kind, time_major, merges, extra, traits)
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "kind", "time_major"),
+    [(bidirectional_rnn_model, "hybrid", True), (bidirectional_lstm_model, "float", False)],
+)
+def test_a_layout_that_litert_gets_wrong_matches_its_other_layout(make, kind, time_major):
+    content, _ = make(np.random.default_rng(0), kind, time_major, merges=True)
+    other, (x,) = make(np.random.default_rng(0), kind, not time_major, merges=True)
+    [[expected]] = LITERT.call(invoke_in_turn, other, [[x]])
+    interpreter = luci.Interpreter(luci.load(content))
+    assert_agrees(interpreter.run([x.swapaxes(0, 1)]), [expected.swapaxes(0, 1)])
+    assert any("LiteRT would" in warning for warning in interpreter.warnings)
 
 
 def basic_lstm_model(rng, is_quantized, state_scale=2.0**-11, **fields):
@@ -232,7 +264,11 @@ def basic_lstm_model(rng, is_quantized, state_scale=2.0**-11, **fields):
         unit, cell = AffineQuantization(1 / 128, 128), AffineQuantization(state_scale, 0)
         x, h, matrix = (random_array(rng, shape, np.uint8) for shape in shapes)
         bias = codes(rng, (4 * CELLS,), 1e-4, np.int32, 9000)
-        inputs = [Operand(x, unit), Operand(h, unit), constant(matrix, AffineQuantization(0.01, 121))]
+        inputs = [
+            Operand(x, unit),
+            Operand(h, unit),
+            constant(matrix, AffineQuantization(0.01, 121)),
+        ]
         inputs += [bias, Operand(random_array(rng, shapes[1], np.int16) // 8, cell)]
         outputs = [result(np.uint8, (), unit), result(np.int16, (), cell)] * 2
     else:

@@ -1,7 +1,12 @@
 from luci_interp.core import UnsupportedError
 from luci_interp.kernels.attention import Attention, AttentionParams, ScoreStage
 from luci_interp.kernels.linear_attention import LinearAttention, LinearAttentionParams, UpdateRule
-from luci_interp.kernels.packed_attention import MultiHeadAttention, MultiHeadAttentionParams, QAttention, SelfAttention
+from luci_interp.kernels.packed_attention import (
+    MultiHeadAttention,
+    MultiHeadAttentionParams,
+    QAttention,
+    SelfAttention,
+)
 from luci_interp.kernels.rotary import RotaryEmbedding, RotaryEmbeddingParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps
