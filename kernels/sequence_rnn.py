@@ -82,6 +82,8 @@ class BidirectionalSequenceRNN(UnidirectionalSequenceRNN):
             self.context.warn(
                 "LiteRT would run this time-major sequence once for each of its steps"
             )
+        if not self.params.time_major and self.layers()[1].x is not self.inputs[0]:
+            self.context.warn("LiteRT would feed the forward input to the backward direction too")
 
     def layers(self) -> list[_Layer]:
         inputs = self.inputs

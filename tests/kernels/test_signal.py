@@ -14,7 +14,9 @@ from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
     ("parts", "inverse", "onesided"), [(1, 0, 0), (2, 0, 0), (2, 1, 0), (1, 0, 1), (2, 1, 1)]
 )
 def test_dft_matches_onnxruntime(rng, opset, axis, length, parts, inverse, onesided):
-    inputs, attributes = [random_array(rng, (2, 6, 5, parts)), length], {}
+    # onnxruntime's real inverse goes wrong if there are more bins than the length has.
+    rows = 3 if inverse and onesided else 6
+    inputs, attributes = [random_array(rng, (2, rows, 5, parts)), length], {}
     if axis is not None and opset >= 20:
         inputs.append(axis)
     elif axis is not None:

@@ -110,11 +110,8 @@ def bidirectional_rnn_model(rng, kind, time_major, merges, extra=None):
     return circle_operator("BIDIRECTIONAL_SEQUENCE_RNN", inputs, outputs, table)
 
 
-EXTRA_INPUTS = [None, "weighted", "backward"]
-
-
 @pytest.mark.parametrize("merges", [False, True])
-@pytest.mark.parametrize("extra", EXTRA_INPUTS)
+@pytest.mark.parametrize("extra", [None, "weighted"])
 @pytest.mark.parametrize(("kind", "time_major"), [("float", True), *((k, False) for k in WEIGHTS)])
 def test_bidirectional_rnn_matches_litert(rng, kind, time_major, merges, extra):
     assert_runs_match_litert(*bidirectional_rnn_model(rng, kind, time_major, merges, extra))
@@ -236,7 +233,7 @@ def bidirectional_lstm_model(rng, kind, time_major, merges, extra=None, traits="
 
 
 @pytest.mark.parametrize("traits", ["plain", "coupled peephole projection narrow clips"])
-@pytest.mark.parametrize("extra", EXTRA_INPUTS)
+@pytest.mark.parametrize("extra", [None, "weighted", "backward"])
 @pytest.mark.parametrize(("time_major", "merges"), [(True, False), (True, True), (False, False)])
 @pytest.mark.parametrize("kind", WEIGHTS)
 def test_bidirectional_lstm_matches_litert(rng, kind, time_major, merges, extra, traits):
@@ -246,15 +243,19 @@ def test_bidirectional_lstm_matches_litert(rng, kind, time_major, merges, extra,
 
 
 @pytest.mark.parametrize(
-    ("make", "kind", "time_major"),
-    [(bidirectional_rnn_model, "hybrid", True), (bidirectional_lstm_model, "float", False)],
+    ("make", "kind", "time_major", "extra"),
+    [
+        (bidirectional_rnn_model, "hybrid", True, None),
+        (bidirectional_rnn_model, "float", False, "backward"),
+        (bidirectional_lstm_model, "float", False, None),
+    ],
 )
-def test_a_layout_that_litert_gets_wrong_matches_its_other_layout(make, kind, time_major):
-    content, _ = make(np.random.default_rng(0), kind, time_major, merges=True)
-    other, (x,) = make(np.random.default_rng(0), kind, not time_major, merges=True)
-    [[expected]] = LITERT.call(invoke_in_turn, other, [[x]])
+def test_a_layout_that_litert_gets_wrong_matches_its_other_layout(make, kind, time_major, extra):
+    content, _ = make(np.random.default_rng(0), kind, time_major, merges=True, extra=extra)
+    other, feed = make(np.random.default_rng(0), kind, not time_major, merges=True, extra=extra)
+    [[expected]] = LITERT.call(invoke_in_turn, other, [feed])
     interpreter = luci.Interpreter(luci.load(content))
-    assert_agrees(interpreter.run([x.swapaxes(0, 1)]), [expected.swapaxes(0, 1)])
+    assert_agrees(interpreter.run([x.swapaxes(0, 1) for x in feed]), [expected.swapaxes(0, 1)])
     assert any("LiteRT would" in warning for warning in interpreter.warnings)
 
 
