@@ -195,7 +195,7 @@ class MelWeightMatrix(Kernel[MelWeightMatrixParams]):
         edges = np.array([read_scalar(edge, "an edge") for edge in self.inputs[3:]], np.float64)
         bins_per_hertz = (length + 1) / rate
         check(
-            edges[0] >= 0 and edges[0] <= edges[1] and edges[1] * bins_per_hertz < bins,
+            edges[0] >= 0 and edges[0] <= edges[1] and edges[1] * bins_per_hertz <= bins,
             f"{edges[0]:g} to {edges[1]:g} Hz is not a band of a signal sampled at {rate} Hz",
         )
         low, high = 2595 * np.log10(1 + edges / 700)
