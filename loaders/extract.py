@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from luci_interp.core import InputError, LuciError, Model, TensorType
+from luci_interp.core import InputError, LuciError, Model, ModelError, TensorType
 from luci_interp.loaders.cut import plan_cut
 
 _RANGE = re.compile(r"([0-9]{1,18})(?:\s*-\s*([0-9]{1,18}))?")
@@ -89,7 +89,11 @@ def _checked(model: Model, index: int) -> int:
 @contextmanager
 def _naming(model: Model) -> Iterator[None]:
     try:
-        yield
+        try:
+            yield
+        # A name that loading had no use for, such as the graph's, is not UTF-8.
+        except UnicodeDecodeError as error:
+            raise ModelError("is damaged: a name is not UTF-8 text") from error
     except LuciError as error:
         error.file = model.name
         raise

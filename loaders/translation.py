@@ -36,6 +36,13 @@ class KernelSpec:
     operands: Sequence[Operand] | None = None
 
 
+def check_text(*names: object) -> None:
+    """Protobuf hands over a name that is not UTF-8 as bytes, which nothing after us expects."""
+    for name in names:
+        if isinstance(name, bytes):
+            raise ModelError(f"is damaged: the name {name!r} is not UTF-8 text")
+
+
 class GraphDraft:
     def __init__(self, path: str) -> None:
         self.path = path
@@ -45,6 +52,7 @@ class GraphDraft:
         self.unreadable: dict[int, str] = {}
 
     def add_tensor(self, info: TensorInfo) -> int:
+        check_text(info.name)
         if info.constant is not None:
             info.constant.flags.writeable = False
         self.tensors.append(info)
@@ -68,6 +76,7 @@ class GraphDraft:
         translate: Callable[[], KernelSpec],
     ) -> None:
         """Add a node. If `translate` raises `UnsupportedError`, it is added without a kernel."""
+        check_text(operator, name)
         own = tuple(inputs)
         node = Node(len(self.nodes), self.path, operator, name, own, tuple(outputs), own)
         try:

@@ -10,6 +10,8 @@ from luci_interp.loaders.circle.schema import enum_names
 
 # Parts may be shared, so a small file can describe a vast model. Real writers share next to none.
 _MOST_REUSE = 16
+# No table of the schema has more fields.
+_MOST_SLOTS = 20
 
 
 class _Vector(NamedTuple):
@@ -111,9 +113,10 @@ class _Walk:
         vtable_size, size = self._read("<2H", vtable)
         self._claim(start, max(size, 4))
         pointers = _POINTERS.get(name, {})
-        slot_count = min(max(vtable_size - 4, 0) // 2, max(pointers, default=-1) + 1)
+        slot_count = min(max(vtable_size - 4, 0) // 2, _MOST_SLOTS)
         self._check_inside(vtable, vtable_size)
         slots = self._read(f"<{slot_count}H", vtable + 4)
+        self._check_inside(start + max(slots, default=0), 1)
         for slot, field in pointers.items():
             if slot >= slot_count or not slots[slot]:
                 continue

@@ -15,6 +15,8 @@ from luci_interp.loaders.circle.graph import GraphReader
 from luci_interp.loaders.circle.integrity import check_integrity
 from luci_interp.loaders.circle.schema import binding, operator_kind, text, unpack_all
 
+_TFLITE_VERSION = 3
+
 
 def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None = None) -> Model:
     format: Format = "circle" if bytes(content[4:8]) == b"CIR0" else "tflite"
@@ -27,6 +29,7 @@ def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None
 
     try:
         root = binding("Model").GetRootAs(content, 0)
+        version = root.Version()
         kinds = [operator_kind(code, format) for code in unpack_all(root, "OperatorCode")]
         constants = ConstantReader(unpack_all(root, "Buffer"), content, limits or Limits())
         graphs = tuple(
@@ -47,6 +50,8 @@ def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None
         for signature in signatures
         if not _fits(signature, graphs)
     ]
+    if format == "tflite" and version != _TFLITE_VERSION:
+        warnings.append(f"the schema version is {version}; TFLite loads only {_TFLITE_VERSION}")
     usable = tuple(signature for signature in signatures if _fits(signature, graphs))
     return Model(format, graphs, origin, signatures=usable, warnings=tuple(warnings))
 

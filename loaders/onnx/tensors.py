@@ -14,6 +14,7 @@ from luci_interp.core.context import Limits
 from luci_interp.core.errors import CheckError, check
 from luci_interp.core.packing import byte_count, unpack
 from luci_interp.loaders.files import LFS_POINTER_START, CopyBudget, map_file
+from luci_interp.loaders.translation import check_text
 
 _RENAMED = {"FLOAT": "FLOAT32", "DOUBLE": "FLOAT64"}
 _ELEMENT_TYPES = {
@@ -40,6 +41,7 @@ def declared_info(name: str, declared: onnx.TypeProto | None) -> TensorInfo:
 def _tensor_type(declared: onnx.TypeProto.Tensor) -> TensorType | None:
     if declared.elem_type == TensorProto.UNDEFINED:
         return None
+    check_text(*(axis.dim_param for axis in declared.shape.dim))
     # Some exporters write an open axis as -1.
     shape = tuple(
         axis.dim_value

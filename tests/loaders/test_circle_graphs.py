@@ -152,6 +152,13 @@ def test_an_unknown_signature_lists_the_known_ones(two_entries):
         luci.load(two_entries, signature="stale")
 
 
+def test_a_tflite_file_of_another_version_draws_a_warning():
+    builder = adding(WEIGHTS)
+    builder.model.version = 0
+    assert not luci.load(builder.to_bytes("circle")).warnings
+    assert "version is 0" in luci.load(builder.to_bytes("tflite")).warnings[0]
+
+
 def test_ports_that_share_a_name_draw_a_warning():
     builder = CircleBuilder()
     ports = [builder.tensor(TRIPLE, name="same") for _ in range(2)]

@@ -62,6 +62,14 @@ def test_no_cut_off_onnx_file_loads():
             luci.load(content[:length])
 
 
+@pytest.mark.parametrize("name", [b"x0", b"Add", b"batch"])
+def test_an_onnx_name_that_is_not_text(name):
+    proto = adding_onnx()
+    proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
+    with pytest.raises(ModelError, match="not UTF-8"):
+        luci.load(proto.SerializeToString().replace(name, b"\xff" + name[1:]))
+
+
 def test_the_format_is_told_by_content(tmp_path):
     (tmp_path / "model.onnx").write_bytes(adding(WEIGHTS).to_bytes("tflite"))
     assert luci.load(tmp_path / "model.onnx").format == "tflite"

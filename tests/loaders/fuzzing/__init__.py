@@ -1,0 +1,1 @@
+"""Damaged models must end in a result or a `LuciError`. `scripts/fuzz` tries many."""
