@@ -144,13 +144,13 @@ class GraphReader:
         for name in (*fed, *(name for node in proto.node for name in node.output if name)):
             self._define(name, self.draft.add_tensor(declared_info(name, self._declared.get(name))))
         for node in proto.node:
-            inputs = [self._resolve(name) if name else None for name in node.input]
+            inputs = [self.resolve(name) if name else None for name in node.input]
             outputs = [self._positions[name] if name else None for name in node.output]
             translate = partial(self._translate, node, inputs)
             self.draft.add_node(node.op_type, node.name, inputs, outputs, translate)
             if self.scope.calls and (reason := self.draft.nodes[-1].unsupported):
                 raise UnsupportedError(reason)
-        results = [self._resolve(value.name) for value in proto.output]
+        results = [self.resolve(value.name) for value in proto.output]
         arguments = [*(self._positions[name] for name in fed), *self._captures.values()]
         return self.draft.finish(arguments, results, inlined=bool(self.scope.calls))
 
@@ -165,11 +165,11 @@ class GraphReader:
         if self._positions.setdefault(name, position) != position:
             raise ModelError(f"two tensors are named '{name}'")
 
-    def _resolve(self, name: str) -> int:
+    def resolve(self, name: str) -> int:
         if name not in self._positions:
             if self._outer is None:
                 raise ModelError(f"'{name}' is used, but nothing gives it a value")
-            outer = self._outer._resolve(name)
+            outer = self._outer.resolve(name)
             self._positions[name] = self.draft.add_tensor(declared_info(name, None))
             self._captures[outer] = self._positions[name]
         return self._positions[name]
