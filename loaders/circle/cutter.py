@@ -109,7 +109,9 @@ class CircleCutter:
     def _operator(self, view: Any, tensors: _Renumbering) -> Any:
         operator = binding("OperatorT").InitFromObj(view)
         options = operator.builtinOptions or operator.builtinOptions2
-        has_options = operator.builtinOptionsType or operator.builtinOptions2Type
+        has_options = (operator.builtinOptionsType and view.BuiltinOptions()) or (
+            operator.builtinOptions2Type and view.BuiltinOptions2()
+        )
         if has_quant_spec(view) or (has_options and options is None):
             raise UnsupportedError("an operator has options that we cannot copy")
         operator.opcodeIndex = self._codes(operator.opcodeIndex)

@@ -11,6 +11,7 @@ from luci_interp.golden.oracles.onnxruntime import OnnxRuntime
 from luci_interp.loaders.circle.builder import CircleBuilder
 from luci_interp.loaders.circle.schema import binding
 from luci_interp.loaders.extract import extract, select_nodes
+from tests.loaders.models import adding
 from tests.support.kernels import assert_agrees, random_array
 from tests.support.onnx_models import onnx_model
 from tests.support.shared_data import shared
@@ -142,6 +143,15 @@ def test_circle_subgraphs_are_renumbered_and_unused_ones_dropped():
     assert (len(stored.subgraphs), len(stored.buffers), len(stored.operatorCodes)) == (3, 3, 3)
     for taken, factor in ((True, 8), (False, 7)):
         assert_agrees(LiteRT(luci.load(piece.content)).run([np.array([taken]), X]), [X * factor])
+
+
+def test_an_operator_may_name_a_kind_of_options_and_leave_them_out():
+    builder = adding(X)
+    builder.model.subgraphs[0].operators[0].builtinOptionsType = binding(
+        "BuiltinOptions"
+    ).AddOptions
+    piece = extract(luci.load(builder.to_bytes("tflite")), [0])
+    assert_agrees(LiteRT(luci.load(piece.content)).run([X]), [X * 2])
 
 
 def test_a_wrongly_declared_input_takes_the_shape_seen():
