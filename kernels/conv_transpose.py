@@ -12,7 +12,7 @@ from luci_interp.core.data_type import ANY_TYPE
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.convolution import ConvParams, Filtering
 from luci_interp.kernels.fused import Activation
-from luci_interp.kernels.operands import check_rank, check_shape, read_shape, widen
+from luci_interp.kernels.operands import check_rank, check_shape, read_shape, warn_if_luci, widen
 from luci_interp.kernels.patches import add_patches, convolve_transposed
 from luci_interp.kernels.recipes import Scaling
 from luci_interp.kernels.window import Padding, Slide, Window, check_kernel, output_sizes
@@ -104,8 +104,8 @@ class ConvTranspose(Filtering[ConvTransposeParams]):
     def configure(self) -> None:
         super().configure()
         is_fused = self.activation not in (None, Activation.NONE)
-        if is_fused and self.context.arithmetic.name == "luci" and self.x.rank == 4:
-            self.context.warn(f"luci-interpreter would not apply the fused {self.activation}")
+        if is_fused and self.x.rank == 4:
+            warn_if_luci(self, f"does not apply the fused {self.activation}")
 
 
 class Col2Im(Kernel[Window]):

@@ -10,7 +10,7 @@ from luci_interp.core import Array, DataType, Shape, check
 from luci_interp.core.data_type import QUANTIZED_8
 from luci_interp.kernels.fused import Activation
 from luci_interp.kernels.linear import Linear
-from luci_interp.kernels.operands import check_rank
+from luci_interp.kernels.operands import check_rank, warn_if_luci
 from luci_interp.kernels.recipes import Hybrid, Recipe, Scaling, WeightOnly
 from luci_interp.kernels.rescaling import FloatProduct
 
@@ -53,8 +53,7 @@ class FullyConnected(Linear[FullyConnectedParams]):
             self.x.zero_point == self.weights.zero_point == 128,
             "with shuffled weights, the input and the weights must have zero point 128",
         )
-        if self.context.arithmetic.name == "luci":
-            self.context.warn("luci-interpreter would read the shuffled weights as plain ones")
+        warn_if_luci(self, "reads shuffled weights as plain ones")
 
     def arrange(self, x: Array) -> Array:
         return x.reshape(-1, self.weights.shape[1])
@@ -70,6 +69,10 @@ class FullyConnected(Linear[FullyConnectedParams]):
 
     def hybrid_recipe(self, shape: Shape) -> Recipe:
         if self.weights.element_type.bits == 4 and self.context.arithmetic.expands_4bit_weights:
+            quantization = self.weights.quantization
+            is_signed = self.weights.element_type is DataType.INT4
+            if is_signed and quantization and any(quantization.zero_point):
+                warn_if_luci(self, "ignores the zero point of int4 weights")
             return WeightOnly(self, shape)
         return Hybrid.where_defined(self, shape, self.params.asymmetric_inputs)
 

@@ -7,25 +7,23 @@ numbers, and how the sums become the result.
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import numpy as np
 
 from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, check
 from luci_interp.core.data_type import FLOATS, QUANTIZED
+from luci_interp.core.kernel import Params
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.fused import Activation
 from luci_interp.kernels.recipes import FixedPoint, Hybrid, Plain, Recipe, Scaling
 from luci_interp.kernels.rescaling import NarrowMantissa, TwoRoundings
 
-Params = TypeVar("Params")
-
 
 class Linear(Kernel[Params]):
     takes = Arity(2, 1)
     types = FLOATS | QUANTIZED
-    # Positions among the inputs, beside `typed_input`.
-    weights_input: ClassVar[int] = 1
+    # The bias's position among the inputs.
     bias_input: ClassVar[int | None] = 2
     # Whether the spec lets the bias be anything that broadcasts, not only a vector of channels.
     broadcasts_bias: ClassVar[bool] = False
@@ -36,11 +34,11 @@ class Linear(Kernel[Params]):
 
     @property
     def x(self) -> Tensor:
-        return self.inputs[self.typed_input]
+        return self.inputs[0]
 
     @property
     def weights(self) -> Tensor:
-        return self.inputs[self.weights_input]
+        return self.inputs[1]
 
     @property
     def bias(self) -> Tensor:

@@ -64,10 +64,13 @@ class MatrixProduct(Linear[Params]):
 
     def check_shapes(self) -> Shape:
         self.weight_axis = -2 if self.params.transpose_b else -1
+        a, b = self.matrix_shapes()
         return product_shape(
-            _transposed(self.x.shape, self.params.transpose_a),
-            _transposed(self.weights.shape, self.params.transpose_b),
+            _transposed(a, self.params.transpose_a), _transposed(b, self.params.transpose_b)
         )
+
+    def matrix_shapes(self) -> tuple[Shape, Shape]:
+        return self.x.shape, self.weights.shape
 
     def arrange(self, x: Array) -> Array:
         return x.mT if self.params.transpose_a and x.ndim > 1 else x
@@ -85,7 +88,6 @@ class MatMul(MatrixProduct[MatMulParams]):
     bias_input = None
 
     def check_shapes(self) -> Shape:
-        self.params = self.params or MatMulParams()
         if self.x.is_quantized or self.weights.is_quantized:
             check(min(self.x.rank, self.weights.rank) > 1, "quantized operands must be matrices")
         return super().check_shapes()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Shape, check
+from luci_interp.core import Array, DataType, Shape, Tensor, check
 from luci_interp.core.data_type import INDICES, QUANTIZED
 from luci_interp.kernels.exact_sums import as_integers, largest_step, steps, weight_steps
 from luci_interp.kernels.fused import activate, code_range
@@ -47,7 +47,12 @@ class Recipe(ABC):
     def along_channels(self, vector: Array) -> Array:
         """One value for each output channel, shaped to broadcast over the sums."""
         rank = self.kernel.output.rank
-        return vector.reshape(-1, *[1] * (rank - 1 - self.kernel.channel_axis % rank))
+        return vector.reshape(-1, *[1] * (rank - 2 if self.kernel.channel_axis == 1 else 0))
+
+    def bias(self) -> Array:
+        """The bias, shaped to broadcast over the sums."""
+        bias = widen(self.kernel.bias.data)
+        return bias if self.kernel.broadcasts_bias else self.along_channels(bias)
 
     def weight_quantization(self) -> tuple[Array, Array]:
         """Scales and zero points that broadcast over the weights."""
@@ -83,16 +88,14 @@ class Plain(Recipe):
 
     def finish(self, sums: Array) -> Array:
         if not self.kernel.bias.is_omitted:
-            sums += self.along_channels(widen(self.kernel.bias.data))
+            sums += self.bias()
         return activate(sums, self.kernel.activation)
 
     def explain(self, sums: Array, position: tuple[int, ...]) -> Rows:
         kernel = self.kernel
         rows = [("sum", str(sums[position]))]
         if not kernel.bias.is_omitted:
-            bias = kernel.bias.data
-            bias = bias if kernel.broadcasts_bias else self.along_channels(bias)
-            rows.append(("bias", str(np.broadcast_to(bias, sums.shape)[position])))
+            rows.append(("bias", str(np.broadcast_to(self.bias(), sums.shape)[position])))
         if kernel.activation is not None:
             rows.append(("activation", str(kernel.activation)))
         return rows
@@ -125,22 +128,30 @@ class Hybrid(WeightOnly):
         cls, kernel: Linear[Any], shape: Shape, asymmetric: bool, row_rank: int = 1
     ) -> Recipe:
         """TFLite has hybrid kernels for narrow signed weights. Others mean what they expand to."""
-        if kernel.weights.element_type in (DataType.INT2, DataType.INT4, DataType.INT8):
+        signed = (DataType.INT2, DataType.INT4, DataType.INT8)
+        if kernel.weights.element_type in signed or _holds_signed_bytes(kernel.weights):
             return cls(kernel, shape, asymmetric, row_rank)
         return WeightOnly(kernel, shape)
 
     def sums(self) -> Array:
         kernel = self.kernel
         rows = quantize_rows(kernel.arrange(widen(kernel.x.data)), self.asymmetric, self.row_rank)
-        weights = kernel.prepared(
-            "weights",
-            kernel.weights,
-            lambda w: weight_steps(w, self.zero_point, kernel.weight_axis, LARGEST_STEP),
-        )
+        weights = kernel.prepared("weights", kernel.weights, self._weight_steps)
         sums = kernel.sum_products(rows.steps.astype(weights.dtype, copy=False), weights)
         sums = sums.astype(rows.scale.dtype, copy=False)
         sums *= rows.scale * self.along_channels(self.scale)
         return sums
+
+    def _weight_steps(self, stored: Array) -> Array:
+        codes = stored.view(np.int8) if stored.dtype == np.uint8 else stored
+        return weight_steps(codes, self.zero_point, self.kernel.weight_axis, LARGEST_STEP)
+
+
+def _holds_signed_bytes(weights: Tensor) -> bool:
+    """Before TFLite had int8, hybrid weights were signed bytes in a uint8 tensor with no offset."""
+    quantization = weights.quantization
+    is_symmetric = quantization is not None and not any(quantization.zero_point)
+    return weights.element_type is DataType.UINT8 and is_symmetric
 
 
 class Scaling(NamedTuple):

@@ -1,10 +1,16 @@
 from typing import Any
 
+from luci_interp.core import UnsupportedError
+from luci_interp.kernels.causal_conv import CausalConvParams, CausalConvWithState
 from luci_interp.kernels.conv_transpose import Col2Im, ConvTranspose, ConvTransposeParams
 from luci_interp.kernels.convolution import Conv, ConvParams, FilterLayout
+from luci_interp.kernels.deform_conv import DeformConv, DeformConvParams
+from luci_interp.kernels.fused_products import FusedConv, FusedConvParams
 from luci_interp.kernels.layout import Layout
+from luci_interp.kernels.qlinear_products import ConvInteger, QLinearConv
+from luci_interp.loaders.onnx.epilogue import make_epilogue
 from luci_interp.loaders.onnx.node import OnnxNode
-from luci_interp.loaders.onnx.registry import maps
+from luci_interp.loaders.onnx.registry import MICROSOFT, maps
 from luci_interp.loaders.onnx.window import read_window
 from luci_interp.loaders.translation import KernelSpec
 
@@ -38,3 +44,36 @@ def conv_transpose(node: OnnxNode) -> KernelSpec:
 @maps("Col2Im", since=18)
 def col2im(node: OnnxNode) -> KernelSpec:
     return KernelSpec(Col2Im, read_window(node))
+
+
+@maps("DeformConv", since=19)
+def deform_conv(node: OnnxNode) -> KernelSpec:
+    params = DeformConvParams(**_fields(node), offset_groups=node.int("offset_group", 1))
+    return KernelSpec(DeformConv, params)
+
+
+@maps("CausalConvWithState", since=27)
+def causal_conv_with_state(node: OnnxNode) -> KernelSpec:
+    activation = node.text("activation", "none")
+    if activation not in ("none", "silu", "swish"):
+        raise UnsupportedError(f"activation '{activation}' is not supported")
+    params = CausalConvParams(node.int("dilation", 1), silu=activation != "none")
+    return KernelSpec(CausalConvWithState, params)
+
+
+@maps("ConvInteger", since=10)
+def conv_integer(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(ConvInteger, ConvParams(**_fields(node)))
+
+
+@maps("QLinearConv", since=10)
+@maps("QLinearConv", domain=MICROSOFT)
+def qlinear_conv(node: OnnxNode) -> KernelSpec:
+    layout = Layout.CHANNELS_LAST if node.flag("channels_last", False) else Layout.CHANNELS_FIRST
+    return KernelSpec(QLinearConv, ConvParams(**_fields(node) | {"layout": layout}))
+
+
+@maps("FusedConv", domain=MICROSOFT)
+def fused_conv(node: OnnxNode) -> KernelSpec:
+    epilogue = make_epilogue(node.text("activation", ""), node.floats("activation_params", ()))
+    return KernelSpec(FusedConv, FusedConvParams(**_fields(node), epilogue=epilogue))
