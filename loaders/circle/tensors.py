@@ -88,6 +88,10 @@ class TensorReader:
             self._quantization(tensor, element_type, role, constant is not None, warn),
         )
         is_variable |= role is Role.SCRATCH and constant is None
+        if is_variable and declared.quantization:
+            low, high = element_type.integer_range
+            start = declared.quantization.zero_point[0]
+            check(low <= start <= high, f"it cannot start at its zero point, {start}")
         sample_shape = tuple(1 if size < 0 else size for size in shape)
         return TensorInfo(text(tensor.name), declared, constant, is_variable, sample_shape)
 

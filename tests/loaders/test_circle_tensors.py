@@ -249,6 +249,12 @@ def test_circle_tensors_that_are_refused_by_name(fields, reason):
     assert reason in luci.load(builder.to_bytes()).unsupported[0].unsupported
 
 
+def test_a_variable_must_be_able_to_hold_its_zero_point():
+    kind = TensorType(DataType.UINT8, (2,), AffineQuantization(1, -128))
+    with pytest.raises(ModelError, match="cannot start at its zero point"):
+        constant_of(holding(None, kind, isVariable=True))
+
+
 def quantized(scale, zero_point, axis=0, shape=(2, 3), is_input=False, format="tflite", dtype="i1"):
     record = make(
         "QuantizationParameters", scale=scale, zeroPoint=zero_point, quantizedDimension=axis
