@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -10,7 +11,9 @@ import numpy as np
 from luci_interp.core.data_type import FLOATS, DataType
 from luci_interp.core.errors import InputError
 from luci_interp.core.model import Model, TensorInfo
-from luci_interp.core.tensor_type import Array, Value, format_shape
+from luci_interp.core.packing import unpack
+from luci_interp.core.scalar_type import data_type_of
+from luci_interp.core.tensor_type import AffineQuantization, Array, Value, format_shape
 
 # One value for each input: by name, or in the graph's order.
 Feed: TypeAlias = Mapping[str, Any] | Sequence[Any]
@@ -67,6 +70,7 @@ def _as_declared(given: Any, info: TensorInfo) -> Array:
         array = as_array(given)
     except ValueError as error:
         raise InputError(f"input '{info.name}' is not an array: {error}") from error
+    _check_torch_scale(given, info)
     # Python's own numbers carry no type, so they take the input's if they fit it.
     if info.type and isinstance(given, int | float | list | tuple) and array.dtype.kind in "if":
         wanted = info.type.element_type
@@ -79,13 +83,43 @@ def _as_declared(given: Any, info: TensorInfo) -> Array:
 
 def as_array(given: Any) -> Array:
     """A fresh array in this machine's byte order, with text as Python strings."""
-    array = np.asarray(given)
+    array = _from_torch(given) if _is_torch(given) else np.asarray(given)
     if array.dtype.kind == "S":
         array = np.char.decode(array, "utf-8", "surrogateescape")
     if array.dtype.kind in "UT":
         return array.astype(object)
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
     return np.array(array, native, order="C")
+
+
+def _is_torch(given: Any) -> bool:
+    # Whoever holds such a tensor has imported torch already.
+    return isinstance(given, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _from_torch(tensor: Any) -> Array:
+    """By way of its bytes, since torch has no NumPy form of bfloat16, float8 or quantized types."""
+    element_type, shape = data_type_of(tensor.dtype), tuple(tensor.shape)
+    tensor = tensor.detach().cpu()
+    plain = tensor.int_repr() if tensor.is_quantized else tensor.to_dense()
+    flat = plain.resolve_conj().resolve_neg().reshape(-1)
+    # A fresh copy has the stride of 1 that a view as bytes needs, even with under two elements.
+    octets = flat.new_empty(flat.shape).copy_(flat).view(sys.modules["torch"].uint8)
+    return unpack(octets.numpy(), element_type, shape)
+
+
+def _check_torch_scale(given: Any, info: TensorInfo) -> None:
+    """A quantized torch tensor gives its codes, which must mean what the input's do."""
+    wanted = info.type and info.type.quantization
+    if not (wanted and _is_torch(given) and given.is_quantized):
+        return
+    if "channel" in str(given.qscheme()):
+        scales, zero_points = given.q_per_channel_scales(), given.q_per_channel_zero_points()
+        own = AffineQuantization(scales, zero_points, given.q_per_channel_axis())
+    else:
+        own = AffineQuantization(given.q_scale(), given.q_zero_point())
+    if own != wanted:
+        raise InputError(f"input '{info.name}' must be quantized with {wanted}, not {own}")
 
 
 def copy_value(value: Any) -> Value:

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 
 from luci_interp.core.data_type import DataType
 from luci_interp.core.errors import check, fail
+from luci_interp.core.packing import pack, unpack
+from luci_interp.core.scalar_type import ScalarType, data_type_of
 from luci_interp.core.tensor_type import (
     AffineQuantization,
     Array,
@@ -51,6 +53,20 @@ class Tensor:
         tensor = cls(name, TensorType(DataType.from_numpy(data.dtype), data.shape, quantization))
         tensor.write(data)
         return tensor
+
+    @classmethod
+    def from_bytes(
+        cls,
+        raw: bytes | bytearray | memoryview,
+        element_type: DataType | ScalarType,
+        shape: Iterable[int] | None = None,
+        quantization: AffineQuantization | None = None,
+        name: str = "",
+    ) -> Tensor:
+        """The inverse of `to_bytes`. Without a shape, a vector of all that the bytes hold."""
+        content, kind = bytes(raw), data_type_of(element_type)
+        sizes = (len(content) * 8 // max(kind.bits, 1),) if shape is None else tuple(shape)
+        return cls.from_array(unpack(content, kind, sizes), quantization, name)
 
     @classmethod
     def omitted(cls) -> Tensor:
@@ -144,6 +160,10 @@ class Tensor:
         if self._in_float64 and isinstance(value, np.ndarray) and value.dtype != self.dtype:
             return value.astype(self.dtype)
         return value
+
+    def to_bytes(self) -> bytes:
+        """The data as in a file: row-major, little-endian, packed low bits first."""
+        return pack(self.data)
 
     def resize(
         self,

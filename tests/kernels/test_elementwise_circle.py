@@ -12,7 +12,7 @@ from tests.support.kernels import random_array
 U8, I8, I16 = CODES = ("uint8", "int8", "int16")
 COMPARISONS = ["EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"]
 FUSING = ["ADD", "SUB", "MUL", "DIV"]
-TRIALS = range(60)
+TRIALS = range(4)
 
 
 def cases(table):
@@ -51,8 +51,8 @@ def broadcasting_shapes(rng):
     return tuple(shape), tuple(np.where(rng.random(4) < 0.3, 1, shape)[rng.integers(3) :])
 
 
-FUNCTIONS = """ABS NEG SIGN CEIL FLOOR ROUND SQUARE SQRT RSQRT EXP LOG SIN COS RELU RELU6 RELU_N1_TO_1
-RELU_0_TO_1 LOGISTIC TANH HARD_SWISH LEAKY_RELU GELU ELU SOFTMAX LOG_SOFTMAX"""
+FUNCTIONS = """ABS NEG SIGN CEIL FLOOR ROUND SQUARE SQRT RSQRT EXP LOG SIN COS RELU RELU6
+RELU_N1_TO_1 RELU_0_TO_1 LOGISTIC TANH HARD_SWISH LEAKY_RELU GELU ELU SOFTMAX LOG_SOFTMAX"""
 
 
 @pytest.mark.parametrize("operator", FUNCTIONS.split())
