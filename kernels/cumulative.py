@@ -8,6 +8,7 @@ import numpy as np
 from luci_interp.core import Arity, Kernel
 from luci_interp.core.data_type import FLOATS, INDICES, NUMBERS
 from luci_interp.kernels.operands import read_scalar, resolve_axis, widen
+from luci_interp.kernels.reduction import refuse_quantized
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,8 @@ class _Cumulative(Kernel[CumulativeParams]):
 
     def configure(self) -> None:
         x, axis = self.inputs
-        self.check_type(
-            x, FLOATS if x.is_quantized else None, "quantized input" if x.is_quantized else "input"
-        )
+        self.check_type(x)
+        refuse_quantized(self, x)
         self.check_type(axis, INDICES, "an axis")
         self.axis = resolve_axis(read_scalar(axis, "the axis"), x.rank)
         self.output.resize(x.shape, like=x)

@@ -1,5 +1,6 @@
 """Normalization over the trailing axes, as transformers use it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -24,7 +25,7 @@ def standardize(x: Array, axes: Shape, epsilon: float, centers: bool = True) -> 
     center = mean(x, axes) if centers else np.zeros((), x.dtype)
     # Two passes: E[x²] - E[x]² cancels badly where the mean is large.
     values = x - center if centers else x
-    squares = np.square(values)
+    squares = np.asarray(np.square(values))
     inverse_deviation = 1 / np.sqrt(mean(squares, axes) + epsilon)
     scaled = np.multiply(values, inverse_deviation, out=squares)
     return Standardized(scaled, center, inverse_deviation)
@@ -36,6 +37,12 @@ def scale_and_shift(fresh: Array, scale: Tensor, bias: Tensor) -> Array:
     if not bias.is_omitted:
         fresh += widen(bias.data)
     return fresh
+
+
+def write_wanted(outputs: Sequence[Tensor], *results: Array) -> None:
+    for output, result in zip(outputs, results):
+        if not output.is_omitted:
+            output.write_rounded(result)
 
 
 def check_broadcasts_to(tensor: Tensor, shape: Shape, role: str) -> None:
@@ -79,11 +86,6 @@ class _TrailingNormalization(Kernel[LayerNormalizationParams]):
             x = x.astype(np.float64, copy=False)
         return standardize(x, self.axes, self.params.epsilon, self.centers)
 
-    def write(self, *results: Array) -> None:
-        for output, result in zip(self.outputs, results, strict=True):
-            if not output.is_omitted:
-                output.write_rounded(result)
-
 
 class LayerNormalization(_TrailingNormalization):
     """(x - mean) / sqrt(variance + epsilon) * scale + bias; also the mean and 1 / that root."""
@@ -101,7 +103,7 @@ class LayerNormalization(_TrailingNormalization):
     def execute(self) -> None:
         _, scale, bias = self.inputs
         values, *statistics = self.standardize()
-        self.write(scale_and_shift(values, scale, bias), *statistics)
+        write_wanted(self.outputs, scale_and_shift(values, scale, bias), *statistics)
 
 
 class RMSNormalization(_TrailingNormalization):
@@ -113,4 +115,4 @@ class RMSNormalization(_TrailingNormalization):
 
     def execute(self) -> None:
         values, _, inverse_deviation = self.standardize()
-        self.write(values * widen(self.inputs[1].data), inverse_deviation)
+        write_wanted(self.outputs, values * widen(self.inputs[1].data), inverse_deviation)

@@ -3,11 +3,11 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Shape, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, check
 from luci_interp.core.data_type import BOOL, NUMBERS, QUANTIZED, Types
 from luci_interp.core.errors import UnsupportedTypeError, fail
 from luci_interp.kernels import fixed_point
@@ -22,12 +22,17 @@ class ReduceParams:
     noop_with_empty_axes: bool = True
 
 
+def reduced_shape(shape: Shape, axes: Shape, keep_dims: bool) -> Shape:
+    kept = (axis for axis in range(len(shape)) if keep_dims or axis not in axes)
+    return tuple(1 if axis in axes else shape[axis] for axis in kept)
+
+
 def mean(x: Array, axes: Shape) -> Array:
     """Keeps the axes. Unlike `np.mean`, it gives NaN for no values without a warning."""
     return np.asarray(x.sum(axes, keepdims=True) / math.prod(x.shape[axis] for axis in axes))
 
 
-def divide_toward_zero(total: Array, count: int) -> Array:
+def _divide_toward_zero(total: Array, count: int) -> Array:
     return np.asarray((total - np.fmod(total, count)) // count)
 
 
@@ -35,6 +40,14 @@ def lowest(dtype: np.dtype[np.generic]) -> float:
     """The value that loses every comparison for the maximum."""
     kind = DataType.from_numpy(dtype)
     return -math.inf if kind.is_float else kind.integer_range[0] if kind.is_integer else False
+
+
+def refuse_quantized(kernel: Kernel[Any], x: Tensor) -> None:
+    if x.is_quantized:
+        fail(
+            f"{type(kernel).__name__} does not take quantized {x.element_type}",
+            UnsupportedTypeError,
+        )
 
 
 class Reduction(Kernel[ReduceParams]):
@@ -47,18 +60,14 @@ class Reduction(Kernel[ReduceParams]):
     def configure(self) -> None:
         x, axes = self.inputs
         self.check_type(x)
-        if x.is_quantized and x.element_type not in self.quantized_types:
-            fail(
-                f"{type(self).__name__} does not take quantized {x.element_type}",
-                UnsupportedTypeError,
-            )
+        if x.element_type not in self.quantized_types:
+            refuse_quantized(self, x)
         named = () if axes.is_omitted else read_ints(axes, "the axes")
         if not (named or self.params.noop_with_empty_axes) or x.rank == 0:
             named = tuple(range(x.rank))
         self.axes = tuple(sorted({resolve_axis(axis, x.rank) for axis in named}))
         self.count = math.prod(x.shape[axis] for axis in self.axes)
-        kept = [axis for axis in range(x.rank) if self.params.keep_dims or axis not in self.axes]
-        self.output.resize([1 if axis in self.axes else x.shape[axis] for axis in kept], like=x)
+        self.output.resize(reduced_shape(x.shape, self.axes, self.params.keep_dims), like=x)
 
     def execute(self) -> None:
         x = self.inputs[0]
@@ -108,7 +117,7 @@ class ReduceMean(ReduceSum):
     def reduce(self, x: Array) -> Array:
         if x.dtype.kind == "f":
             return mean(x, self.axes)
-        return divide_toward_zero(self.sum(x), max(self.count, 1))
+        return _divide_toward_zero(self.sum(x), max(self.count, 1))
 
     def reduce_codes(self, codes: Array) -> Array:
         if self.context.arithmetic.luci_mean:
@@ -150,7 +159,7 @@ class ReduceProd(Reduction):
         share = quantize_multiplier(x.scale / y.scale ** (1 / self.count))
         in_front = np.moveaxis(codes, self.axes, range(len(self.axes)))
         product, *factors = in_front.reshape(self.count, y.size).astype(np.int64) - x.zero_point
-        for factor in (*factors, 1):
+        for factor in (*factors, np.ones_like(product)):
             product = fixed_point.wrap_int32(fixed_point.multiply_wide(product * factor, share))
         return np.asarray(product + y.zero_point)
 

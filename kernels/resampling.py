@@ -92,7 +92,7 @@ class Stretch(NamedTuple):
         elif coordinates not in _FROM_CORNERS:
             cells /= real(self.scale)
         elif self.outputs > 1:
-            cells = cells * real(self.size - 1) / real(self.length - 1)
+            cells = cells * real(self.size - 1) / real(self.outputs - 1)
         if coordinates is Coordinates.HALF_PIXEL_SYMMETRIC:
             cells += real(self.size / 2) * (1 - real(self.outputs) / real(self.length))
         return cells - 0.5 if coordinates in _CENTRED else cells
@@ -102,7 +102,7 @@ class Stretch(NamedTuple):
         last = self.size - 1
         if self.outputs == 1:
             return np.asarray(cells + (start + end) / 2 * last)
-        return np.asarray(start * last + cells * (end - start) * last / (self.length - 1))
+        return np.asarray(start * last + cells * (end - start) * last / (self.outputs - 1))
 
     def clamp(self, cells: Array) -> Array:
         return np.asarray(np.clip(cells, 0, self.size - 1).astype(np.intp))

@@ -14,6 +14,7 @@ from luci_interp.kernels.operands import (
     check_shape,
     read_shape,
     resolve_axes,
+    warn_if_luci,
     warn_if_rescaled,
     widen,
 )
@@ -142,7 +143,7 @@ class Resize(Kernel[ResizeParams]):
         if without_centers := _WITHOUT_CENTERS.get(params.coordinates):
             in_luci = stretch.positions(without_centers, np.float32, like_tflite=True)
             if (stretch.nearest(in_luci, params.nearest_rounding) != cells).any():
-                self.context.warn("luci ignores half_pixel_centers, and would pick other pixels")
+                warn_if_luci(self, "ignores half_pixel_centers")
         return cells
 
     def _interpolate(self, x: Array) -> Array:

@@ -1,8 +1,11 @@
+from luci_interp.core import UnsupportedError
 from luci_interp.kernels import reduction
 from luci_interp.kernels.cumulative import CumSum, CumulativeParams
+from luci_interp.kernels.reduce_window import ReduceWindow, ReduceWindowParams, WindowFunction
 from luci_interp.kernels.reduction import ReduceParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
+from luci_interp.loaders.circle.schema import enum_names
 from luci_interp.loaders.translation import KernelSpec
 
 _KERNELS: dict[str, type[reduction.Reduction]] = {
@@ -26,3 +29,12 @@ def reduce(node: CircleNode) -> KernelSpec:
 def cum_sum(node: CircleNode) -> KernelSpec:
     options = node.options("CumsumOptions")
     return KernelSpec(CumSum, CumulativeParams(options.exclusive, options.reverse))
+
+
+@maps("REDUCE_WINDOW")
+def reduce_window(node: CircleNode) -> KernelSpec:
+    code = node.options("ReduceWindowOptions").reduceFunction
+    name = enum_names("ReduceWindowFunction").get(code, str(code))
+    if name not in WindowFunction.__members__:
+        raise UnsupportedError(f"the reduce function {name} is not supported")
+    return KernelSpec(ReduceWindow, ReduceWindowParams(WindowFunction[name]))

@@ -13,9 +13,17 @@ from luci_interp.kernels.pooling import (
     MaxPool,
     MaxPoolParams,
 )
+from luci_interp.kernels.qlinear_pooling import (
+    QLinearAveragePool,
+    QLinearGlobalAveragePool,
+    QLinearGlobalAveragePoolParams,
+    QLinearReduceMean,
+    QLinearReduceMeanParams,
+)
+from luci_interp.kernels.unpool import MaxUnpool, MaxUnpoolParams
 from luci_interp.kernels.window import Window
 from luci_interp.loaders.onnx.node import OnnxNode
-from luci_interp.loaders.onnx.registry import maps, maps_plainly
+from luci_interp.loaders.onnx.registry import MICROSOFT, maps, maps_plainly
 from luci_interp.loaders.onnx.window import read_window
 from luci_interp.loaders.translation import KernelSpec
 
@@ -50,3 +58,38 @@ def average_pool(node: OnnxNode) -> KernelSpec:
 @maps("LpPool", since=2)
 def lp_pool(node: OnnxNode) -> KernelSpec:
     return KernelSpec(LpPool, LpPoolParams(*_geometry(node), p=node.int("p")))
+
+
+@maps("MaxUnpool", since=9)
+def max_unpool(node: OnnxNode) -> KernelSpec:
+    kernel_shape = node.ints("kernel_shape")
+    return KernelSpec(
+        MaxUnpool, MaxUnpoolParams(kernel_shape, read_window(node, len(kernel_shape)))
+    )
+
+
+@maps("NhwcMaxPool", domain=MICROSOFT)
+def nhwc_max_pool(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(MaxPool, MaxPoolParams(*_geometry(node, Layout.CHANNELS_LAST)))
+
+
+def _layout(node: OnnxNode) -> Layout:
+    return Layout.CHANNELS_LAST if node.flag("channels_last", False) else Layout.CHANNELS_FIRST
+
+
+@maps("QLinearAveragePool", domain=MICROSOFT)
+def qlinear_average_pool(node: OnnxNode) -> KernelSpec:
+    with_pads = node.flag("count_include_pad", False)
+    params = AveragePoolParams(*_geometry(node, _layout(node)), count_include_pad=with_pads)
+    return KernelSpec(QLinearAveragePool, params)
+
+
+@maps("QLinearGlobalAveragePool", domain=MICROSOFT)
+def qlinear_global_average_pool(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(QLinearGlobalAveragePool, QLinearGlobalAveragePoolParams(_layout(node)))
+
+
+@maps("QLinearReduceMean", domain=MICROSOFT)
+def qlinear_reduce_mean(node: OnnxNode) -> KernelSpec:
+    params = QLinearReduceMeanParams(node.ints("axes"), node.flag("keepdims", True))
+    return KernelSpec(QLinearReduceMean, params)

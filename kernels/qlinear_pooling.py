@@ -1,0 +1,109 @@
+"""onnxruntime's means of 8-bit codes.
+
+Each takes the codes, their scale and zero point, and the result's scale and zero point.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from luci_interp.core import Arity, Array, Kernel, Shape, check
+from luci_interp.core.data_type import FLOATS, QUANTIZED_8
+from luci_interp.core.kernel import Params
+from luci_interp.kernels.fixed_point import saturate
+from luci_interp.kernels.layout import Layout
+from luci_interp.kernels.operands import check_same_type, read_scalar, resolve_axes
+from luci_interp.kernels.pooling import AveragePoolParams, Pool
+from luci_interp.kernels.reduction import reduced_shape
+from luci_interp.kernels.window import pad_image, window_view
+
+
+class _QLinearMean(Kernel[Params]):
+    takes = Arity(4, optional=1)
+    types = QUANTIZED_8
+
+    def read_quantization(self) -> None:
+        x, scales, zero_points = self.inputs[0], self.inputs[1::2], self.inputs[2::2]
+        self.check_type(x)
+        check_same_type(x, *zero_points)
+        for scale in scales:
+            self.check_type(scale, FLOATS, "a scale")
+        self.x_scale, self.y_scale = (np.float32(read_scalar(s, "a scale")) for s in scales)
+        self.x_zero, self.y_zero = (
+            0 if zero.is_omitted else read_scalar(zero, "a zero point") for zero in zero_points
+        )
+
+    def write_mean(self, axes: Shape) -> None:
+        """Sum exactly, then rescale once."""
+        x = self.inputs[0].data
+        count = math.prod(x.shape[axis] for axis in axes)
+        check(count or not self.output.size, "the mean of no codes is undefined")
+        total = (x.sum(axes, np.int64) - count * self.x_zero).astype(np.float32)
+        steps = total * (self.x_scale / (self.y_scale * np.float32(count)))
+        self.write_codes(np.rint(steps) + self.y_zero)
+
+    def write_codes(self, codes: Array) -> None:
+        self.output.write(saturate(codes, self.output.element_type).reshape(self.output.shape))
+
+
+class _QLinearAxesMean(_QLinearMean[Params]):
+    @abstractmethod
+    def choose_axes(self, rank: int) -> tuple[Shape, bool]:
+        """The axes to average over, and whether they stay."""
+
+    def configure(self) -> None:
+        self.read_quantization()
+        x = self.inputs[0]
+        self.axes, keep_dims = self.choose_axes(x.rank)
+        self.output.resize(reduced_shape(x.shape, self.axes, keep_dims), like=x)
+
+    def execute(self) -> None:
+        self.write_mean(self.axes)
+
+
+@dataclass(frozen=True)
+class QLinearReduceMeanParams:
+    # Empty means all.
+    axes: tuple[int, ...] = ()
+    keep_dims: bool = True
+
+
+class QLinearReduceMean(_QLinearAxesMean[QLinearReduceMeanParams]):
+    def choose_axes(self, rank: int) -> tuple[Shape, bool]:
+        return resolve_axes(self.params.axes or range(rank), rank), self.params.keep_dims
+
+
+@dataclass(frozen=True)
+class QLinearGlobalAveragePoolParams:
+    layout: Layout = Layout.CHANNELS_FIRST
+
+
+class QLinearGlobalAveragePool(_QLinearAxesMean[QLinearGlobalAveragePoolParams]):
+    def choose_axes(self, rank: int) -> tuple[Shape, bool]:
+        check(rank >= 3, f"the input must have at least rank 3, not {rank}")
+        return _spatial_axes(self.params.layout, rank), True
+
+
+class QLinearAveragePool(_QLinearMean[AveragePoolParams], Pool[AveragePoolParams]):
+    def configure(self) -> None:
+        self.read_quantization()
+        super().configure()
+
+    def execute(self) -> None:
+        x, params = self.inputs[0].data, self.params
+        if all(s.kernel == s.size and s.before == s.after == 0 for s in self.slides):
+            self.write_mean(_spatial_axes(params.layout, x.ndim))
+            return
+        real = (x.astype(np.float32) - self.x_zero) * self.x_scale
+        padded = pad_image(real, self.slides, self.first_axis)
+        taps = window_view(padded, self.slides, self.first_axis)
+        # Ties are common here, and the order of onnxruntime's float32 sum decides them.
+        sums = sum(taps[..., *tap] for tap in np.ndindex(*params.kernel_shape))
+        counts = np.maximum(self.counts(params.count_include_pad), 1).astype(np.float32)
+        self.write_codes(np.rint(sums / counts / self.y_scale + self.y_zero))
+
+
+def _spatial_axes(layout: Layout, rank: int) -> Shape:
+    return layout.split_shape(tuple(range(rank)))[2]
