@@ -19,7 +19,6 @@ from luci_interp.loaders.translation import GraphDraft, KernelSpec
 
 # Each call gets its own copy of a function's body, so a small file could ask for very many.
 _MOST_GRAPHS = 50_000
-_DEEPEST_CALL = 64
 
 # Domain, name and overload.
 FunctionKey = tuple[str, str, str]
@@ -93,8 +92,6 @@ class GraphReader:
         """Read a function's body for the current node, and return its position."""
         if key in self.scope.calls:
             raise ModelError(f"function {key[1]} calls itself")
-        if len(self.scope.calls) >= _DEEPEST_CALL:
-            raise ModelError(f"functions nest deeper than {_DEEPEST_CALL}")
         opsets = {**self.scope.opsets, **opsets_of(function.opset_import)}
         scope = replace(self.scope, opsets=opsets, calls=(*self.scope.calls, key))
         body = bind(function, call)
@@ -102,6 +99,8 @@ class GraphReader:
             return _BodyReader(body, scope, self, dict(zip(function.input, call.input))).read()
         except LuciError as error:
             # The user knows only the node that makes the call.
+            if error.node is not None:
+                error.args = (f"{error.node.operator} in its body: {error.cause}",)
             error.node = None
             raise
 

@@ -18,7 +18,10 @@ def read_onnx(content: memoryview, origin: Path | bytes) -> Model:
     tensors = TensorReader(origin.parent if isinstance(origin, Path) else None)
     functions = {(domain_of(entry), entry.name, entry.overload): entry for entry in proto.functions}
     scope = Scope(opsets_of(proto.opset_import), tensors, functions)
-    GraphReader(proto.graph, scope).read()
+    try:
+        GraphReader(proto.graph, scope).read()
+    except RecursionError as error:
+        raise ModelError("nests its functions and subgraphs too deeply") from error
     return Model("onnx", tuple(graph for graph in scope.graphs if graph is not None), origin)
 
 
