@@ -58,7 +58,7 @@ class FlexAttention(ControlFlow[FlexAttentionParams]):
         query, key, value = (widen(tensor.data) for tensor in self.inputs[:3])
         key, value = (np.repeat(x, query.shape[1] // x.shape[1], axis=1) for x in (key, value))
         chosen = params.softmax_precision
-        dtype = query.dtype if chosen is None or self.context.in_float64 else chosen.numpy
+        dtype = query.dtype if chosen is None or self.output.is_widened else chosen.numpy
         scale = 1 / math.sqrt(query.shape[3]) if params.scale is None else params.scale
         scores = (query @ key.swapaxes(2, 3) * scale).astype(dtype, copy=False)
         first_end = 3 + (params.score_mod.captures if params.score_mod else 0)

@@ -17,16 +17,16 @@ def standard_function(
     opset: int,
     type_of: Callable[[str], TypeProto | None],
 ) -> FunctionProto | None:
-    """The standard's definition of an operator by others, if it has one for this opset."""
+    """The standard's definition of an operator by others, if it has one."""
     # onnx's stubs lack the parts of a schema that concern functions.
     known: Any = schema
-    if versions := [v for v in known.function_opset_versions if v <= opset]:
-        content = known.get_function_with_opset_version(max(versions))
-    elif versions := [v for v in known.context_dependent_function_opset_versions if v <= opset]:
+    if version := _nearest(known.function_opset_versions, opset):
+        content = known.get_function_with_opset_version(version)
+    elif version := _nearest(known.context_dependent_function_opset_versions, opset):
         types = [(name and type_of(name)) or TypeProto() for name in call.input]
         try:
             content = known.get_context_dependent_function_with_opset_version(
-                max(versions), call.SerializeToString(), [t.SerializeToString() for t in types]
+                version, call.SerializeToString(), [t.SerializeToString() for t in types]
             )
         except (RuntimeError, ValueError, onnx.shape_inference.InferenceError) as error:
             raise UnsupportedError(f"{call.op_type} has no definition here: {error}") from error
@@ -43,6 +43,11 @@ def standard_function(
             function.attribute_proto.append(attribute.default_value)
             function.attribute_proto[-1].name = name
     return function
+
+
+def _nearest(versions: Sequence[int], opset: int) -> int:
+    """A body in a later opset's terms serves too: it defines the same version of the operator."""
+    return max((v for v in versions if v <= opset), default=min(versions, default=0))
 
 
 def bind(function: FunctionProto, call: NodeProto) -> GraphProto:

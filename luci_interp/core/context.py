@@ -49,8 +49,6 @@ class Context:
     arithmetic: Arithmetic = TFLITE
     seed: int = 0
     limits: Limits = field(default_factory=Limits)
-    # Whether every float tensor is in double precision, whatever the model says.
-    in_float64: bool = False
     # Outlives a run, until `reset`: resource variables, hash tables, random streams.
     state: dict[Any, Any] = field(default_factory=dict)
     # Bytes that kernels may still spend on keeping prepared weights.

@@ -45,7 +45,6 @@ class Executor:
     def __init__(self, model: Model, context: Context, in_float64: bool = False) -> None:
         self.model = model
         self.context = context
-        context.in_float64 = in_float64
         self._in_float64 = in_float64
         self._frames: dict[int, Frame] = {}
 

@@ -61,6 +61,17 @@ def test_recursion_is_refused():
         interpreter_of(text + function("h (a) => (b) { b = local.f(a) }"))
 
 
+def test_endless_nesting_is_refused():
+    chain = (function(f"f{at} (a) => (b) {{ b = local.f{at + 1}(a) }}") for at in range(400))
+    with pytest.raises(luci.ModelError, match="too deeply"):
+        interpreter_of(main("y = local.f0(x)") + "".join(chain))
+
+
+def test_a_standard_body_may_be_written_in_a_later_opset(monkeypatch):
+    monkeypatch.delitem(registry.table(), ("", "Relu"))
+    assert_matches_onnxruntime(parse(main("y = Relu(x)"), opset=14), [X])
+
+
 def test_an_unsupported_node_in_a_body_makes_the_call_unsupported():
     text = main("t = local.f(x) y = local.leaky(t)") + LEAKY
     model = interpreter_of(text + function("f (a) => (b) { b = local.Odd(a) }")).model

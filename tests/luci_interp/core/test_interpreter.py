@@ -69,10 +69,12 @@ def test_a_failed_run_leaves_no_output_and_spoils_no_later_one():
 
 
 def test_shapes_follow_the_inputs_and_their_data():
-    text = "g (float[N] x) => (y) { i = NonZero(x) y = Neg(i) }"
-    interpreter = interpreter_of(text)
-    for x in (X, np.float32([0, 4]), np.float32([5, 0, 6]), X[:0], X):
-        assert_agrees(interpreter.run([x]), [-np.array(x.nonzero())])
+    interpreter = interpreter_of(
+        "g (string[N] x) => (y) { t, n = StringSplit(x) y = Transpose(t) }"
+    )
+    for lines in (["a b"], ["a b c"], ["a", "b"], ["c d"]):
+        expected = np.array([line.split() for line in lines], object).T
+        assert_agrees(interpreter.run([np.array(lines)]), [expected])
 
 
 def test_nothing_is_shared_with_the_user():
