@@ -99,7 +99,10 @@ class ConvTranspose(Filtering[ConvTransposeParams]):
     def scaling(self) -> Scaling:
         scaling = super().scaling()
         has_kernel = scaling.luci_has_kernel and self.x.element_type is not DataType.INT8
-        return scaling._replace(luci_has_kernel=has_kernel)
+        like_luci = has_kernel and self.context.arithmetic.luci_convolution_scales
+        return scaling._replace(
+            luci_has_kernel=has_kernel, float32_product=scaling.float32_product or like_luci
+        )
 
     def configure(self) -> None:
         super().configure()

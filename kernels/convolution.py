@@ -13,9 +13,9 @@ from luci_interp.kernels.fused import Activation
 from luci_interp.kernels.layout import Layout
 from luci_interp.kernels.linear import Linear
 from luci_interp.kernels.operands import check_rank
-from luci_interp.kernels.patches import convolve
+from luci_interp.kernels.patches import plan_convolution
 from luci_interp.kernels.recipes import Hybrid, Recipe, Scaling
-from luci_interp.kernels.window import Window, output_sizes, padded_shape
+from luci_interp.kernels.window import Window, padded_shape
 
 
 class FilterLayout(StrEnum):
@@ -87,17 +87,19 @@ class Convolving(Filtering[Params]):
         self.slides = self.params.window.slide(sizes, kernel)
         padded = padded_shape((batch, max(channels, outputs // max(1, inputs))), self.slides, 2)
         self.context.limits.check_bytes(4 * math.prod(padded), "the padded input")
-        return layout.join_shape(batch, outputs, output_sizes(self.slides))
+        self.convolve = plan_convolution(layout, self.x.shape, outputs, groups, self.slides)
+        return self.convolve.result_shape
 
     def sum_products(self, x: Array, weights: Array) -> Array:
-        return convolve(x, weights.transpose(self.filter_axes), self.slides, self.params.layout)
+        return self.convolve(x, weights.transpose(self.filter_axes))
 
     def scaling(self) -> Scaling:
         scaling = super().scaling()
-        if not (scaling.luci_has_kernel and self.context.arithmetic.luci_convolution_scales):
-            return scaling
-        is_uint8 = self.x.element_type is DataType.UINT8
-        return scaling._replace(float32_product=not is_uint8 or self.has_channel_scales)
+        if self.x.element_type is DataType.UINT8:
+            return scaling._replace(float32_product=self.has_channel_scales)
+        if scaling.luci_has_kernel and self.context.arithmetic.luci_convolution_scales:
+            return scaling._replace(float32_product=True)
+        return scaling
 
 
 class Conv(Convolving[ConvParams]):

@@ -22,7 +22,7 @@ def steps(codes: Array, zero_point: ArrayLike, dtype: DTypeLike) -> Array:
     """codes - zero_point, as a fresh array of the type in which the products are summed."""
     result = codes.astype(dtype)
     offset = np.asarray(zero_point, dtype)
-    if offset.any():
+    if offset.ndim or offset:
         result -= offset
     return result
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Shape, check
+from luci_interp.core import Arity, Array, DataType, Shape, check
 from luci_interp.core.data_type import QUANTIZED_8
 from luci_interp.kernels.fused import Activation
 from luci_interp.kernels.linear import Linear
 from luci_interp.kernels.operands import check_rank, warn_if_luci
 from luci_interp.kernels.recipes import Hybrid, Recipe, Scaling, WeightOnly
-from luci_interp.kernels.rescaling import FloatProduct
+from luci_interp.kernels.rescaling import FloatProduct, TwoRoundings
 
 # Shuffled weights are stored as tiles of this many units and inputs.
 _TILE_UNITS, _TILE_DEPTH = 4, 16
@@ -30,6 +30,21 @@ class FullyConnectedParams:
 
 class FullyConnected(Linear[FullyConnectedParams]):
     """Cut the input into rows as long as those of the weights [units, depth], and multiply."""
+
+    # Shuffled weights come with a second output: the input, shuffled likewise.
+    gives = Arity(1, 1)
+
+    def configure(self) -> None:
+        super().configure()
+        if not self.outputs[1].is_omitted:
+            check(self.params.shuffled_weights, "only shuffled weights come with a second output")
+            self.outputs[1].resize(self.x.shape, like=self.x)
+
+    def execute(self) -> None:
+        super().execute()
+        if not self.outputs[1].is_omitted:
+            tiles = self.x.data.reshape(-1, self.weights.shape[1] // _TILE_DEPTH, _TILE_DEPTH)
+            self.outputs[1].write(tiles.swapaxes(0, 1).reshape(self.x.shape) ^ 0x80)
 
     def check_shapes(self) -> Shape:
         x = self.x
@@ -80,11 +95,9 @@ class FullyConnected(Linear[FullyConnectedParams]):
         scaling = super().scaling()
         is_8_bit = self.x.element_type in QUANTIZED_8
         has_kernel = scaling.luci_has_kernel and is_8_bit and not self.has_channel_scales
-        scaling = scaling._replace(
-            float32_product=not self.has_channel_scales, luci_has_kernel=has_kernel
+        if has_kernel and self.context.arithmetic.fixed_point_fully_connected:
+            return scaling._replace(float32_product=True)
+        rescaler = TwoRoundings if self.params.shuffled_weights else FloatProduct
+        return scaling._replace(
+            rescaler=rescaler, float32_product=False, luci_has_kernel=has_kernel
         )
-        if self.params.shuffled_weights or (
-            has_kernel and self.context.arithmetic.fixed_point_fully_connected
-        ):
-            return scaling
-        return scaling._replace(rescaler=FloatProduct)

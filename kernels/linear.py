@@ -108,7 +108,7 @@ class Linear(Kernel[Params]):
         return Scaling(
             TwoRoundings if narrow else NarrowMantissa,
             DataType.INT32 if narrow else DataType.INT64,
-            float32_product=x_type is DataType.UINT8 or self.weights.element_type is DataType.INT16,
+            float32_product=self.weights.element_type is DataType.INT16,
             luci_has_kernel=x_type is self.weights.element_type,
         )
 

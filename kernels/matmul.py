@@ -97,17 +97,15 @@ class MatMul(MatrixProduct[MatMulParams]):
         if self.x.element_type is DataType.INT8 and declared and declared.element_type in INDICES:
             self.check_type(self.weights, frozenset({DataType.INT8}), "weights")
             self.output.resize(shape, DataType.INT32)
-            x_zero, weight_zero = (
-                np.array(tensor.zero_point if tensor.is_quantized else 0) for tensor in self.inputs
-            )
-            return Accumulators(self, x_zero, weight_zero, DataType.INT32)
+            # TFLite multiplies the raw codes here, whatever their zero points.
+            return Accumulators(self, np.array(0), np.array(0), DataType.INT32)
         return super().choose_recipe(shape)
 
     def hybrid_recipe(self, shape: Shape) -> Recipe:
         return Hybrid.where_defined(self, shape, self.params.asymmetric_inputs)
 
     def scaling(self) -> Scaling:
-        return super().scaling()._replace(float32_product=True, luci_has_kernel=False)
+        return super().scaling()._replace(float32_product=False, luci_has_kernel=False)
 
 
 class GeneralProduct(MatrixProduct[Params]):

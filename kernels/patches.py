@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from luci_interp.core import Array, Shape
 from luci_interp.kernels.layout import Layout
-from luci_interp.kernels.window import Slide, output_sizes, pad_image, window_view
+from luci_interp.kernels.window import Slide, interior, output_sizes, padded_shape, window_view
 
 # Patches stay in the cache, unless that leaves too few to repay BLAS for packing the weights.
 BLOCK_BYTES = 1 << 19
@@ -35,66 +38,132 @@ def blocks(shape: Shape, item_bytes: int) -> Iterator[tuple[slice, ...]]:
     yield from itertools.product(*cuts)
 
 
-def convolve(x: Array, filters: Array, slides: Sequence[Slide], layout: Layout) -> Array:
-    """Sums of products. `filters` is [output, input of its group, *taps], in any memory order."""
-    batch, channels, _ = layout.split_shape(x.shape)
-    shape = layout.join_shape(batch, len(filters), output_sizes(slides))
-    if 0 in shape or filters.size == 0:
-        return np.zeros(shape, x.dtype)
-    y = np.empty(shape, x.dtype)
-    groups = channels // filters.shape[1]
+class Convolver(ABC):
+    """Sums of products over the windows of images of one shape.
+
+    It works out its views and blocks once: on small images they cost more than the arithmetic.
+    """
+
+    first_axis: ClassVar[int] = 1
+
+    def __init__(self, shape: Shape, outputs: int, groups: int, slides: Sequence[Slide]) -> None:
+        self.slides, self.groups = slides, groups
+        self.padded_shape = padded_shape(shape, slides, self.first_axis)
+        self.interior = interior(slides, self.first_axis)
+        layout = Layout.CHANNELS_LAST if self.first_axis == 1 else Layout.CHANNELS_FIRST
+        batch, channels, _ = layout.split_shape(shape)
+        self.result_shape = layout.join_shape(batch, outputs, output_sizes(slides))
+        patch_size = channels * math.prod(slide.kernel for slide in slides)
+        self.depth = patch_size // groups
+        self._blocks = (batch, *output_sizes(slides)), 4 * patch_size
+        self._views: dict[tuple[str, int], tuple[Shape, Shape]] = {}
+
+    @cached_property
+    def boxes(self) -> list[tuple[slice, ...]]:
+        return list(blocks(*self._blocks))
+
+    def __call__(self, x: Array, filters: Array) -> Array:
+        """`filters` is [output, input of its group, *taps], in any memory order."""
+        if 0 in self.result_shape or filters.size == 0:
+            return np.zeros(self.result_shape, x.dtype)
+        if x.shape == self.padded_shape:
+            padded = np.ascontiguousarray(x)
+        else:
+            padded = np.zeros(self.padded_shape, x.dtype)
+            padded[self.interior] = x
+        y = np.empty(self.result_shape, x.dtype)
+        self.fill(y, padded, filters)
+        return y
+
+    @abstractmethod
+    def fill(self, y: Array, padded: Array, filters: Array) -> None: ...
+
+    def view(self, array: Array, make: Callable[[Array], Array]) -> Array:
+        """`make(array)`, a view of a contiguous array, from the strides that it had last time."""
+        key = make.__name__, array.itemsize
+        if key not in self._views:
+            made = make(array)
+            self._views[key] = made.shape, made.strides
+        shape, strides = self._views[key]
+        return np.ndarray(shape, array.dtype, array, 0, strides)
+
+
+class _Planes(Convolver):
+    """Channels first: filters times a matrix with a patch in each column."""
+
+    first_axis = 2
+
+    def windows(self, padded: Array) -> Array:
+        rank = len(self.slides)
+        windows = window_view(padded, self.slides, 2)
+        return windows.transpose(0, 1, *range(2 + rank, 2 + 2 * rank), *range(2, 2 + rank))
+
+    def fill(self, y: Array, padded: Array, filters: Array) -> None:
+        windows = self.view(padded, self.windows)
+        matrices = filters.reshape(self.groups, -1, self.depth)
+        for images, *box in self.boxes:
+            patches = np.ascontiguousarray(windows[(images, ..., *box)])
+            patches = patches.reshape(len(patches), self.groups, self.depth, -1)
+            target = y[(images, slice(None), *box)].reshape(len(patches), *matrices.shape[:2], -1)
+            np.matmul(matrices, patches, out=target)
+
+
+class _Pixels(Convolver):
+    """Channels last: a matrix with a patch in each row, times the filters."""
+
+    def windows(self, padded: Array) -> Array:
+        rank = len(self.slides)
+        windows = window_view(padded.reshape(*padded.shape[:-1], self.groups, -1), self.slides, 1)
+        return windows.transpose(*range(rank + 2), *range(rank + 3, 2 * rank + 3), rank + 2)
+
+    def fill(self, y: Array, padded: Array, filters: Array) -> None:
+        windows, groups = self.view(padded, self.windows), self.groups
+        matrices = filters.transpose(0, *range(2, filters.ndim), 1).reshape(groups, -1, self.depth)
+        for box in self.boxes:
+            patches = np.ascontiguousarray(windows[box]).reshape(-1, groups, self.depth)
+            target = y[box].reshape(len(patches), groups, -1)
+            np.matmul(patches.swapaxes(0, 1), matrices.mT, out=target.swapaxes(0, 1))
+
+
+class _Depthwise(Convolver):
+    """Channels last, two spatial axes. One product for each tap is too little for BLAS."""
+
+    def columns(self, padded: Array) -> Array:
+        """[batch, row, column tap, output column, channel]"""
+        return window_view(padded, self.slides[1:], 2).transpose(0, 1, 4, 2, 3)
+
+    def windows(self, padded: Array) -> Array:
+        return window_view(self.columns(padded), self.slides[:1], 1)
+
+    def windows_of_columns(self, columns: Array) -> Array:
+        return window_view(columns, self.slides[:1], 1)
+
+    def fill(self, y: Array, padded: Array, filters: Array) -> None:
+        if len(filters) > self.groups:
+            padded = padded.repeat(len(filters) // self.groups, axis=-1)
+        weights = filters.transpose(2, 3, 1, 0)
+        if len(filters) >= SHORT_LOOP:
+            windows = self.view(padded, self.windows)
+            np.einsum("nhjwci,ijc->nhwc", windows, np.ascontiguousarray(weights[:, :, 0]), out=y)
+            return
+        # With few channels, NumPy's inner loop must run along a whole row of pixels.
+        if self.slides[1].stride == 1:
+            windows = self.view(padded, self.windows)
+        else:
+            columns = self.view(padded, self.columns).copy()
+            windows = self.view(columns, self.windows_of_columns)
+        rows = windows.reshape(*windows.shape[:3], -1, windows.shape[-1])
+        weights = weights.repeat(y.shape[2], axis=2).reshape(*weights.shape[:2], -1)
+        np.einsum("nhjxi,ijx->nhx", rows, weights, out=y.reshape(*y.shape[:2], -1))
+
+
+def plan_convolution(
+    layout: Layout, shape: Shape, outputs: int, groups: int, slides: Sequence[Slide]
+) -> Convolver:
     if layout == Layout.CHANNELS_FIRST:
-        _convolve_planes(pad_image(x, slides, 2), filters, slides, groups, y)
-    elif groups == channels > 1:
-        _convolve_depthwise(pad_image(x, slides, 1), filters, slides, y)
-    else:
-        _convolve_pixels(pad_image(x, slides, 1), filters, slides, groups, y)
-    return y
-
-
-def _convolve_planes(
-    padded: Array, filters: Array, slides: Sequence[Slide], groups: int, y: Array
-) -> None:
-    rank, depth = len(slides), filters[0].size
-    windows = window_view(padded, slides, 2)
-    windows = windows.transpose(0, 1, *range(2 + rank, 2 + 2 * rank), *range(2, 2 + rank))
-    matrices = filters.reshape(groups, -1, depth)
-    for images, *box in blocks((len(y), *y.shape[2:]), groups * depth * y.itemsize):
-        patches = np.ascontiguousarray(windows[(images, ..., *box)])
-        target = y[(images, slice(None), *box)].reshape(len(patches), *matrices.shape[:2], -1)
-        np.matmul(matrices, patches.reshape(len(patches), groups, depth, -1), out=target)
-
-
-def _convolve_pixels(
-    padded: Array, filters: Array, slides: Sequence[Slide], groups: int, y: Array
-) -> None:
-    rank, depth = len(slides), filters[0].size
-    windows = window_view(padded.reshape(*padded.shape[:-1], groups, -1), slides, 1)
-    windows = windows.transpose(*range(rank + 2), *range(rank + 3, 2 * rank + 3), rank + 2)
-    matrices = filters.transpose(0, *range(2, rank + 2), 1).reshape(groups, -1, depth)
-    for box in blocks(y.shape[:-1], groups * depth * y.itemsize):
-        patches = np.ascontiguousarray(windows[box]).reshape(-1, groups, depth)
-        target = y[box].reshape(len(patches), groups, -1)
-        np.matmul(patches.swapaxes(0, 1), matrices.mT, out=target.swapaxes(0, 1))
-
-
-def _convolve_depthwise(padded: Array, filters: Array, slides: Sequence[Slide], y: Array) -> None:
-    """One product for each tap is too little for BLAS, so this runs along whole rows of pixels."""
-    *outer, last = slides
-    multiplier = len(filters) // padded.shape[-1]
-    if multiplier > 1:
-        padded = np.repeat(padded, multiplier, axis=-1)
-    # [batch, *outer cells, tap, pixel, channel] and [*taps, pixel, channel]
-    rows = window_view(padded, [last], len(slides))
-    rows = rows.transpose(*range(len(slides)), -1, -3, -2)
-    weights = filters[:, 0].transpose(*range(1, len(slides) + 1), 0)[..., None, :]
-    if len(filters) < SHORT_LOOP:
-        rows = rows.reshape(*rows.shape[:-2], 1, -1)
-        weights = weights.repeat(last.outputs, axis=-2).reshape(*weights.shape[:-1], -1)
-        y = y.reshape(*y.shape[:-2], 1, -1)
-    cells, taps = "hijklm"[: len(outer)], "opqrst"[: len(outer)]
-    formula = f"n{cells}uxc{taps},{taps}uxc->n{cells}xc"
-    np.einsum(formula, window_view(rows, outer, 1), np.ascontiguousarray(weights), out=y)
+        return _Planes(shape, outputs, groups, slides)
+    is_depthwise = groups == shape[-1] > 1 and len(slides) == 2
+    return (_Depthwise if is_depthwise else _Pixels)(shape, outputs, groups, slides)
 
 
 def add_patches(image: Array, patches: Array, slides: Sequence[Slide]) -> None:

@@ -14,7 +14,7 @@ from luci_interp.kernels.fused import activate, code_range
 from luci_interp.kernels.hybrid import LARGEST_STEP, quantize_rows
 from luci_interp.kernels.operands import check_same_type, widen
 from luci_interp.kernels.patches import SHORT_LOOP
-from luci_interp.kernels.rescaling import Rescaler
+from luci_interp.kernels.rescaling import ByteShortcut, Rescaler, TwoRoundings
 
 if TYPE_CHECKING:
     from luci_interp.kernels.linear import Linear
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 Rows: TypeAlias = list[tuple[str, str]]
 
 _WEIGHT_TYPES = QUANTIZED | {DataType.INT2, DataType.INT4, DataType.UINT4}
-# Accumulators that are rescaled at once: their int64 temporaries stay in the cache.
-_RESCALED_AT_ONCE = 1 << 14
+# Accumulators that are rescaled at once: their 64-bit temporaries stay in the cache.
+_RESCALED_AT_ONCE = 1 << 15
 
 
 class Recipe(ABC):
@@ -178,7 +178,7 @@ class Accumulators(Recipe):
         kernel = self.kernel
         weights = kernel.prepared("weights", kernel.weights, self._weight_steps)
         x = kernel.arrange(steps(kernel.x.data, self.x_zero, weights.dtype))
-        return as_integers(kernel.sum_products(x, weights), self.accumulator.numpy)
+        return kernel.sum_products(x, weights)
 
     def _weight_steps(self, stored: Array) -> Array:
         codes = self.kernel.weight_codes(stored)
@@ -186,10 +186,10 @@ class Accumulators(Recipe):
         return weight_steps(codes, self.weight_zero, self.kernel.weight_axis, largest_x)
 
     def finish(self, sums: Array) -> Array:
-        return sums
+        return as_integers(sums, self.accumulator.numpy)
 
     def explain(self, sums: Array, position: tuple[int, ...]) -> Rows:
-        return [("accumulator", str(sums[position]))]
+        return [("accumulator", str(int(sums[position])))]
 
 
 class FixedPoint(Accumulators):
@@ -218,6 +218,15 @@ class FixedPoint(Accumulators):
         self.rescale = scaling.rescaler(np.tile(product / y.scale, self.repeats))
         arithmetic = kernel.context.arithmetic if scaling.luci_has_kernel else None
         self.low, self.high = code_range(kernel.activation, y, arithmetic)
+        self.shortcut = self._find_shortcut()
+
+    def _find_shortcut(self) -> ByteShortcut | None:
+        y, bias = self.kernel.output, self.kernel.bias
+        is_fixed = bias.is_constant or bias.is_omitted
+        if not (is_fixed and isinstance(self.rescale, TwoRoundings) and y.dtype.itemsize == 1):
+            return None
+        shortcut = ByteShortcut(self.rescale.real, self._bias(), y.zero_point, self.low, self.high)
+        return shortcut if shortcut.is_exact(self.kernel.channels) else None
 
     def _warn_of_bias_scale(self, product: Array) -> None:
         quantization = self.kernel.bias.quantization
@@ -235,21 +244,26 @@ class FixedPoint(Accumulators):
         return kernel.prepared("bias", kernel.bias, lambda b: np.tile(b.ravel(), self.repeats))
 
     def finish(self, sums: Array) -> Array:
-        y = np.empty(sums.shape, self.kernel.output.dtype)
-        if y.size == 0:
-            return y
-        bias, zero_point = self._bias(), self.kernel.output.zero_point
-        sum_rows, result_rows = sums.reshape(-1, bias.size), y.reshape(-1, bias.size)
-        count = -(-_RESCALED_AT_ONCE // bias.size)
-        for start in range(0, len(sum_rows), count):
-            codes = self.rescale(sum_rows[start : start + count] + bias)
-            codes += zero_point
-            result_rows[start : start + count] = codes.clip(self.low, self.high, out=codes)
-        return y
+        dtype = self.kernel.output.dtype
+        if sums.size == 0:
+            return sums.astype(dtype)
+        rows = sums.reshape(-1, self.rescale.real.size)
+        to_codes = self.shortcut if self.shortcut and sums.dtype == np.float32 else self._to_codes
+        count = -(-_RESCALED_AT_ONCE // rows.shape[1])
+        if len(rows) <= count:
+            return to_codes(rows).view(dtype)
+        parts = [to_codes(rows[start : start + count]) for start in range(0, len(rows), count)]
+        return np.concatenate(parts).view(dtype)
+
+    def _to_codes(self, rows: Array) -> Array:
+        y = self.kernel.output
+        codes = self.rescale(super().finish(rows) + self._bias())
+        codes += y.zero_point
+        return codes.clip(self.low, self.high, out=codes).astype(y.dtype)
 
     def explain(self, sums: Array, position: tuple[int, ...]) -> Rows:
         channel, bias = position[-1], self._bias()
-        totals = bias + sums[position]
+        totals = bias + super().finish(np.asarray(sums[position]))
         return [
             *super().explain(sums, position),
             ("bias", str(bias[channel])),

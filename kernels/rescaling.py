@@ -69,3 +69,51 @@ class FloatProduct(Rescaler):
 
     def describe(self, column: int) -> str:
         return f"{self.real[column]:.9g} (applied in float64)"
+
+
+class ByteShortcut:
+    """clamp(z + TwoRoundings(sum + bias)) from float32 sums to 8-bit codes, in five passes.
+
+    The code is floor(sum * gain + offset), with a smaller offset where sum + bias is negative.
+    Gain and offset are multiples of 2**-(31 + n), which float64 mostly holds exactly: `is_exact`.
+    """
+
+    def __init__(self, real: Array, bias: Array, zero_point: int, low: int, high: int) -> None:
+        self._multiplier = mantissa, exponent = fixed_point.quantize_multiplier(real)
+        self._bias, self._zero_point, self._low, self._high = bias, zero_point, low, high
+        self._gain = np.ldexp(mantissa, exponent - 31)
+        nudge = np.where(exponent < 0, np.ldexp(1.0, exponent), 0)
+        self._offset = bias * self._gain + (0.5 + nudge / 2 + (zero_point - low))
+        # After a ReLU, all negative totals give the least code however they round.
+        self._nudge = nudge.astype(np.float32) if low < zero_point else None
+        self._negative_below = np.negative(bias, dtype=np.float32)
+
+    def __call__(self, sums: Array, columns: Array | slice = slice(None)) -> Array:
+        """The codes' bits, as uint8."""
+        levels = sums.astype(np.float64)
+        levels *= self._gain[columns]
+        levels += self._offset[columns]
+        if self._nudge is not None:
+            levels -= (sums < self._negative_below[columns]) * self._nudge[columns]
+        codes = levels.clip(0.0, float(self._high - self._low), out=levels).astype(np.uint8)
+        codes += self._low & 255
+        return codes
+
+    def is_exact(self, channels: int) -> bool:
+        """Whether every sum below 2**24 gives the true code. Later columns repeat these first."""
+        mantissa, exponent = (part[:channels] for part in self._multiplier)
+        bias, gain = self._bias[:channels].astype(np.int64), self._gain[:channels]
+        if self._low > self._high or (exponent > 0).any() or (abs(bias) >= 2**31 - 2**24).any():
+            return False
+        # Where all sums that escape the clamp are below 2**22, no step needs over 53 bits.
+        (unsure,) = np.nonzero((2**22 - abs(bias)) * gain <= 2**9)
+        # Elsewhere both forms still rise with the sum, so it is enough to try around each step.
+        unsure = unsure[gain[unsure] > 0]
+        rises = (np.arange(1, 256)[:, None] - self._offset[unsure]) / gain[unsure]
+        if self._nudge is not None:
+            rises += (rises < -bias[unsure]) * self._nudge[unsure] / gain[unsure]
+        sums = np.concatenate([np.rint(rises) + step for step in (-1, 0, 1)]).clip(-(2**24), 2**24)
+        multiplier = fixed_point.Multiplier(mantissa[unsure], exponent[unsure])
+        steps = fixed_point.multiply(sums.astype(np.int64) + bias[unsure], multiplier)
+        codes = np.clip(steps + self._zero_point, self._low, self._high)
+        return np.array_equal(self(sums.astype(np.float32), unsure), codes & 255)
