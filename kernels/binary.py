@@ -219,13 +219,16 @@ class _Variadic(Elementwise[None]):
         self.output.write_rounded(self.fold())
 
 
-class Maximum(_Variadic):
-    function = np.maximum
+class _Extreme(_Variadic):
     quantized_types = QUANTIZED
     ignores_scales = True
 
 
-class Minimum(Maximum):
+class Maximum(_Extreme):
+    function = np.maximum
+
+
+class Minimum(_Extreme):
     function = np.minimum
 
 

@@ -28,7 +28,7 @@ class _BitPacking(Kernel[BitPackingParams]):
         check(2 <= radix <= 256, f"radix {radix} is not from 2 to 256")
         check(0 < size < 63 and radix**size < 2**63, f"groups of {size} codes do not fit an int64")
         self.axis = resolve_axis(self.params.axis, self.inputs[0].rank)
-        self.group_bits = (radix**size - 1).bit_length()
+        self.group_bits: int = (radix**size - 1).bit_length()
         self.place_values = radix ** np.arange(size, dtype=np.int64)
 
     def group_count(self, codes: int) -> int:

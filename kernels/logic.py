@@ -37,8 +37,9 @@ class Equal(_Comparison):
     plain_types = NUMBERS | BOOL | {DataType.STRING}
 
 
-class NotEqual(Equal):
+class NotEqual(_Comparison):
     function = np.not_equal
+    plain_types = Equal.plain_types
 
 
 class _Ordering(_Comparison):

@@ -90,11 +90,11 @@ def int16_sigmoid(codes: Array, scale: float) -> Array:
     """In steps of 2**-15."""
     position = _table_position(codes, scale, (-12,))
     upper = (_upper_sigmoid(position, 9, beyond=65534) + 512) >> 10
-    return np.where(position < 0, 32768 - upper, upper)
+    return np.asarray(np.where(position < 0, 32768 - upper, upper))
 
 
 def int16_tanh(codes: Array, scale: float) -> Array:
     """2 * sigmoid(2 * x) - 1, in steps of 2**-15."""
     position = _table_position(codes, scale, (-12, -11))
     upper = ((_upper_sigmoid(position, 8, beyond=65535) + 128) >> 8) - 32768
-    return np.where(position < 0, -upper, upper)
+    return np.asarray(np.where(position < 0, -upper, upper))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from itertools import zip_longest
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -82,7 +83,12 @@ def _multiply_add(a: Array, b: np.float32, c: Array | np.float32 | int) -> Array
 
 class QLinearAdd(_QLinearBinary):
     def compute(self, a: Array, b: Array) -> Array:
-        (a_scale, a_zero), (b_scale, b_zero) = self.scalings
+        first, second = self.scalings
+        # If the first operand is the one that repeats along a row, onnxruntime swaps the two.
+        sizes = zip_longest(reversed(a.shape), reversed(b.shape), fillvalue=1)
+        if next((size for size, other in sizes if size * other != 1), 1) == 1:
+            a, b, first, second = b, a, second, first
+        (a_scale, a_zero), (b_scale, b_zero) = first, second
         a_gain, b_gain = a_scale / self.result.scale, b_scale / self.result.scale
         offset = self.result.zero_point - _multiply_add(np.array(a_zero), a_gain, b_gain * b_zero)
         return _multiply_add(a, a_gain, _multiply_add(b, b_gain, offset))

@@ -1,6 +1,7 @@
 """Between floats and codes in ONNX, where scales and zero points are operands."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class _Linear(Kernel[QuantizeLinearParams]):
         if not zero_point.is_omitted and (scale.size, zero_point.size) != (1, 1):
             check_shape(zero_point, scale.shape, "the zero point")
 
-    def spread(self, operand: Tensor, dtype: np.dtype[np.generic]) -> Array:
+    def spread(self, operand: Tensor, dtype: np.dtype[Any]) -> Array:
         """A scale or zero point in a form that broadcasts over the input."""
         x, axis, block = self.inputs[0], self._axis, self.params.block_size
         if operand.is_omitted:
@@ -116,7 +117,7 @@ class DequantizeLinear(_Linear):
 
     def execute(self) -> None:
         x, scale, zero_point = self.inputs
-        floats = x.data.astype(np.float64 if self.output.dtype == np.float64 else np.float32)
+        floats: Array = x.data.astype(np.float64 if self.output.dtype == np.float64 else np.float32)
         floats -= self.spread(zero_point, floats.dtype)
         floats *= self.spread(scale, floats.dtype)
         self.output.write_rounded(floats)

@@ -83,12 +83,12 @@ def fixed_point_log_softmax(rows: Array, scale: float) -> Array:
     return np.where(row.gaps < np.minimum(row.widest + 1, overflowing), steps, -255)
 
 
-def int16_softmax(rows: Array, scale: float, beta: float) -> Array:
+def int16_softmax(rows: Array, scale: float) -> Array:
     """Probabilities in steps of 2**-15, from tables of exp on [-10, 0] and 1/x on [1, 2]."""
     step = np.float64(1 / 65535)
     exp = interpolation_table(np.exp, np.float64(10 / 65535), 32767, 2 * step)
     invert = interpolation_table(lambda x: 1 / (1 + x), step, -32768, 2 * step)
-    multiplier = fixed_point.quantize_multiplier(float(np.float32(scale) * beta) / (10 / 65535))
+    multiplier = fixed_point.quantize_multiplier(scale / (10 / 65535))
     gaps = fixed_point.multiply(-gaps_to_top(rows), multiplier)
     powers = interpolate(exp, np.clip(gaps + 32767, -32768, 32767))
     total = powers.sum(1, keepdims=True)

@@ -87,7 +87,7 @@ class Softmax(_Rowwise):
         x, y, beta = self.inputs[0], self.output, self.params.beta
         if x.element_type is DataType.INT16:
             self.warn_unless_declared(2**-15, 0)
-            return recipes.int16_softmax(rows, x.scale, beta)
+            return recipes.int16_softmax(rows, x.scale * beta)
         if self.context.arithmetic.table_softmax and y.element_type is x.element_type:
             return recipes.table_softmax(rows, x.scale, beta, y.scale) + y.zero_point
         bits, least = y.element_type.bits, y.element_type.integer_range[0]

@@ -9,17 +9,18 @@ import numpy as np
 
 from luci_interp.core import Array
 
-# erf(x) = tanh(x P(x**2)) within 2e-7 in float32, several times faster than SciPy. P is a minimax
+# erf(x) = tanh(x P(x**2)) within 1.5e-7 in float32, and much faster than SciPy. P is a minimax
 # fit for |x| <= 4, beyond which erf rounds to 1; the highest power comes first.
 _ERF = (
-    -1.9451623e-09,
-    2.009751e-07,
-    -6.307431e-06,
-    9.0792615e-05,
-    -6.272717e-04,
-    -1.837113e-04,
-    0.10276567,
-    1.1283796,
+    -6.781855e-10,
+    2.4088502e-08,
+    -1.7022418e-07,
+    -3.7675702e-06,
+    8.183809e-05,
+    -6.111135e-04,
+    -1.9755299e-04,
+    0.10277034,
+    1.1283792,
 )
 # The same P in (1 + erf(x / sqrt(2))) / 2 = 1 / (1 + exp(x Q(x**2))), which cannot cancel.
 _GELU = tuple(-math.sqrt(2) * c / 2 ** (len(_ERF) - 1 - at) for at, c in enumerate(_ERF))

@@ -1,5 +1,7 @@
 """ONNX's elementwise operators against onnxruntime, in each version."""
 
+import platform
+
 import numpy as np
 import onnx
 import pytest
@@ -199,6 +201,18 @@ def test_qlinear_pairs(rng, operator, shape, dtype):
     a, b = ((random_array(rng, s, dtype), *scaling(rng, dtype)) for s in ((40, 50), shape))
     condition = [random_array(rng, 50, bool)] * (operator == "QLinearWhere")
     compare(operator, *condition, *a, *b, *scaling(rng, dtype), **MICROSOFT)
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64", reason="onnxruntime's ties follow the processor"
+)
+@pytest.mark.parametrize("shapes", [((256, 1), (256,)), ((256,), (256, 1))])
+def test_qlinear_add_decides_ties_as_onnxruntime_does(rng, shapes):
+    a, b = (np.arange(256, dtype=np.uint8).reshape(shape) for shape in shapes)
+    scale, zero = scaling(rng, np.uint8)
+    compare(
+        "QLinearAdd", a, scale, zero, b, scale * np.float32(0.3), zero, scale * 2, zero, **MICROSOFT
+    )
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int8"])

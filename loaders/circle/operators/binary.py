@@ -1,3 +1,4 @@
+from luci_interp.core import Kernel
 from luci_interp.kernels import binary
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
@@ -15,7 +16,12 @@ maps_plainly(
     }
 )
 
-_FUSABLE = {"ADD": binary.Add, "SUB": binary.Sub, "MUL": binary.Mul, "DIV": binary.Div}
+_FUSABLE: dict[str, type[Kernel[binary.BinaryParams]]] = {
+    "ADD": binary.Add,
+    "SUB": binary.Sub,
+    "MUL": binary.Mul,
+    "DIV": binary.Div,
+}
 
 
 @maps(*_FUSABLE)

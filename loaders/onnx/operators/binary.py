@@ -1,3 +1,4 @@
+from luci_interp.core import Kernel
 from luci_interp.kernels import binary
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps, maps_plainly
@@ -13,7 +14,12 @@ maps_plainly(
     }
 )
 
-_FUSABLE = {"Add": binary.Add, "Sub": binary.Sub, "Mul": binary.Mul, "Div": binary.Div}
+_FUSABLE: dict[str, type[Kernel[binary.BinaryParams]]] = {
+    "Add": binary.Add,
+    "Sub": binary.Sub,
+    "Mul": binary.Mul,
+    "Div": binary.Div,
+}
 
 
 @maps(*_FUSABLE)

@@ -1,9 +1,14 @@
+from luci_interp.core import Kernel
 from luci_interp.kernels.softmax import Hardmax, LogSoftmax, Softmax, SoftmaxParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec
 
-_KERNELS = {"Softmax": Softmax, "LogSoftmax": LogSoftmax, "Hardmax": Hardmax}
+_KERNELS: dict[str, type[Kernel[SoftmaxParams]]] = {
+    "Softmax": Softmax,
+    "LogSoftmax": LogSoftmax,
+    "Hardmax": Hardmax,
+}
 
 
 @maps(*_KERNELS)
