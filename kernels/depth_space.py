@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from luci_interp.core import Kernel, check
 from luci_interp.kernels.layout import Layout
-from luci_interp.kernels.operands import check_rank, warn_if_rescaled
+from luci_interp.kernels.operands import check_rank, resize_as_copy
 
 
 class BlockOrder(StrEnum):
@@ -33,9 +33,8 @@ class _BlockShuffle(Kernel[DepthToSpaceParams]):
         return batch, channels, height, width
 
     def resize_output(self, batch: int, channels: int, height: int, width: int) -> None:
-        x = self.inputs[0]
-        self.output.resize(self.params.layout.join_shape(batch, channels, (height, width)), like=x)
-        warn_if_rescaled(self, x, self.output)
+        shape = self.params.layout.join_shape(batch, channels, (height, width))
+        resize_as_copy(self, self.inputs[0], shape)
 
 
 class DepthToSpace(_BlockShuffle):

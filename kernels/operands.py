@@ -28,6 +28,20 @@ def read_shape(tensor: Tensor) -> Shape:
     return shape
 
 
+def read_int(tensor: Tensor, role: str) -> int:
+    check(tensor.element_type.is_integer, f"{role} must be an integer, not {tensor.type}")
+    return int(read_scalar(tensor, role))
+
+
+def read_int_pairs(tensor: Tensor, count: int, role: str) -> list[tuple[int, int]]:
+    """The rows (before, after) of a matrix of pads or crops."""
+    check(tensor.element_type.is_integer, f"{role} must be integers, not {tensor.element_type}")
+    check_shape(tensor, (count, 2), role)
+    rows = tensor.data.tolist()
+    check((tensor.data >= 0).all(), f"{role} {rows} must not be negative")
+    return [(before, after) for before, after in rows]
+
+
 def read_scalar(tensor: Tensor, role: str) -> Any:
     """The only element, as a Python number."""
     check(tensor.size == 1, f"{role} must be one value, not {tensor.type}")
@@ -99,6 +113,13 @@ def resize_as_copy(
     warn_if_rescaled(kernel, source, result)
 
 
+def check_element(kernel: Kernel[Any], element: Tensor, role: str) -> None:
+    """An operand is one value that goes into the result, already resized, as it is."""
+    check(element.size == 1, f"{role} must be one value, not {element.type}")
+    check_same_type(kernel.output, element)
+    warn_if_rescaled(kernel, element, kernel.output)
+
+
 def warn_if_luci(kernel: Kernel[Any], difference: str) -> None:
     """Under luci's profile, say that luci-interpreter departs from the format here."""
     if kernel.context.arithmetic == LUCI:
@@ -112,6 +133,13 @@ def zero_of(tensor: Tensor) -> Array:
     if tensor.is_quantized:
         return np.array(tensor.zero_point).astype(tensor.dtype)
     return np.zeros((), tensor.dtype)
+
+
+def warn_if_zero_is_offset(kernel: Kernel[Any]) -> None:
+    """Warn if an operator that fills with the code 0, as TFLite's does, misses the zero point."""
+    quantization = kernel.output.quantization
+    if quantization and any(quantization.zero_point):
+        kernel.context.warn(f"fills with the code 0, which is not zero under {quantization}")
 
 
 def replace_axis(shape: Shape, axis: int, *sizes: int) -> Shape:

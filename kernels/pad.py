@@ -8,12 +8,12 @@ import numpy as np
 
 from luci_interp.core import Arity, Array, Kernel, Shape, check
 from luci_interp.kernels.operands import (
-    check_same_type,
-    check_shape,
+    check_element,
+    read_int_pairs,
     read_ints,
+    read_shape,
     resize_as_copy,
     resolve_axes,
-    warn_if_rescaled,
     zero_of,
 )
 
@@ -65,7 +65,8 @@ class Pad(Kernel[PadParams]):
 
     def configure(self) -> None:
         x, pads, constant, _ = self.inputs
-        self._pads = self._read_matrix() if pads.rank == 2 else self._read_vector()
+        is_matrix = pads.rank == 2
+        self._pads = read_int_pairs(pads, x.rank, "the pads") if is_matrix else self._read_vector()
         for size, (before, after) in zip(x.shape, self._pads):
             what = f"pads ({before}, {after}) on an axis of size {size}"
             check(before + size + after >= 0, f"{what} crop more than there is")
@@ -74,16 +75,7 @@ class Pad(Kernel[PadParams]):
                 check(kept > 0, f"{what} leave nothing to repeat")
         resize_as_copy(self, x, padded_shape(x.shape, self._pads))
         if self.params.mode == PadMode.CONSTANT and not constant.is_omitted:
-            check_same_type(x, constant)
-            check(constant.size == 1, f"the constant must be one value, not {constant.type}")
-            warn_if_rescaled(self, constant, self.output)
-
-    def _read_matrix(self) -> Pads:
-        x, pads = self.inputs[:2]
-        check(pads.element_type.is_integer, f"the pads must be integers, not {pads.element_type}")
-        check_shape(pads, (x.rank, 2), "the pads")
-        check((pads.data >= 0).all(), f"the pads {pads.data.tolist()} must not be negative")
-        return [(before, after) for before, after in pads.data.tolist()]
+            check_element(self, constant, "the constant")
 
     def _read_vector(self) -> Pads:
         x, pads, _, axes = self.inputs
@@ -125,3 +117,50 @@ def _sources(positions: Array, size: int, mode: PadMode) -> Array:
     period = max(2 * (size - 1 + repeats_border), 1)
     phase = positions % period
     return np.where(phase < size, phase, period - phase - repeats_border)
+
+
+@dataclass(frozen=True)
+class CenterCropPadParams:
+    axes: tuple[int, ...] | None = None
+
+
+class CenterCropPad(Kernel[CenterCropPadParams]):
+    """Crop or pad with zeros about the centre. An odd element goes from, or to, the far end."""
+
+    takes = Arity(2)
+
+    def configure(self) -> None:
+        x, shape = self.inputs
+        sizes, chosen = read_shape(shape), self.params.axes
+        axes = resolve_axes(range(x.rank) if chosen is None else chosen, x.rank)
+        check(len(sizes) == len(axes), f"{len(sizes)} sizes do not pair with {len(axes)} axes")
+        self._pads = [(0, 0)] * x.rank
+        for axis, size in zip(axes, sizes):
+            change = size - x.shape[axis]
+            before = change // 2 if change > 0 else -(-change // 2)
+            self._pads[axis] = before, change - before
+        resize_as_copy(self, x, padded_shape(x.shape, self._pads))
+
+    def execute(self) -> None:
+        self.output.write(pad_with(self.inputs[0].data, self._pads, zero_of(self.output)))
+
+
+class Dilate(Kernel[None]):
+    """Spread the elements out and pad between them: 1 2 3, dilated by 2, gives 1 0 2 0 3."""
+
+    takes = Arity(3)
+
+    def configure(self) -> None:
+        x, dilations, constant = self.inputs
+        self._steps = steps = read_ints(dilations, "the dilations")
+        check(len(steps) == x.rank, f"{len(steps)} dilations do not suit rank {x.rank}")
+        check(min(steps, default=1) > 0, f"the dilations {list(steps)} must be positive")
+        sizes = (max((size - 1) * step + 1, 0) for size, step in zip(x.shape, steps))
+        resize_as_copy(self, x, sizes)
+        check_element(self, constant, "the constant")
+
+    def execute(self) -> None:
+        x, _, constant = self.inputs
+        y = np.full(self.output.shape, constant.data.reshape(()))
+        y[tuple(slice(None, None, step) for step in self._steps)] = x.data
+        self.output.write(y)

@@ -128,7 +128,6 @@ class StridedSlice(_Slicing[StridedSliceParams]):
             return slice(start, None, stride)
         if params.offset:
             end += slice(start, None, stride).indices(size)[0]
-            return slice(start, end if end >= 0 else -size - 1, stride)
         return slice(start, end, stride)
 
 

@@ -1,5 +1,5 @@
-from luci_interp.core import UnsupportedError
-from luci_interp.kernels.concat import Concat, ConcatParams
+from luci_interp.core import ModelError
+from luci_interp.kernels.concat import Concat, ConcatParams, Pack, PackParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec
@@ -7,7 +7,13 @@ from luci_interp.loaders.translation import KernelSpec
 
 @maps("CONCATENATION")
 def concatenation(node: CircleNode) -> KernelSpec:
-    options = node.options("ConcatenationOptions")
-    if options.fusedActivationFunction:
-        raise UnsupportedError("a fused activation is not supported")
-    return KernelSpec(Concat, ConcatParams(options.axis))
+    table = "ConcatenationOptions"
+    return KernelSpec(Concat, ConcatParams(node.options(table).axis, node.activation(table)))
+
+
+@maps("PACK")
+def pack(node: CircleNode) -> KernelSpec:
+    options = node.options("PackOptions")
+    if options.valuesCount != len(node.inputs):
+        raise ModelError(f"packs {options.valuesCount} values, but has {len(node.inputs)} inputs")
+    return KernelSpec(Pack, PackParams(options.axis))

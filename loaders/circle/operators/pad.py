@@ -1,10 +1,12 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.pad import Pad, PadMode, PadParams
+from luci_interp.kernels.pad import Dilate, Pad, PadMode, PadParams
 from luci_interp.loaders.circle.node import CircleNode
-from luci_interp.loaders.circle.registry import maps
+from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec
 
 _MIRROR_MODES = {0: PadMode.REFLECT, 1: PadMode.SYMMETRIC}
+
+maps_plainly({"DILATE": Dilate})
 
 
 @maps("PAD", "PADV2")

@@ -1,4 +1,5 @@
-from luci_interp.kernels.broadcast import Expand
+from luci_interp.kernels.broadcast import Expand, Tile
 from luci_interp.loaders.onnx.registry import maps_plainly
 
 maps_plainly({"Expand": Expand}, since=8)
+maps_plainly({"Tile": Tile}, since=6)

@@ -1,7 +1,7 @@
 import numpy as np
 
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.pad import Pad, PadMode, PadParams
+from luci_interp.kernels.pad import CenterCropPad, CenterCropPadParams, Pad, PadMode, PadParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec
@@ -23,3 +23,9 @@ def pad_by_attributes(node: OnnxNode) -> KernelSpec:
 @maps("Pad", since=11)
 def pad(node: OnnxNode) -> KernelSpec:
     return KernelSpec(Pad, PadParams(_mode(node)))
+
+
+@maps("CenterCropPad", since=18)
+def center_crop_pad(node: OnnxNode) -> KernelSpec:
+    axes = node.ints("axes") if node.has("axes") else None
+    return KernelSpec(CenterCropPad, CenterCropPadParams(axes))
