@@ -21,11 +21,7 @@ def _may_train(node: OnnxNode) -> bool:
     if mode is None:
         return False
     # Exporters write the mode as an initializer or as a Constant node.
-    sources = (
-        n.operands[0]
-        for n in draft.nodes
-        if n.operator == "Constant" and mode in n.outputs and n.operands
-    )
-    source = next(sources, mode)
+    makers = (n for n in draft.nodes if n.operator == "Constant" and n.kernel and mode in n.outputs)
+    source = next((maker.operands[0] for maker in makers), mode)
     value = None if source is None else draft.tensors[source].constant
     return value is None or bool(value.any())
