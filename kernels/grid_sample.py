@@ -63,7 +63,8 @@ class GridSample(Kernel[GridSampleParams]):
             y = gather(tuple(taps.cells[0] for taps in axes))
         else:
             corners = (zip(*corner) for corner in itertools.product(*(zip(*t) for t in axes)))
-            y = sum(gather(cells) * np.prod(weights, 0)[..., None] for cells, weights in corners)
+            terms = (gather(cells) * np.prod(weights, 0)[..., None] for cells, weights in corners)
+            y = np.asarray(sum(terms))
             if x.dtype.kind in "iu":
                 y = saturate(np.trunc(y), self.output.element_type)
         self.output.write_rounded(np.moveaxis(y, -1, 1))

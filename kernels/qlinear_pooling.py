@@ -87,6 +87,8 @@ class QLinearGlobalAveragePool(_QLinearAxesMean[QLinearGlobalAveragePoolParams])
 
 
 class QLinearAveragePool(_QLinearMean[AveragePoolParams], Pool[AveragePoolParams]):
+    """Unlike in `AveragePool`, `count_include_pad` also counts what ceil mode adds to the pads."""
+
     def configure(self) -> None:
         self.read_quantization()
         super().configure()
@@ -101,7 +103,9 @@ class QLinearAveragePool(_QLinearMean[AveragePoolParams], Pool[AveragePoolParams
         taps = window_view(padded, self.slides, self.first_axis)
         # Ties are common here, and the order of onnxruntime's float32 sum decides them.
         sums = sum(taps[..., *tap] for tap in np.ndindex(*params.kernel_shape))
-        counts = np.maximum(self.counts(params.count_include_pad), 1).astype(np.float32)
+        counts = np.maximum(self.counts(), 1).astype(np.float32)
+        if params.count_include_pad:
+            counts.fill(math.prod(params.kernel_shape))
         self.write_codes(np.rint(sums / counts / self.y_scale + self.y_zero))
 
 

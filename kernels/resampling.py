@@ -60,8 +60,6 @@ class Stretch(NamedTuple):
     size: int
     outputs: int
     scale: float
-    # size * scale where the model gives a scale, so not always whole.
-    length: float
     # The part to crop to, as fractions of the axis.
     region: tuple[float, float] = (0, 1)
 
@@ -86,6 +84,10 @@ class Stretch(NamedTuple):
             return cells
         if coordinates in _HALF_A_CELL_ON:
             cells += 0.5
+        if coordinates is Coordinates.HALF_PIXEL_SYMMETRIC:
+            scale = real(self.scale)
+            offset = self.size / 2 * (1 - self.outputs / (scale * self.size))
+            return np.asarray(offset + cells.astype(np.float64) / scale - 0.5, real)
         if like_tflite:
             source, target = self.ratio(coordinates)
             cells *= real(source) / real(target)
@@ -93,8 +95,6 @@ class Stretch(NamedTuple):
             cells /= real(self.scale)
         elif self.outputs > 1:
             cells = cells * real(self.size - 1) / real(self.outputs - 1)
-        if coordinates is Coordinates.HALF_PIXEL_SYMMETRIC:
-            cells += real(self.size / 2) * (1 - real(self.outputs) / real(self.length))
         return cells - 0.5 if coordinates in _CENTRED else cells
 
     def _cropped(self, cells: Array) -> Array:
@@ -107,12 +107,13 @@ class Stretch(NamedTuple):
     def clamp(self, cells: Array) -> Array:
         return np.asarray(np.clip(cells, 0, self.size - 1).astype(np.intp))
 
-    def nearest(self, positions: Array, rounding: NearestRounding) -> Array:
+    def nearest(self, positions: Array, rounding: NearestRounding, slack: float = 0) -> Array:
+        """A position within `slack` of the middle between two cells is a tie."""
         below = np.floor(positions)
         fraction = positions - below
         goes_up = {
-            NearestRounding.ROUND_PREFER_FLOOR: fraction > 0.5,
-            NearestRounding.ROUND_PREFER_CEIL: fraction >= 0.5,
+            NearestRounding.ROUND_PREFER_FLOOR: fraction > 0.5 + slack,
+            NearestRounding.ROUND_PREFER_CEIL: fraction >= 0.5 - slack,
             NearestRounding.FLOOR: False,
             NearestRounding.CEIL: fraction > 0,
             NearestRounding.CEIL_IF_SHRINKING: (fraction > 0) & (self.scale < 1),

@@ -29,6 +29,12 @@ from luci_interp.kernels.resampling import (
     linear_taps,
 )
 
+_ONNXRUNTIME_TIE_SLACK = 1e-6
+_WITHOUT_CENTERS = {
+    Coordinates.TF_HALF_PIXEL_FOR_NN: Coordinates.ASYMMETRIC,
+    Coordinates.HALF_PIXEL_ALIGN_CORNERS: Coordinates.ALIGN_CORNERS,
+}
+
 
 class AspectRatio(StrEnum):
     """Whether the sizes are exact, or bound an image that keeps its proportions."""
@@ -91,7 +97,7 @@ class Resize(Kernel[ResizeParams]):
         is_valid = (factors > 0) & np.isfinite(lengths)
         check(is_valid.all(), f"the scales {factors.tolist()} must be positive and finite")
         return [
-            Stretch(axis, x.shape[axis], int(length), scale, length)
+            Stretch(axis, x.shape[axis], int(length), scale)
             for axis, scale, length in zip(axes, factors.tolist(), lengths.tolist())
         ]
 
@@ -99,17 +105,14 @@ class Resize(Kernel[ResizeParams]):
         x, _, _, sizes = self.inputs
         check_shape(sizes, (len(axes),), "the sizes")
         stretches = [
-            Stretch(axis, x.shape[axis], size, size / max(x.shape[axis], 1), size)
+            Stretch(axis, x.shape[axis], size, size / max(x.shape[axis], 1))
             for axis, size in zip(axes, read_shape(sizes))
         ]
         if self.params.aspect_ratio is AspectRatio.STRETCH:
             return stretches
         choose = min if self.params.aspect_ratio is AspectRatio.NOT_LARGER else max
         scale = choose(stretch.scale for stretch in stretches)
-        return [
-            s._replace(outputs=int(scale * s.size + 0.5), scale=scale, length=scale * s.size)
-            for s in stretches
-        ]
+        return [s._replace(outputs=int(scale * s.size + 0.5), scale=scale) for s in stretches]
 
     def execute(self) -> None:
         x, y = self.inputs[0].data, self.output
@@ -134,7 +137,8 @@ class Resize(Kernel[ResizeParams]):
 
     def _nearest_cells(self, stretch: Stretch) -> Array:
         params = self.params
-        cells = stretch.nearest(self._positions(stretch), params.nearest_rounding)
+        slack = 0 if params.like_tflite else _ONNXRUNTIME_TIE_SLACK
+        cells = stretch.nearest(self._positions(stretch), params.nearest_rounding, slack)
         if not (params.like_tflite and self.context.arithmetic.fixed_point_nearest):
             return cells
         if params.coordinates is Coordinates.ASYMMETRIC and self.output.dtype == np.uint8:
@@ -168,12 +172,16 @@ class Resize(Kernel[ResizeParams]):
 
     def _interpolate_integers(self, x: Array) -> Array:
         params = self.params
+        if params.antialias and x.itemsize == 1:
+            for stretch in reversed(self.stretches):
+                x = resize_integers.filter_bytes(x, self._taps(stretch, False), stretch.axis)
+            return x
         if params.mode is Interpolation.CUBIC or params.antialias or x.itemsize > 4:
             return round_half_away(self._interpolate(x.astype(np.float64)))
         corners = 2 ** len(self.stretches)
         self.context.limits.check_bytes(4 * corners * self.output.size, "the corners")
         if not params.like_tflite:
-            return resize_integers.onnxruntime_truncated(x, self.stretches, params.coordinates)
+            return resize_integers.onnxruntime_linear(x, self.stretches, params.coordinates)
         if x.dtype == np.uint8:
             return resize_integers.tflite_unsigned(x, self.stretches, params.coordinates)
         return resize_integers.tflite_signed(x, self.stretches, params.coordinates)
@@ -186,12 +194,6 @@ class Resize(Kernel[ResizeParams]):
                 is_outside = (positions < 0) | (positions > stretch.size - 1)
                 y = np.where(along(is_outside, stretch.axis, y.ndim), filler, y)
         return y
-
-
-_WITHOUT_CENTERS = {
-    Coordinates.TF_HALF_PIXEL_FOR_NN: Coordinates.ASYMMETRIC,
-    Coordinates.HALF_PIXEL_ALIGN_CORNERS: Coordinates.ALIGN_CORNERS,
-}
 
 
 def _is_given(operand: Tensor) -> bool:
