@@ -42,8 +42,11 @@ class _Fused(Binary[BinaryParams]):
         return self.luci_has_int16 and self.output.element_type is DataType.INT16
 
     def compute(self, a: Array, b: Array) -> Computed:
-        result = self.combine(a, b)
-        return result if a.dtype.kind == "c" else activate(result, self.params.activation)
+        activation = self.params.activation
+        if a.dtype.kind == "c":
+            check(activation in (None, Activation.NONE), "complex values take no activation")
+            activation = None
+        return activate(self.combine(a, b), activation)
 
     def compute_codes(self, a: Array, b: Array) -> Computed:
         y = self.output

@@ -200,6 +200,12 @@ def test_bad_onnx_operands_are_refused(operator, inputs, options, message):
         run(onnx_operator(operator, *inputs, **options))
 
 
+def test_a_complex_product_takes_no_activation():
+    x, relu = np.complex64([1]), ("MulOptions", {"fusedActivationFunction": 1})
+    with pytest.raises(CheckError, match="take no activation"):
+        run(circle_operator("MUL", [x, x], [result(np.complex64)], relu))
+
+
 BY_CHANNEL = Operand(np.int8([1, 2]), AffineQuantization([1, 2], 0, axis=0))
 
 
