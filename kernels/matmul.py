@@ -51,7 +51,7 @@ def multiply_matrices(a: Array, b: Array) -> Array:
     """`numpy.matmul`, with one call of BLAS where a whole batch meets one matrix."""
     if a.ndim > 2 and b.ndim == 2:
         rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
-        return np.matmul(rows, b).reshape(*a.shape[:-1], b.shape[1])
+        return np.asarray(rows @ b).reshape(*a.shape[:-1], b.shape[1])
     return np.asarray(np.matmul(a, b))
 
 
@@ -141,5 +141,5 @@ def _times(array: Array, factor: float) -> Array:
     if factor == 1:
         return array
     if array.dtype.kind in "iu" and factor.is_integer() and abs(factor) < 2**63:
-        return array * np.array(int(factor)).astype(array.dtype)
+        return np.asarray(array * np.array(int(factor)).astype(array.dtype))
     return array * factor

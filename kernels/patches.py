@@ -101,8 +101,9 @@ class _Planes(Convolver):
     def fill(self, y: Array, padded: Array, filters: Array) -> None:
         windows = self.view(padded, self.windows)
         matrices = filters.reshape(self.groups, -1, self.depth)
+        every_tap = [slice(None)] * (1 + len(self.slides))
         for images, *box in self.boxes:
-            patches = np.ascontiguousarray(windows[(images, ..., *box)])
+            patches = np.ascontiguousarray(windows[(images, *every_tap, *box)])
             patches = patches.reshape(len(patches), self.groups, self.depth, -1)
             target = y[(images, slice(None), *box)].reshape(len(patches), *matrices.shape[:2], -1)
             np.matmul(matrices, patches, out=target)

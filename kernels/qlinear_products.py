@@ -130,7 +130,7 @@ class _OperandScales(Recipe):
         kernel, multiplier = self.kernel, self._multiplier()
         if kernel.has("bias") and not kernel.has_float_bias:
             sums = sums + self.bias()
-        scaled = (sums.astype(multiplier.dtype) * multiplier).reshape(sums.shape)
+        scaled = np.asarray(sums.astype(multiplier.dtype) * multiplier).reshape(sums.shape)
         return scaled + self.bias() if kernel.has("bias") and kernel.has_float_bias else scaled
 
     def finish(self, sums: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -30,7 +31,8 @@ class Recipe(ABC):
     """Making one checks the operands' types and promises the result's."""
 
     def __init__(self, kernel: Linear[Any]) -> None:
-        self.kernel = kernel
+        # The kernel owns its recipe. A cycle would keep its tensors alive until a collection.
+        self.kernel: Linear[Any] = weakref.proxy(kernel)
 
     @abstractmethod
     def sums(self) -> Array:
@@ -54,20 +56,20 @@ class Recipe(ABC):
         bias = widen(self.kernel.bias.data)
         return bias if self.kernel.broadcasts_bias else self.along_channels(bias)
 
-    def weight_quantization(self) -> tuple[Array, Array]:
-        """Scales and zero points that broadcast over the weights."""
-        kernel, weights = self.kernel, self.kernel.weights
-        kernel.check_type(weights, _WEIGHT_TYPES, "quantized weights")
-        quantization = weights.quantization
-        if quantization is None or quantization.axis is None:
-            return np.array(weights.scale, np.float32), np.array(weights.zero_point)
-        axis = kernel.weight_axis % weights.rank
-        check(
-            quantization.axis == axis and len(quantization.scale) == weights.shape[axis],
-            f"the weights need one scale, or {weights.shape[axis]} on axis {axis}, "
-            f"not {quantization}",
-        )
-        return quantization.broadcast(weights.rank)
+
+def _weight_quantization(kernel: Linear[Any]) -> tuple[Array, Array]:
+    """Scales and zero points that broadcast over the weights."""
+    weights = kernel.weights
+    kernel.check_type(weights, _WEIGHT_TYPES, "quantized weights")
+    quantization = weights.quantization
+    if quantization is None or quantization.axis is None:
+        return np.array(weights.scale, np.float32), np.array(weights.zero_point)
+    axis = kernel.weight_axis % weights.rank
+    check(
+        quantization.axis == axis and len(quantization.scale) == weights.shape[axis],
+        f"the weights need one scale, or {weights.shape[axis]} on axis {axis}, not {quantization}",
+    )
+    return quantization.broadcast(weights.rank)
 
 
 class Plain(Recipe):
@@ -105,7 +107,7 @@ class WeightOnly(Plain):
     """Quantized weights are expanded to floats."""
 
     def check_weights(self) -> None:
-        self.scale, self.zero_point = self.weight_quantization()
+        self.scale, self.zero_point = _weight_quantization(self.kernel)
 
     def sums(self) -> Array:
         kernel = self.kernel
@@ -196,11 +198,10 @@ class FixedPoint(Accumulators):
     """y = clamp(z_y + (sum + bias) * s_x * s_w / s_y), as circle and TFLite round it."""
 
     def __init__(self, kernel: Linear[Any], shape: Shape, scaling: Scaling) -> None:
-        self.kernel = kernel
         x, y = kernel.x, kernel.output
         kernel.check_type(x, QUANTIZED, "quantized input")
         check(kernel.channel_axis == -1, "quantized tensors must have their channels last")
-        weight_scale, weight_zero = self.weight_quantization()
+        weight_scale, weight_zero = _weight_quantization(kernel)
         super().__init__(kernel, np.array(x.zero_point), weight_zero, scaling.accumulator)
         y.resize(shape, y.declared.element_type if y.declared else x.element_type)
         kernel.check_type(y, frozenset({x.element_type, DataType.INT16}), "a result")
@@ -214,7 +215,8 @@ class FixedPoint(Accumulators):
         if scaling.float32_product:
             product = product.astype(np.float32).astype(np.float64)
         # Per-channel values are repeated along a row of pixels, which lengthens NumPy's loops.
-        self.repeats = max(1, shape[-2]) if len(shape) > 2 and shape[-1] < SHORT_LOOP else 1
+        pixels = shape[-2] if len(shape) > 2 and shape[-1] < SHORT_LOOP else 1
+        self.repeats = pixels if 0 < pixels * shape[-1] <= _RESCALED_AT_ONCE else 1
         self.rescale = scaling.rescaler(np.tile(product / y.scale, self.repeats))
         arithmetic = kernel.context.arithmetic if scaling.luci_has_kernel else None
         self.low, self.high = code_range(kernel.activation, y, arithmetic)

@@ -1,10 +1,14 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import luci_interp as luci
 from luci_interp import CheckError, Tensor
 from luci_interp.kernels import patches
-from luci_interp.kernels.convolution import Conv, ConvParams
+from luci_interp.kernels.conv_transpose import Col2Im, ConvTranspose, ConvTransposeParams
+from luci_interp.kernels.convolution import Conv, ConvParams, DepthwiseConv2D, FilterLayout
+from luci_interp.kernels.layout import Layout
 from luci_interp.kernels.window import Padding, Window
 from tests.support.kernels import assert_agrees, random_array, run_kernel
 from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
@@ -69,6 +73,20 @@ def test_the_layouts_agree(rng, rank, groups):
     params = ConvParams(Window(padding=Padding.SAME_UPPER))
     y = run_kernel(Conv, np.moveaxis(x, 1, -1), np.moveaxis(weights, 1, -1), params=params)
     assert_agrees(np.moveaxis(y, -1, 1), luci.Interpreter(luci.load(proto)).run(feed)[0])
+
+
+@pytest.mark.parametrize("layout", Layout)
+def test_neither_the_weights_nor_all_patches_are_copied(layout):
+    filters = FilterLayout.OHWI if layout == Layout.CHANNELS_LAST else FilterLayout.OIHW
+    params = ConvParams(layout=layout, filter_layout=filters)
+    for size, outputs, channels in ((9, 512, 256), (200, 2, 8)):
+        x = np.ones(layout.join_shape(1, channels, (size, size)), np.float32)
+        weights = np.ones(layout.join_shape(outputs, channels, (7, 7)), np.float32)
+        tracemalloc.start()
+        run_kernel(Conv, x, weights, params=params)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < max(weights.nbytes, 49 * x.nbytes) / 10
 
 
 def test_explain_counts_the_taps_within_the_image():
@@ -167,3 +185,23 @@ def test_bad_operands_are_refused(operator, shapes, attributes, message):
     proto, feed = onnx_operator(operator, *inputs, opset=29, **attributes)
     with pytest.raises(CheckError, match=message):
         luci.Interpreter(luci.load(proto)).run(feed)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "params", "operands", "message"),
+    [
+        (DepthwiseConv2D, ConvParams(), [], "must take 1 input channel, not 2"),
+        (ConvTranspose, ConvTransposeParams(), [None, np.array([1, 4])], "must have rank 4"),
+        (ConvTranspose, ConvTransposeParams(), [None, np.array([1, 3, 3, 5])], "the result is"),
+    ],
+)
+def test_bad_channels_last_operands_are_refused(kernel, params, operands, message):
+    ones = np.ones((1, 2, 2, 2), np.float32)
+    with pytest.raises(CheckError, match=message):
+        run_kernel(kernel, ones, ones, *operands, params=params)
+
+
+def test_col2im_refuses_a_wrong_count_of_blocks():
+    columns, image, block = np.ones((1, 4, 5), np.float32), np.array([3, 3]), np.array([2, 2])
+    with pytest.raises(CheckError, match=r"must have shape \[1,4,4\]"):
+        run_kernel(Col2Im, columns, image, block, params=Window())

@@ -1,9 +1,12 @@
+import ml_dtypes
 import numpy as np
 import pytest
 
-from luci_interp import CheckError
+import luci_interp as luci
+from luci_interp import CheckError, Tensor
+from luci_interp.golden.oracles.onnxruntime import OnnxRuntime
 from luci_interp.kernels.matmul import MatMulParams
-from luci_interp.kernels.qlinear_products import MatMulInteger
+from luci_interp.kernels.qlinear_products import MatMulInteger, QLinearConv, QLinearMatMul
 from tests.support.kernels import random_array, run_kernel
 from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
 
@@ -102,3 +105,26 @@ def test_bad_zero_points_are_refused(zero_points, message):
     a, b = np.zeros((2, 3), np.uint8), np.zeros((3, 4), np.uint8)
     with pytest.raises(CheckError, match=message):
         run_kernel(MatMulInteger, a, b, *zero_points, params=MatMulParams())
+
+
+def test_float8_products_round_once_and_saturate():
+    a, b, zero = (
+        np.array(v, ml_dtypes.float8_e4m3fn) for v in ([[1.5, 4]], [[2, 448], [3.5, 448]], 0)
+    )
+    one = np.float32(1)
+    y = run_kernel(QLinearMatMul, a, one, zero, b, one, zero, 2 * one, zero, params=MatMulParams())
+    # 8.5 lies halfway between 8 and 9.
+    assert y.astype(np.float32).tolist() == [[8, 448]]
+
+
+def test_explain_arrives_at_onnxruntime_s_element(rng):
+    x, w, y = operands(rng, "u1 i1", (1, 3, 5, 5), (4, 3, 3, 3), (4,))
+    inputs = (*x, *w, *y, random_array(rng, 4, np.int32) // 8)
+    proto, feed = onnx_operator("QLinearConv", *inputs)
+    model = luci.load(proto)
+    kernel = QLinearConv([*map(Tensor.from_array, inputs)], [Tensor()], model.graph.nodes[0].params)
+    kernel.configure()
+    rows = {label: float(text) for label, text in kernel.explain((0, 2, 1, 1))}
+    real = (rows["accumulator"] + rows["bias"]) * rows["multiplier"]
+    assert rows["before rounding"] == pytest.approx(real)
+    assert rows["result"] == OnnxRuntime(model).run(feed)[0][0, 2, 1, 1]

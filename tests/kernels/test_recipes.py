@@ -10,6 +10,7 @@ import luci_interp as luci
 from luci_interp import AffineQuantization, CheckError, DataType, Tensor
 from luci_interp.golden.oracles.litert import LiteRT
 from luci_interp.kernels.fully_connected import FullyConnected, FullyConnectedParams
+from luci_interp.loaders.circle.schema import TYPE_CODES
 from tests.support.circle_models import (
     Operand,
     assert_matches_litert,
@@ -44,6 +45,7 @@ FORMS = {
 
 
 def forms(without=()):
+    """Each form but those that LiteRT refuses or misreads for this operator."""
     return pytest.mark.parametrize("form", [name for name in FORMS if name not in without])
 
 
@@ -90,7 +92,7 @@ def conv_2d(rng, form, groups=1):
     depth, kernel = rng.integers(1, 9), rng.integers(1, 4, 2)
     x_shape = (2, *rng.integers(6, 20, 2), depth * groups)
     *inputs, y = operands(rng, form, x_shape, (6, *kernel, depth), 0)
-    options = window(rng, dilated=form != "hybrid")
+    options = window(rng)
     return circle_operator("CONV_2D", inputs, [y], ("Conv2DOptions", options))
 
 
@@ -165,6 +167,16 @@ def test_transpose_conv(rng, form):
     assert_draws_match(transposed, rng, form)
 
 
+@pytest.mark.parametrize("bias_type", ["INT32", "INT64"])
+def test_without_a_bias_an_option_decides_the_accumulator(rng, bias_type):
+    x, weights, _, y = operands(rng, "int16", (1, 9, 9, 4), (6, 1, 1, 4), 0)
+    options = {"strideH": 1, "strideW": 1, "quantizedBiasType": TYPE_CODES[DataType[bias_type]]}
+    inputs = [constant(np.int32([1, 9, 9, 6])), weights, x]
+    assert_matches_litert(
+        *circle_operator("TRANSPOSE_CONV", inputs, [y], ("TransposeConvOptions", options))
+    )
+
+
 def test_conv_3d(rng):
     for _ in range(4):
         *inputs, y = operands(rng, "float", (2, 6, 7, 8, 3), (2, 3, 2, 3, 5), 4)
@@ -181,7 +193,9 @@ def test_fully_connected(rng, form):
     assert_draws_match(fully_connected, rng, form)
 
 
-@pytest.mark.parametrize("form", ["float", "int8", "int16_int16", "hybrid"])
+@pytest.mark.parametrize(
+    "form", ["float", "int8", "int16", "int16_int16", "hybrid", "hybrid_channels"]
+)
 def test_batch_matmul(rng, form):
     assert_draws_match(batch_matmul, rng, form)
 
@@ -289,6 +303,12 @@ ROW, SQUARE = coded([[1, 2]], np.int8), coded([[1, 2], [3, 4]], np.int8)
         ([ROW, coded([[1, 2, 3]], np.int8)], {}, "2 inputs do not split into rows of 3"),
         ([ROW, coded([[1]], np.int8)], {"keep_num_dims": True}, "last axis of 1"),
         ([ROW, coded([[1, 2]], np.uint8)], {"shuffled_weights": True}, "tiles of 4x16"),
+        ([ROW, coded([1, 2], np.int8)], {}, "weights must have rank 2"),
+        (
+            [coded([[1] * 16], np.int8), coded([[1] * 16] * 4, np.uint8)],
+            {"shuffled_weights": True},
+            "zero point 128",
+        ),
     ],
 )
 def test_bad_operands_are_refused(inputs, fields, message):

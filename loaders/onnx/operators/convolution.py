@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from luci_interp.core import UnsupportedError
@@ -70,7 +71,7 @@ def conv_integer(node: OnnxNode) -> KernelSpec:
 @maps("QLinearConv", domain=MICROSOFT)
 def qlinear_conv(node: OnnxNode) -> KernelSpec:
     layout = Layout.CHANNELS_LAST if node.flag("channels_last", False) else Layout.CHANNELS_FIRST
-    return KernelSpec(QLinearConv, ConvParams(**_fields(node) | {"layout": layout}))
+    return KernelSpec(QLinearConv, replace(ConvParams(**_fields(node)), layout=layout))
 
 
 @maps("FusedConv", domain=MICROSOFT)
