@@ -85,7 +85,7 @@ def check_element_indices(kernel: Kernel[Any], axis: int) -> int:
 
 def element_coordinates(indices: Array, shape: Shape, axis: int) -> tuple[Array, ...]:
     """Each index's own coordinates, but for `axis`, where its value stands."""
-    coordinates = list(np.indices(indices.shape, sparse=True))
+    coordinates: list[Array] = list(np.indices(indices.shape, sparse=True))
     coordinates[axis] = resolve_indices(indices, shape[axis], from_end=True)
     return tuple(coordinates)
 

@@ -70,11 +70,8 @@ class GatherBlockQuantized(Kernel[GatherBlockQuantizedParams]):
 
     def _check_blocks(self) -> None:
         table, _, scales, zero_points = self.inputs
-        axis, block, is_float = (
-            self._block_axis,
-            self.params.block_size,
-            table.element_type.is_float,
-        )
+        axis, block = self._block_axis, self.params.block_size
+        is_float = table.element_type.is_float
         check(
             (block >= 16 and block.bit_count() == 1) or (block == 0 and is_float),
             f"block size {block} is not a power of 2 from 16 up",
@@ -127,5 +124,7 @@ class GatherBlockQuantized(Kernel[GatherBlockQuantizedParams]):
         if self._per_byte == 1:
             return packed
         bits = self.params.bits
-        codes = packed[..., None] >> np.arange(0, 8, bits, np.uint8) & ((1 << bits) - 1)
+        codes: Array = (packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8)) & (
+            (1 << bits) - 1
+        )
         return codes.reshape(*packed.shape[:-1], packed.shape[-1] * self._per_byte)

@@ -73,6 +73,9 @@ class Pad(Kernel[PadParams]):
             if self.params.mode != PadMode.CONSTANT and max(before, after) > 0:
                 kept = size + min(before, 0) + min(after, 0)
                 check(kept > 0, f"{what} leave nothing to repeat")
+                # Circle mirrors an axis only once.
+                most = size - (self.params.mode == PadMode.REFLECT)
+                check(not is_matrix or max(before, after) <= most, f"{what} exceed {most}")
         resize_as_copy(self, x, padded_shape(x.shape, self._pads))
         if self.params.mode == PadMode.CONSTANT and not constant.is_omitted:
             check_element(self, constant, "the constant")

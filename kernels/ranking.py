@@ -46,6 +46,11 @@ class _ArgExtreme(Kernel[ArgExtremeParams]):
     def execute(self) -> None:
         x = widen(self.inputs[0].data)
         positions = self._find(x)
+        if x.dtype.kind == "f" and np.isnan(np.take_along_axis(x, positions, self._axis)).any():
+            # Runtimes keep the best so far, so a NaN wins if it comes first, and never otherwise.
+            is_nan = np.isnan(x)
+            positions = self._find(np.where(is_nan, -np.inf if self.largest else np.inf, x))
+            positions = np.where(is_nan.take([0], self._axis), 0, positions)
         self.output.write_rounded(positions.reshape(self.output.shape))
 
     def _find(self, x: Array) -> Array:

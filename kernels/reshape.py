@@ -4,9 +4,15 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 
-from luci_interp.core import Arity, Kernel, Shape, check
+from luci_interp.core import Arity, Kernel, Shape, Tensor, check
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.operands import read_ints, resize_as_copy, resolve_axes, resolve_axis
+
+
+def _channel_stride(x: Tensor) -> int | None:
+    """How many elements in a row share a scale, if the tensor is quantized by channel."""
+    axis = x.quantization.axis if x.quantization else None
+    return None if axis is None else math.prod(x.shape[axis + 1 :])
 
 
 class _Reshaping(Kernel[Params]):
@@ -17,6 +23,9 @@ class _Reshaping(Kernel[Params]):
     def configure(self) -> None:
         x = self.inputs[0]
         resize_as_copy(self, x, self.new_shape(x.shape))
+        before, after = _channel_stride(x), _channel_stride(self.output)
+        if before and after and before != after:
+            self.context.warn("gives the quantized channels' scales to other elements")
 
     def execute(self) -> None:
         self.output.write(self.inputs[0].data.reshape(self.output.shape))

@@ -124,11 +124,15 @@ class StridedSlice(_Slicing[StridedSliceParams]):
             position = (0 if stride > 0 else -1) if start is None else start
             check(-size <= position < size, f"index {position} leaves an axis of size {size}")
             return position
-        if params.end_mask & bit:
-            return slice(start, None, stride)
+        stop = end
         if params.offset:
-            end += slice(start, None, stride).indices(size)[0]
-        return slice(start, end, stride)
+            stop += slice(start, None, stride).indices(size)[0]
+            # Past the front is not a position that counts from the back.
+            stop -= size if stop < 0 else 0
+        cut = slice(start, None if params.end_mask & bit else stop, stride)
+        if params.offset and len(range(size)[cut]) != len(range(0, end, stride)):
+            self.context.warn(f"the offset {end} is not the slice's extent, so runtimes may differ")
+        return cut
 
 
 def _set_bits(mask: int, count: int) -> set[int]:

@@ -136,6 +136,9 @@ class PaddedNonMaxSuppression(Kernel[None]):
         chosen = _Boxes(*np.hsplit(corners, 2)).select(
             scores, self._limit, self._score, lambda x: x >= self._overlap, self._sigma
         )
-        for output, values in zip(self.outputs[:-1], (list(chosen), list(chosen.values()))):
+        if len(set(chosen.values())) < len(chosen):
+            self.context.warn("chose boxes with equal scores, which LiteRT may order otherwise")
+        results = np.array(list(chosen)), np.array(list(chosen.values()))
+        for output, values in zip(self.outputs[:-1], results):
             output.write_rounded(np.pad(values, (0, self._limit - len(chosen))))
         self.outputs[-1].write(np.int32(len(chosen)))
