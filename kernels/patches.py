@@ -15,21 +15,22 @@ from luci_interp.core import Array, Shape
 from luci_interp.kernels.layout import Layout
 from luci_interp.kernels.window import Slide, interior, output_sizes, padded_shape, window_view
 
-# Patches stay in the cache, unless that leaves too few to repay BLAS for packing the weights.
-BLOCK_BYTES = 1 << 19
-FEWEST_PATCHES = 512
+# A small block stays in the cache, and its memory is reused without page faults. But BLAS packs
+# the filters anew for each block, so many filters call for many patches.
+BLOCK_BYTES = 1 << 17
+PATCHES_PER_FILTER = 4
 LARGEST_BLOCK_BYTES = 1 << 23
 # NumPy's cost for starting an inner loop matters when the loop is shorter than this.
 SHORT_LOOP = 256
 
 
-def blocks(shape: Shape, item_bytes: int) -> Iterator[tuple[slice, ...]]:
-    """Cover an array of such items with boxes, each of them one run in row-major order."""
+def blocks(shape: Shape, patch_bytes: int, filters: int) -> Iterator[tuple[slice, ...]]:
+    """Cover an array of patches with boxes, each of them one run in row-major order."""
     if 0 in shape:
         return
-    item_bytes = max(item_bytes, 1)
-    budget = min(max(BLOCK_BYTES, FEWEST_PATCHES * item_bytes), LARGEST_BLOCK_BYTES)
-    most = max(1, budget // item_bytes)
+    patch_bytes = max(patch_bytes, 1)
+    budget = min(max(BLOCK_BYTES, PATCHES_PER_FILTER * filters * patch_bytes), LARGEST_BLOCK_BYTES)
+    most = max(1, budget // patch_bytes)
     cuts = []
     for axis, size in enumerate(shape):
         step = max(1, most // math.prod(shape[axis + 1 :]))
@@ -55,7 +56,7 @@ class Convolver(ABC):
         self.result_shape = layout.join_shape(batch, outputs, output_sizes(slides))
         patch_size = channels * math.prod(slide.kernel for slide in slides)
         self.depth = patch_size // groups
-        self._blocks = (batch, *output_sizes(slides)), 4 * patch_size
+        self._blocks = (batch, *output_sizes(slides)), 4 * patch_size, outputs // groups
         self._views: dict[tuple[str, int], tuple[Shape, Shape]] = {}
 
     @cached_property
@@ -195,7 +196,8 @@ def convolve_transposed(x: Array, filters: Array, slides: Sequence[Slide], group
     if y.size == 0 or filters.size == 0:
         return y
     matrices = filters.reshape(groups, len(filters) // groups, -1).mT
-    for images, *box in blocks((len(x), *x.shape[2:]), groups * filters[0].size * x.itemsize):
+    patch_bytes = groups * filters[0].size * x.itemsize
+    for images, *box in blocks((len(x), *x.shape[2:]), patch_bytes, len(filters)):
         part = np.ascontiguousarray(x[(images, slice(None), *box)])
         patches = matrices @ part.reshape(len(part), groups, len(filters) // groups, -1)
         patches = patches.reshape(len(part), channels, *filters.shape[2:], *part.shape[2:])

@@ -24,7 +24,7 @@ Rows: TypeAlias = list[tuple[str, str]]
 
 _WEIGHT_TYPES = QUANTIZED | {DataType.INT2, DataType.INT4, DataType.UINT4}
 # Accumulators that are rescaled at once: their 64-bit temporaries stay in the cache.
-_RESCALED_AT_ONCE = 1 << 15
+_RESCALED_AT_ONCE = 1 << 14
 
 
 class Recipe(ABC):
