@@ -1,0 +1,1 @@
+"""Which operators, types and options a runtime gets right."""
