@@ -1,0 +1,37 @@
+"""Convert a torch module with the real tools: PyTorch's ONNX exporter and Samsung's TICO."""
+
+from pathlib import Path
+
+import onnx
+import tico
+import torch
+from torch import nn
+
+
+def seed_weights(module: nn.Module) -> nn.Module:
+    """Weights that keep the signal alive, and normalizations that are not the identity."""
+    for layer in module.modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
+            nn.init.kaiming_normal_(layer.weight)
+            if layer.bias is not None:
+                nn.init.normal_(layer.bias, std=0.2)
+        elif isinstance(layer, nn.BatchNorm2d | nn.LayerNorm | nn.GroupNorm):
+            nn.init.uniform_(layer.weight, 0.6, 1.2)
+            nn.init.normal_(layer.bias, std=0.2)
+        if isinstance(layer, nn.BatchNorm2d):
+            nn.init.normal_(layer.running_mean, std=0.2)
+            nn.init.uniform_(layer.running_var, 0.6, 1.6)
+    return module
+
+
+def convert_both_ways(module: nn.Module, inputs: tuple[torch.Tensor, ...], folder: Path) -> None:
+    """Write model.onnx and model.circle."""
+    folder.mkdir(parents=True, exist_ok=True)
+    module.eval()
+    tico.convert(module, inputs).save(str(folder / "model.circle"))
+    proto = torch.onnx.export(module, inputs, dynamo=True, verbose=False).model_proto
+    # The exporter records stack traces, with this machine's paths in them.
+    graph = proto.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
+        del part.metadata_props[:]
+    onnx.save(proto, folder / "model.onnx")
