@@ -1,0 +1,231 @@
+"""Align a converted model with its source, and name each fault in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from luci_interp.core import Array, Node, Value
+from luci_interp.golden import roles
+from luci_interp.golden.comparison import Comparison, Target
+from luci_interp.golden.locate import lanes as lanes_of
+from luci_interp.golden.locate.describe import describe_error, locate_error
+from luci_interp.golden.locate.diagnosis import Reproducer
+from luci_interp.golden.locate.excerpts import reproducer_for
+from luci_interp.golden.locate.frontier import Breach, Frontier
+from luci_interp.golden.locate.matching import Anchor, LossyMatcher, Matcher
+from luci_interp.golden.locate.program import Program
+from luci_interp.golden.locate.reference import Reference
+from luci_interp.golden.locate.trials import Trials, ranked_suspects
+from luci_interp.golden.locate.twin import Twin
+from luci_interp.golden.locate.walk import Goal, Walk
+from luci_interp.golden.report import MOST_SUSPECTS, Evidence, Finding, Suspect
+from luci_interp.golden.values import difference, real_values, rms
+
+_MOST_FINDINGS = 8
+
+
+@dataclass(frozen=True)
+class Fault:
+    finding: Finding
+    tensor: int
+    counterpart: Anchor | None
+
+
+class Alignment:
+    """`samples` are two sets of inputs for the source, of the same shapes."""
+
+    def __init__(
+        self, comparison: Comparison, samples: Sequence[Sequence[Value]], trusts_ours: bool
+    ) -> None:
+        self.comparison, self.samples = comparison, samples
+        source, converted, settings = comparison.source, comparison.converted, comparison.settings
+        self.feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
+        golden = None if trusts_ours else comparison.golden
+        matcher: Matcher
+        if comparison.mode == "lossy":
+            program: Program
+            program = ours = Twin(converted, settings)
+            theirs = Twin(source, settings, is_source=True)
+            feeds = [ours.real_inputs(feed) for feed in self.feeds]
+            # The source gets what the converted model's inputs hold once rounded.
+            real = [theirs.real_inputs(sample) for sample in samples]
+            for sample, feed in zip(real, feeds):
+                comparison.pairing.carry_back(feed, sample)
+            matcher = LossyMatcher(Reference(theirs, real, golden), program.grids)
+        else:
+            program = Program(converted, settings)
+            matcher = Matcher(Reference(Program(source, settings), samples, golden))
+            feeds = self.feeds
+        inputs = dict(zip(program.graph.inputs, map(list, zip(*feeds))))
+        goals = {
+            target.converted.output: Goal(target.source.output, target.link.is_forced)
+            for target in reversed(comparison.targets)
+            if target.source.output in matcher.reference.shapes
+        }
+        self.walk = Walk(program, matcher, inputs, goals)
+        self.walk.advance()
+        self.faults: list[Fault] = []
+        self.reproducer: Reproducer | None = None
+
+    def find_faults(self, failed: Collection[Target]) -> None:
+        """Go from fault to fault, mending each or putting the source's value in after it."""
+        walk = self.walk
+        scores = {
+            target.converted.scores.tensor: target.source.scores.tensor
+            for target in failed
+            if target.converted.scores and target.source.scores
+        }
+        given_up: set[int] = set()
+        while len(self.faults) < _MOST_FINDINGS:
+            wanted = (*walk.goals, *scores)
+            seeds = [
+                t
+                for t in wanted
+                if t in walk.program.producer and t not in {*walk.anchors, *given_up}
+            ]
+            if not seeds:
+                break
+            breach = Frontier(walk, seeds).first_breach(scores)
+            resume = self._explain(breach)
+            if resume is not None:
+                walk.advance(resume)
+            elif breach.tensor in seeds:
+                given_up.add(breach.tensor)
+            else:
+                break
+        self.faults.sort(key=lambda fault: walk.program.producer[fault.tensor])
+
+    def _explain(self, breach: Breach) -> int | None:
+        """Record the fault, and say where to walk on from, if there is a way past it."""
+        walk = self.walk
+        swap = self._swapped_output(breach)
+        repaired = None if swap else Trials(walk, breach).find_repair()
+        order = ranked_suspects(walk, breach)
+        if repaired:
+            order.insert(0, repaired[0])
+        finding = self._finding(breach, order, swap or (repaired[1].cause() if repaired else None))
+        # One dropped step breaks each of its readers, which is no second fault.
+        if finding.cause or not any(self._repeats(finding, fault.finding) for fault in self.faults):
+            self.faults.append(Fault(finding, breach.tensor, breach.counterpart))
+        if len(self.faults) == 1 and self.reproducer is None:
+            self.reproducer = reproducer_for(walk, breach, repaired[0] if repaired else None)
+        if repaired:
+            walk.operations[repaired[0]] = repaired[1].operation
+            return repaired[0]
+        if breach.counterpart is None:
+            return None
+        walk.pins[breach.tensor] = breach.counterpart
+        return walk.program.producer[breach.tensor]
+
+    def _repeats(self, new: Finding, old: Finding) -> bool:
+        return (
+            old.cause is None
+            and bool(new.source_nodes)
+            and new.source_nodes[0] == old.source_nodes[0]
+        )
+
+    def _swapped_output(self, breach: Breach) -> str | None:
+        walk = self.walk
+        arrays = lanes_of.numbers(walk.lanes(breach.tensor))
+        if breach.tensor not in walk.goals or arrays is None:
+            return None
+        found = walk.matcher.find(breach.tensor, arrays, len(walk.reference.program.operations))
+        found = found or walk.matcher.find(breach.tensor, arrays, walk.near[breach.tensor])
+        source, goal = walk.reference.program, walk.goals[breach.tensor].source
+        if found is None:
+            return None
+        family = walk.reference.family
+        ours, wanted = walk.program.name(breach.tensor), source.name(goal)
+        for other in source.graph.outputs:
+            if family.get(other) == family[found.source] != family.get(goal):
+                return (
+                    f"the outputs are swapped: '{ours}' agrees with the source's "
+                    f"'{source.name(other)}', not with '{wanted}'"
+                )
+        if family.get(goal) == family[found.source] and breach.counterpart is None:
+            return f"'{ours}' has the values of '{wanted}' in another shape or axis order"
+        return None
+
+    def _finding(self, breach: Breach, order: list[int], cause: str | None) -> Finding:
+        walk, source = self.walk, self.walk.reference.program
+        nodes: list[Node] = []
+        for operation in (walk.operations[at] for at in dict.fromkeys(order)):
+            nodes.append(operation.node)
+        makers = [
+            node
+            for at in order
+            for each in walk.operations[at].constants.values()
+            for node in each.makers
+        ]
+        suspects = [Suspect.of(node) for node in dict.fromkeys(nodes + makers)][:MOST_SUSPECTS]
+        lost = [source.operations[at].node for at in breach.lost][:MOST_SUSPECTS]
+        names = [node.name or f"{node.index} {node.operator}" for node in lost]
+        finding = Finding(suspects, names, cause, "no later tensor has a counterpart in the source")
+        arrays = lanes_of.numbers(walk.lanes(breach.tensor))
+        anchor = breach.counterpart
+        if arrays is None or anchor is None:
+            goal = walk.goals.get(breach.tensor)
+            if arrays is None or goal is None:
+                return finding
+            golden = walk.reference.array(goal.source)
+            return replace(
+                finding, description=describe_error(source.name(goal.source), arrays[0], golden)
+            )
+        actual, golden = self._worse_sample(breach.tensor, arrays, anchor)
+        name = source.name(anchor.source)
+        error = np.abs(difference(actual, golden))
+        wrong = error > min(
+            max(4 * anchor.allowed * rms(golden), 1e-3 * error.max()), error.max() / 2
+        )
+        return replace(
+            finding,
+            description=describe_error(name, actual, golden),
+            location=locate_error(wrong | np.isinf(error), source.model.format == "onnx"),
+            evidence=Evidence(name, golden, actual),
+        )
+
+    def _worse_sample(
+        self, tensor: int, arrays: list[Array], anchor: Anchor
+    ) -> tuple[Array, Array]:
+        """Both sides as real values in the source's layout."""
+        program, reference = self.walk.program, self.walk.reference
+        pairs = [
+            (
+                anchor.arrangement.undo(real_values(arrays[lane], program.declared.get(tensor))),
+                real_values(
+                    reference.array(anchor.source, lane),
+                    reference.program.declared.get(anchor.source),
+                ),
+            )
+            for lane in range(lanes_of.SAMPLES)
+        ]
+        return max(pairs, key=lambda pair: float(np.abs(difference(*pair)).max()))
+
+    def harmless_differences(self) -> list[tuple[int, int]]:
+        """Pairs of tensors that differ, though the same operators lead on to a pair that agrees."""
+        walk, source = self.walk, self.walk.reference.program
+        anchored = {anchor.source for anchor in walk.anchors.values()}
+        found = []
+        for tensor, anchor in walk.anchors.items():
+            ours = walk.program.upstream(
+                [tensor], lambda t: t not in walk.anchors and t in walk.varying
+            )
+            if len(ours) < 2 or not anchor.agrees:
+                continue
+            theirs = source.upstream(
+                [anchor.source], lambda t: t not in anchored and t in walk.reference.varying
+            )
+            a = [
+                walk.operations[at] for at in ours if not walk.operations[at].has_role(roles.MOVES)
+            ]
+            b = [
+                source.operations[at]
+                for at in theirs
+                if not source.operations[at].has_role(roles.MOVES)
+            ]
+            if len(a) > 1 and [each.kernel for each in a] == [each.kernel for each in b]:
+                found.append((a[0].writes[0], b[0].writes[0]))
+        return list(dict.fromkeys(found))

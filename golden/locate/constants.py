@@ -1,0 +1,86 @@
+"""Say how a constant differs from the one that restores agreement."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from luci_interp.core import Array
+from luci_interp.golden import roles
+from luci_interp.golden.locate.operation import Operation
+from luci_interp.golden.values import as_float64, largest, rms
+
+_LISTED = 4
+
+
+def constant_name(operation: Operation, position: int) -> str:
+    if operation.has_role(roles.WEIGHS):
+        return "bias" if position == 2 else "weights"
+    return "bias" if operation.has_role(frozenset({"Add", "Sub"})) else "constant"
+
+
+def disarrangements(array: Array) -> Iterator[tuple[str, Array]]:
+    """The array mirrored or transposed into the same shape, each with how to say so."""
+    axes = [axis for axis, size in enumerate(array.shape) if size > 1]
+    pairs = list(itertools.combinations(axes, 2))
+    for flipped in (*((axis,) for axis in axes), *pairs):
+        yield f"mirrored along {axes_name(flipped)}", np.flip(array, flipped)
+    for a, b in pairs:
+        swapped = array.swapaxes(a, b)
+        yield f"transposed in {axes_name((a, b))}", swapped.reshape(array.shape)
+        if swapped.shape != array.shape:
+            yield f"transposed in {axes_name((a, b))}", array.reshape(swapped.shape).swapaxes(a, b)
+
+
+def axes_name(axes: Sequence[int]) -> str:
+    return f"axis {axes[0]}" if len(axes) == 1 else f"axes {' and '.join(map(str, axes))}"
+
+
+def subject_is(name: str) -> str:
+    return f"the {name} {'are' if name.endswith('s') else 'is'}"
+
+
+def describe_difference(name: str, wrong: Array, right: Array, step: Array | None) -> str:
+    subject = subject_is(name)
+    wrong, right = as_float64(wrong), as_float64(right)
+    slack = 1e-4 * (np.abs(right) + rms(right)) + (0 if step is None else step)
+    if wrong.size == 1:
+        return f"{subject} {wrong.item():.6g}, where {right.item():.6g} restores agreement"
+    if not wrong.any():
+        return f"{subject} missing (all zeros); putting it back restores agreement"
+    differs = np.abs(wrong - right) > slack
+    return f"{subject} {_pattern(wrong, right, slack, differs)}; correcting that restores agreement"
+
+
+def _pattern(wrong: Array, right: Array, slack: Array, differs: Array) -> str:
+    axes = [axis for axis, size in enumerate(wrong.shape) if size > 1]
+    # A vector fits one factor for each channel whatever its fault, so only few channels count.
+    for axis in (None, *axes):
+        others = tuple(other for other in range(wrong.ndim) if other != axis)
+        channels = np.flatnonzero(differs.any(others))
+        if len(axes) == 1 and axis is not None and not 0 < len(channels) <= _LISTED:
+            continue
+        with np.errstate(all="ignore"):
+            factors = np.nan_to_num(
+                (wrong * right).sum(others, keepdims=True) / (right**2).sum(others, keepdims=True),
+                nan=1,
+            )
+        shifts = (wrong - right).mean(others, keepdims=True)
+        if (np.abs(wrong - factors * right) <= slack * np.maximum(1, np.abs(factors))).all():
+            return f"off by a scale of {_by_channel(factors, channels, axis)}"
+        if (np.abs(wrong - shifts - right) <= slack).all():
+            return f"shifted, as by a wrong zero point, by {_by_channel(shifts, channels, axis)}"
+    return (
+        f"wrong in {differs.sum()} of {differs.size} values, by up to {largest(wrong - right):.3g}"
+    )
+
+
+def _by_channel(figures: Array, channels: Array, axis: int | None) -> str:
+    flat = figures.ravel()
+    if axis is None:
+        return f"{flat[0]:.4g}"
+    if 0 < len(channels) <= _LISTED:
+        return ", ".join(f"{flat[channel]:.4g} in channel {channel}" for channel in channels)
+    return f"{flat.min():.3g} to {flat.max():.3g} per channel"

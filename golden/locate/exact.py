@@ -1,0 +1,56 @@
+"""Look at the layers of an exact conversion."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from luci_interp.core import Value
+from luci_interp.golden.comparison import Comparison, Target
+from luci_interp.golden.locate.alignment import Alignment
+from luci_interp.golden.locate.diagnosis import Diagnosis, as_warning
+from luci_interp.golden.locate.layers import tabulate_layers
+from luci_interp.golden.report import MOST_SUSPECTS, Finding, Layer, Suspect
+
+
+def diagnose_exact(
+    comparison: Comparison,
+    samples: Sequence[Sequence[Value]],
+    failed: Collection[Target],
+    trusts_ours: bool,
+) -> Diagnosis:
+    alignment = Alignment(comparison, samples, trusts_ours)
+    alignment.find_faults(failed)
+    layers = tabulate_layers(alignment, "fail" if failed else "warning")
+    findings = [fault.finding for fault in alignment.faults]
+    diagnosis = Diagnosis(layers=list(layers.values()))
+    program = alignment.walk.program
+    if failed:
+        diagnosis.findings = findings or _worst_layers(alignment, layers)
+        diagnosis.reproducer = alignment.reproducer
+        return diagnosis
+    diagnosis.warnings += map(as_warning, findings)
+    for ours, theirs in alignment.harmless_differences():
+        node, name = program.graph.producers[ours], alignment.walk.reference.program.name(theirs)
+        diagnosis.warnings.append(f"{node} differs from the source's '{name}', to no effect later")
+        diagnosis.layers.append(
+            Layer(node.index, node.operator, program.name(ours), name, "warning")
+        )
+    diagnosis.layers.sort(key=lambda layer: layer.index)
+    return diagnosis
+
+
+def _worst_layers(alignment: Alignment, layers: dict[int, Layer]) -> list[Finding]:
+    """When every layer agrees alone and yet the outputs do not."""
+    walk = alignment.walk
+    ranked = sorted(layers, key=lambda tensor: -walk.anchors[tensor].excess)[:3]
+    if not ranked:
+        return []
+    behind = (
+        walk.program.upstream([tensor], lambda t: not walk.is_settled(t)) for tensor in ranked
+    )
+    nodes = dict.fromkeys(walk.operations[at].node for positions in behind for at in positions)
+    finding = Finding(
+        [], [], None, "no layer is off by more than rounding, but their errors add up"
+    )
+    return [replace(finding, suspects=[Suspect.of(node) for node in nodes][:MOST_SUSPECTS])]

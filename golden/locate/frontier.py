@@ -1,0 +1,197 @@
+"""Where the two runs part: the first tensor that, put right, mends what follows."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from luci_interp.core import Array, LuciError
+from luci_interp.golden import roles
+from luci_interp.golden.locate import lanes as lanes_of
+from luci_interp.golden.locate.arrangement import ranked
+from luci_interp.golden.locate.matching import Anchor
+from luci_interp.golden.locate.walk import Walk
+
+# Bounds on the search from one fault: tensors to replace, counterparts for each, and operations
+# to follow after each replacement.
+_MOST_TRIED, _MOST_LOOKALIKES, _HORIZON = 48, 16, 24
+_MOST_UPSTREAM, _FARTHEST_TRANSPOSE = 8, 40
+
+_ELEMENTWISE: roles.Role = frozenset({"Elementwise"})
+
+
+@dataclass(frozen=True)
+class Breach:
+    """A stretch of the converted graph that computes something else than the source's."""
+
+    # The first tensor that has a counterpart and differs from it, where one could be found.
+    tensor: int
+    counterpart: Anchor | None
+    # The tensor whose agreement shows that a repair works, and its counterpart. For an output,
+    # None: its goal decides.
+    witness: int
+    witness_anchor: Anchor | None
+    # Positions of operations: those that compute `tensor` from the last anchors, those just before
+    # that may have left work undone, those on to the witness, and transpositions further back.
+    inside: list[int]
+    before: list[int]
+    after: list[int]
+    far: list[int]
+    # Positions of the source's operations that have no counterpart here.
+    lost: list[int]
+
+
+class Frontier:
+    def __init__(self, walk: Walk, seeds: Collection[int]) -> None:
+        """`seeds` are the tensors that ought to have a counterpart, and have none."""
+        self._walk, self._seeds = walk, seeds
+        self._program, self._reference = walk.program, walk.reference
+        self._broken = self._program.upstream(seeds, self._is_loose)
+        anchored = {anchor.source for anchor in walk.anchors.values()}
+        source = self._reference.program
+        self._found = {
+            t
+            for at in source.upstream(anchored, lambda _: True)
+            for t in source.operations[at].writes
+        }
+        self._found |= anchored | set(source.graph.inputs)
+        self._healed = self._find_healed()
+
+    def first_breach(self, scores: dict[int, int]) -> Breach:
+        """`scores` gives the source's counterpart of each seed that is not an output."""
+        walk = self._walk
+        tensors = [
+            t for at in self._broken for t in walk.operations[at].writes if self._is_loose(t)
+        ]
+        candidates = [t for t in tensors if t in self._seeds or t not in self._healed]
+        for tensor in candidates[:_MOST_TRIED]:
+            arrays = lanes_of.numbers(walk.lanes(tensor))
+            if arrays and tensor in scores:
+                anchor = self._nearest(tensor, arrays, scores[tensor])
+                return self._breach(tensor, anchor, tensor, anchor)
+            if arrays and tensor in walk.goals:
+                return self._breach(tensor, walk.goal_anchor(tensor, arrays), tensor, None)
+            if arrays and not self._only_moves(tensor):
+                for anchor in self._lookalikes(tensor, arrays):
+                    if witness := self._confirm(tensor, anchor):
+                        return self._breach(
+                            tensor, walk.matcher.judge(tensor, arrays, anchor), *witness
+                        )
+        tensor = candidates[min(len(candidates), _HORIZON) - 1]
+        return self._breach(tensor, None, tensor, None)
+
+    def _is_loose(self, tensor: int) -> bool:
+        return not self._walk.is_settled(tensor)
+
+    def _only_moves(self, tensor: int) -> bool:
+        return self._walk.operations[self._program.producer[tensor]].has_role(roles.MOVES)
+
+    def _find_healed(self) -> set[int]:
+        """Tensors without a counterpart that lead to one, as the parts of a decomposition do."""
+        healed: set[int] = set()
+        for operation in reversed(self._walk.operations):
+            hides = operation.has_role(roles.SQUASHES | roles.DECIDES - roles.CONVERTS)
+            if any(
+                t in healed or (t in self._walk.anchors and not hides) for t in operation.writes
+            ):
+                healed.update(filter(self._is_loose, operation.reads))
+        return healed
+
+    def _nearest(self, tensor: int, arrays: list[Array], source: int) -> Anchor | None:
+        if (
+            source not in self._reference.shapes
+            or self._reference.array(source).size != arrays[0].size
+        ):
+            return None
+        arrangement = ranked(self._reference.array(source), arrays[0])[0][1]
+        return self._walk.matcher.judge(tensor, arrays, Anchor(source, arrangement))
+
+    def _lookalikes(self, tensor: int, arrays: list[Array]) -> list[Anchor]:
+        """Guesses at the counterpart: the most alike, then those that come next in the source."""
+        reference = self._reference
+        sized = reference.of_size(arrays[0].size, self._walk.near[tensor])
+        lost = [source for source in sized if source not in self._found][:_MOST_LOOKALIKES]
+        rankings = {source: ranked(reference.array(source), arrays[0]) for source in lost}
+        likeliest = sorted(lost, key=lambda source: rankings[source][0][0])[:3]
+        guesses = [Anchor(source, rankings[source][0][1]) for source in likeliest]
+        for source in lost[:4]:
+            plain = [option for _, option in rankings[source] if option.keeps_axes]
+            guesses += [Anchor(source, option) for option in plain[:6]]
+        return list(dict.fromkeys(guesses))
+
+    def _confirm(self, tensor: int, guess: Anchor) -> tuple[int, Anchor | None] | None:
+        """With the guess put in, the first later tensor to find a counterpart of its own."""
+        walk, family = self._walk, self._reference.family
+        near = self._reference.position(guess.source)
+        following = walk.forward({tensor: walk.as_converted(tensor, guess)}, self._broken)
+        with suppress(LuciError):
+            for later, lanes in itertools.islice(following, _HORIZON):
+                arrays = lanes_of.numbers(lanes)
+                anchor = arrays and walk.match(later, arrays, near)
+                if anchor and later in walk.goals:
+                    return later, None
+                is_new = anchor and family[anchor.source] != family[guess.source]
+                if anchor and is_new and not self._commutes(later):
+                    return later, anchor
+        return None
+
+    def _commutes(self, tensor: int) -> bool:
+        """Whether its operation would agree under a wrong arrangement as well."""
+        operation = self._walk.operations[self._program.producer[tensor]]
+        is_scalar = all(constant.array.size == 1 for constant in operation.constants.values())
+        is_pointwise = operation.has_role(_ELEMENTWISE) and len(operation.reads) == 1 and is_scalar
+        return is_pointwise or operation.has_role(roles.MOVES | roles.CONVERTS)
+
+    def _breach(
+        self, tensor: int, counterpart: Anchor | None, witness: int, witness_anchor: Anchor | None
+    ) -> Breach:
+        walk, program = self._walk, self._program
+        inside = program.upstream([tensor], self._is_loose)
+        after = [at for at in program.upstream([witness], self._is_loose) if at not in inside]
+        boundary = [t for at in inside for t in walk.operations[at].reads if t in walk.anchors]
+        before = list(itertools.islice(self._leading_to(boundary, True), _MOST_UPSTREAM))
+        reachable = itertools.islice(self._leading_to(boundary, False), _FARTHEST_TRANSPOSE)
+        far = [
+            at
+            for at in reachable
+            if at not in before and walk.operations[at].has_role(roles.MOVES - roles.RESHAPES)
+        ]
+        goal = walk.goals.get(tensor)
+        source = counterpart.source if counterpart else goal.source if goal else None
+        return Breach(
+            tensor,
+            counterpart,
+            witness,
+            witness_anchor,
+            inside,
+            before,
+            after,
+            far,
+            self._lost(source, tensor),
+        )
+
+    def _leading_to(self, tensors: list[int], stops: bool) -> Iterator[int]:
+        """The operations before the tensors, nearest first.
+
+        If it `stops`, it goes on only past those that move or map single elements: a wrong axis
+        order or a missing step passes through them and still finds counterparts.
+        """
+        seen: set[int] = set()
+        queue = list(tensors)
+        for tensor in queue:
+            at = self._program.producer.get(tensor)
+            if at is not None and at not in seen and tensor not in self._walk.pins:
+                seen.add(at)
+                yield at
+                operation = self._walk.operations[at]
+                if not stops or operation.has_role(roles.MOVES | roles.CONVERTS | _ELEMENTWISE):
+                    queue += [t for t in operation.reads if t in self._walk.varying]
+
+    def _lost(self, source: int | None, tensor: int) -> list[int]:
+        program = self._reference.program
+        if source is not None:
+            return program.upstream([source], lambda t: t not in self._found)
+        start = self._walk.near[tensor] + 1
+        return list(range(start, min(start + _HORIZON // 2, len(program.operations))))

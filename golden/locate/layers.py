@@ -1,0 +1,53 @@
+"""The table of layers: each one's own error, beside the error that it inherits in a plain run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from luci_interp.golden.locate.alignment import Alignment
+from luci_interp.golden.locate.matching import Anchor
+from luci_interp.golden.oracles.ours import Ours
+from luci_interp.golden.report import Layer
+from luci_interp.golden.values import real_values, relative_error
+
+
+def counterparts(alignment: Alignment) -> dict[int, Anchor]:
+    """For a mended tensor, its anchor from before the repair."""
+    faulty = {fault.tensor: fault.counterpart for fault in alignment.faults if fault.counterpart}
+    return alignment.walk.anchors | faulty
+
+
+def tabulate_layers(alignment: Alignment, failing: str) -> dict[int, Layer]:
+    """By tensor, in the order of the run. `failing` is the verdict for a layer that differs."""
+    walk, anchors = alignment.walk, counterparts(alignment)
+    faulty = {fault.tensor for fault in alignment.faults}
+    errors: dict[int, float] = {}
+    layers = {}
+    for written in Ours(walk.program.model, alignment.comparison.settings).writes(
+        alignment.feeds[0]
+    ):
+        node, tensor, array = written.node, written.tensor, written.array
+        inherited = _inherited(errors, node.reads if node else ())
+        errors[tensor] = inherited
+        anchor = anchors.get(tensor)
+        if anchor is None or array is None or array.shape != anchor.arrangement.target:
+            continue
+        actual = real_values(array, walk.program.grids.get(tensor))
+        errors[tensor] = relative_error(actual, walk.matcher.golden(anchor)[0])
+        if node is not None:
+            layers[tensor] = Layer(
+                node.index,
+                node.operator,
+                walk.program.name(tensor),
+                walk.reference.program.name(anchor.source),
+                failing if tensor in faulty else "pass",
+                anchor.error,
+                anchor.allowed,
+                inherited,
+                errors[tensor],
+            )
+    return layers
+
+
+def _inherited(errors: Mapping[int, float], reads: tuple[int, ...]) -> float:
+    return max((errors.get(tensor, 0.0) for tensor in reads), default=0.0)

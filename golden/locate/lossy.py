@@ -1,0 +1,285 @@
+"""Judge a lossy conversion layer by layer, in three parts.
+
+The float twin must match the source (`Alignment`). Each stored operator must match its twin. And
+each tensor's range must be able to hold the values that come to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from luci_interp.core import Array, DataType, Node, TensorType, UnsupportedError, Value
+from luci_interp.golden import roles
+from luci_interp.golden.comparison import Comparison
+from luci_interp.golden.locate.alignment import Alignment
+from luci_interp.golden.locate.describe import describe_error
+from luci_interp.golden.locate.diagnosis import Diagnosis
+from luci_interp.golden.locate.layers import counterparts, tabulate_layers
+from luci_interp.golden.locate.operation import Operation
+from luci_interp.golden.locate.ranges import RangeUse, bias_scale_ratio
+from luci_interp.golden.locate.rounding import step_of
+from luci_interp.golden.locate.twin import Twin
+from luci_interp.golden.oracles.ours import Ours, Written
+from luci_interp.golden.report import Evidence, Finding, Layer, Suspect
+from luci_interp.golden.values import (
+    difference,
+    is_float,
+    real_values,
+    relative_error,
+    rms,
+    stored_values,
+)
+
+# How far a stored operator may be from its twin, beyond one step, as a share of its result.
+_PLAIN_SHARE = 0.01
+# Hybrid operators quantize their input inside, and recurrent ones at every step.
+_HYBRID_SHARE, _RECURRENT_SHARE = 0.1, 0.3
+_SHOWN = 3
+_PASSES_ON = roles.MOVES | {"DequantizeLinear", "Dequantize"}
+
+
+@dataclass
+class _Observations:
+    own_errors: dict[int, float] = field(default_factory=dict)
+    ranges: dict[int, RangeUse] = field(default_factory=dict)
+    findings: dict[Node, Finding] = field(default_factory=dict)
+
+
+def diagnose_lossy(
+    comparison: Comparison, samples: Sequence[Sequence[Value]], trusts_ours: bool
+) -> Diagnosis:
+    alignment = Alignment(comparison, samples, trusts_ours)
+    alignment.find_faults(())
+    twin = alignment.walk.program
+    if not isinstance(twin, Twin):
+        raise UnsupportedError("a lossy model needs its float twin")
+    observer = _Observer(alignment, twin)
+    for lane, feed in enumerate(alignment.feeds):
+        for written in Ours(twin.model, comparison.settings).writes(feed):
+            observer.see(written, lane)
+    seen = observer.seen
+    findings = [fault.finding for fault in alignment.faults]
+    stored = [
+        *_bias_scale_findings(twin),
+        *seen.findings.values(),
+        *_range_findings(twin, seen.ranges),
+    ]
+    for finding in stored:
+        blamed = {suspect.index for earlier in findings for suspect in earlier.suspects}
+        if blamed.isdisjoint(suspect.index for suspect in finding.suspects[:2]):
+            findings.append(finding)
+    findings.sort(key=lambda finding: finding.suspects[0].index if finding.suspects else -1)
+    layers = _lossy_layers(alignment, seen, findings)
+    is_first = bool(alignment.faults) and findings[0] is alignment.faults[0].finding
+    return Diagnosis(
+        findings, layers, _warnings(twin, seen.ranges), alignment.reproducer if is_first else None
+    )
+
+
+class _Observer:
+    """Watches the stored model run, and feeds each of its layers the source's values."""
+
+    def __init__(self, alignment: Alignment, twin: Twin) -> None:
+        self._twin, self._matcher = twin, alignment.walk.matcher
+        self._anchors = counterparts(alignment)
+        self.seen = _Observations()
+
+    def see(self, written: Written, lane: int) -> None:
+        tensor, stored, twin = written.tensor, written.array, self._twin
+        if stored is None or not stored.size or tensor in twin.opaque or stored.dtype == object:
+            return
+        grid = twin.grids.get(tensor)
+        actual = real_values(stored, grid)
+        if not is_float(actual):
+            return
+        ideal = self._by_twin(written)
+        if ideal is not None and written.node is not None:
+            self._check_operator(written.node, tensor, actual, ideal)
+        anchor = self._anchors.get(tensor)
+        if anchor is not None and anchor.arrangement.target == stored.shape:
+            ideal = self._matcher.golden(anchor)[lane]
+            error = relative_error(actual, ideal)
+            self.seen.own_errors[tensor] = max(error, self.seen.own_errors.get(tensor, 0))
+            fed = ideal if grid is None else stored_values(ideal, grid)
+            written.replace(
+                (real_values(fed, grid) if is_float(stored) else fed).astype(stored.dtype)
+            )
+        if (
+            grid is not None
+            and ideal is not None
+            and (grid.quantization is None) == is_float(stored)
+        ):
+            self.seen.ranges.setdefault(tensor, RangeUse(grid)).add(
+                ideal, self._channel_axis(ideal)
+            )
+
+    def _channel_axis(self, array: Array) -> int:
+        return 1 if self._twin.model.format == "onnx" and array.ndim >= 4 else -1
+
+    def _by_twin(self, written: Written) -> Array | None:
+        """What the operator's twin gives for the very operands that the operator had."""
+        twin = self._twin
+        if written.tensor not in twin.producer:
+            return None
+        operation = twin.operations[twin.producer[written.tensor]]
+        if twin.opaque.intersection(operation.reads) or (
+            operation.kernel and operation.kernel.is_random
+        ):
+            return None
+        values = {t: twin.real(t, written.frame.tensor(t).value) for t in operation.reads}
+        results = dict(zip(operation.writes, operation.evaluate(twin.executor, values)))
+        return np.asarray(results[written.tensor])
+
+    def _check_operator(self, node: Node, tensor: int, actual: Array, ideal: Array) -> None:
+        twin, grid = self._twin, self._twin.grids.get(tensor)
+        operation = twin.operations[twin.producer[tensor]]
+        declared = grid or TensorType(DataType.from_numpy(actual.dtype), None)
+        expected = real_values(stored_values(ideal, declared), declared)
+        error = difference(actual, expected)
+        share = _PLAIN_SHARE
+        if any(twin.graph.tensors[t].is_variable for t in node.reads):
+            share = _RECURRENT_SHARE
+        elif operation.rounds and grid is None:
+            share = _HYBRID_SHARE
+        if np.isfinite(error).all() and rms(error) <= step_of(grid, ideal) + share * rms(expected):
+            return
+        effect = describe_error(twin.name(tensor), actual, expected)
+        self.seen.findings.setdefault(
+            node,
+            Finding(
+                _with_producers(twin, operation),
+                self._source_names(tensor),
+                None,
+                f"it does not compute what the scales and zero points around it say: {effect}",
+                evidence=Evidence(twin.name(tensor), expected, actual),
+            ),
+        )
+
+    def _source_names(self, tensor: int) -> list[str]:
+        anchor, graph = self._anchors.get(tensor), self._matcher.reference.program.graph
+        node = graph.producers.get(anchor.source) if anchor else None
+        return [node.name or f"{node.index} {node.operator}"] if node else []
+
+
+def _with_producers(twin: Twin, operation: Operation) -> list[Suspect]:
+    producers = [twin.graph.producers.get(tensor) for tensor in operation.reads]
+    return [Suspect.of(node) for node in (operation.node, *producers) if node is not None]
+
+
+def _bias_scale_findings(twin: Twin) -> list[Finding]:
+    findings = []
+    for operation in twin.operations:
+        ratio = (
+            bias_scale_ratio(twin.graph, operation.node)
+            if operation.has_role(roles.WEIGHS)
+            else None
+        )
+        if ratio is not None:
+            # The weights are right, or the twin would have shown it. That leaves the input.
+            suspects = _with_producers(twin, operation)[::-1]
+            description = (
+                f"the bias of {operation.node} was quantized for an input whose scale is "
+                f"{ratio:.4g} times the one that '{twin.name(operation.reads[0])}' has"
+            )
+            findings.append(Finding(suspects, [], None, description))
+    return findings
+
+
+def _range_findings(twin: Twin, ranges: dict[int, RangeUse]) -> list[Finding]:
+    findings = []
+    for tensor, use in ranges.items():
+        if tensor not in twin.producer:
+            continue
+        operation = twin.operations[twin.producer[tensor]]
+        # The formats fix these operators' output ranges.
+        fault = None if operation.has_role(roles.SQUASHES) else use.fault()
+        if fault is not None:
+            description = f"'{twin.name(tensor)}' {fault}"
+            findings.append(Finding(_with_producers(twin, operation), [], None, description))
+    return findings
+
+
+def _lossy_layers(
+    alignment: Alignment, seen: _Observations, findings: list[Finding]
+) -> list[Layer]:
+    walk, layers = alignment.walk, tabulate_layers(alignment, "fail")
+    failing = {finding.suspects[0].index for finding in findings if finding.suspects}
+    # A layer is all the operators since the last counterparts.
+    stretches = {
+        tensor: [
+            walk.operations[at]
+            for at in walk.program.upstream([tensor], lambda t: not walk.is_settled(t))
+        ]
+        for tensor in layers
+    }
+    # One that only moves elements shows its input's rounding, not any of its own.
+    rounding = [
+        t
+        for t in layers
+        if not all(roles.has_role(each.node.kernel, _PASSES_ON) for each in stretches[t])
+    ]
+    by_cost = sorted(rounding, key=lambda tensor: -seen.own_errors.get(tensor, 0))
+    ranks = {tensor: rank for rank, tensor in enumerate(by_cost, 1)}
+    rows = []
+    for tensor, layer in layers.items():
+        uses = [
+            seen.ranges[t] for each in stretches[tensor] for t in each.writes if t in seen.ranges
+        ]
+        rows.append(
+            replace(
+                layer,
+                verdict="fail" if layer.index in failing else layer.verdict,
+                own_error=seen.own_errors.get(tensor, layer.own_error),
+                allowed_error=None,
+                cost_rank=ranks.get(tensor),
+                clipped=max((use.clipped_share for use in uses), default=None),
+                collapsed_channels=max((use.collapsed_channels for use in uses), default=None),
+            )
+        )
+    return rows
+
+
+def _warnings(twin: Twin, ranges: dict[int, RangeUse]) -> list[str]:
+    producers = twin.graph.producers
+    uses = [(producers[t], use) for t, use in ranges.items() if t in producers]
+    uses = [(node, use) for node, use in uses if not roles.has_role(node.kernel, _PASSES_ON)]
+    uses.sort(key=lambda pair: -pair[1].clipped_share)
+    clipping = [
+        f"{node} ({use.clipped_share:.0%})" for node, use in uses if use.clipped_share > 0.01
+    ]
+    uses.sort(key=lambda pair: -pair[1].collapsed_channels)
+    collapsing = [
+        f"{node} ({use.collapsed_channels})" for node, use in uses if use.collapsed_channels
+    ]
+    zeroed = [
+        f"{each.node} ({count})" for each in twin.operations if (count := _zeroed_filters(each))
+    ]
+    return [
+        f"{what} {_some(places)}"
+        for what, places in (
+            ("values are clipped to the range of", clipping),
+            ("channels collapse to zero at", collapsing),
+            ("whole channels of the weights are zero in", zeroed),
+        )
+        if places
+    ]
+
+
+def _zeroed_filters(operation: Operation) -> int:
+    """One scale for all the weights can round small filters away."""
+    weights = operation.constants.get(1)
+    if not operation.has_role(roles.WEIGHS) or weights is None:
+        return 0
+    if weights.step is None or weights.step.size != 1:
+        return 0
+    is_last = operation.has_role(frozenset({"DepthwiseConv2D", "MatMul"}))
+    filters = np.moveaxis(weights.array, -1 if is_last else 0, 0)
+    return int((~filters.reshape(len(filters), -1).any(1)).sum())
+
+
+def _some(items: list[str]) -> str:
+    more = f" and {len(items) - _SHOWN} more" if len(items) > _SHOWN else ""
+    return ", ".join(items[:_SHOWN]) + more

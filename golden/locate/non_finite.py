@@ -1,0 +1,34 @@
+"""Trace the first NaN or infinity to its operator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from luci_interp.core import Node, Value
+from luci_interp.golden.oracles.ours import Ours
+from luci_interp.golden.values import is_float
+
+
+class Origin(NamedTuple):
+    node: Node
+    what: str
+
+    def __str__(self) -> str:
+        return f"the first {self.what} arises at {self.node}"
+
+
+def first_non_finite(runtime: Ours, inputs: Sequence[Value]) -> Origin | None:
+    """Only one that reaches an output counts: a pad or a mask of infinity is gone by then."""
+    origins: dict[int, Origin] = {}
+    for written in runtime.writes(inputs):
+        node, array = written.node, written.array
+        if node is None or array is None or not is_float(array) or np.isfinite(array).all():
+            continue
+        earlier = [origins[tensor] for tensor in node.reads if tensor in origins]
+        own = Origin(node, "NaN" if np.isnan(array).any() else "infinity")
+        origins[written.tensor] = min(earlier, key=lambda origin: origin.node.index, default=own)
+    reaching = [origins[tensor] for tensor in runtime.model.graph.outputs if tensor in origins]
+    return min(reaching, key=lambda origin: origin.node.index, default=None)

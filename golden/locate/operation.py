@@ -1,0 +1,142 @@
+"""A node cut loose from its graph, so that it can be run alone and altered."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from luci_interp.core import (
+    AffineQuantization,
+    Array,
+    DataType,
+    Graph,
+    Kernel,
+    Node,
+    TensorInfo,
+    TensorType,
+    Value,
+)
+from luci_interp.core.executor import Executor
+from luci_interp.golden import roles
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    array: Array
+    quantization: AffineQuantization | None = None
+    # Where the values were rounded for storage: the distance between those that can be stored.
+    step: Array | None = None
+    # The nodes that computed it from other constants.
+    makers: tuple[Node, ...] = ()
+
+
+# A tensor's position in the graph, a constant, or an omitted operand.
+Operand: TypeAlias = int | Constant | None
+Transform: TypeAlias = Callable[[Array], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    node: Node
+    kernel: type[Kernel[Any]] | None
+    params: Any
+    operands: tuple[Operand, ...]
+    # The types to declare for the graph's tensors, where kernels need them.
+    declared: Mapping[int, TensorType]
+    # Applied to the operand at a position, and to the first result.
+    before: tuple[int, Transform] | None = None
+    after: Transform | None = None
+    # For a kernel that rounds inside: the step of that rounding, given the first result.
+    inner_step: Transform | None = None
+
+    @cached_property
+    def reads(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(each for each in self.operands if isinstance(each, int)))
+
+    @property
+    def writes(self) -> tuple[int, ...]:
+        return self.node.writes
+
+    @cached_property
+    def constants(self) -> dict[int, Constant]:
+        """By position among the operands."""
+        return {at: each for at, each in enumerate(self.operands) if isinstance(each, Constant)}
+
+    @cached_property
+    def rounds(self) -> bool:
+        steps = [constant.step for constant in self.constants.values()]
+        return any(step is not None for step in (*steps, self.inner_step))
+
+    def has_role(self, role: roles.Role) -> bool:
+        return roles.has_role(self.kernel, role)
+
+    def with_operand(self, position: int, operand: Operand) -> Operation:
+        operands = [*self.operands, *[None] * (position + 1 - len(self.operands))]
+        operands[position] = operand
+        return replace(self, operands=tuple(operands))
+
+    def with_array(self, position: int, array: Array) -> Operation:
+        """With other values in a constant operand, or in an omitted one."""
+        old = self.constants.get(position)
+        if old is None:
+            return self.with_operand(position, Constant(array))
+        fits = old.step is None or old.array.shape == array.shape
+        step = old.step if fits else np.max(np.asarray(old.step))
+        array = array.astype(old.array.dtype, copy=False)
+        return self.with_operand(position, replace(old, array=array, step=step))
+
+    def evaluate(
+        self, executor: Executor, values: Mapping[int, Value], draw: int = 0
+    ) -> list[Value]:
+        """A value for each of `writes`. Each `draw` above 0 rounds the constants in a new way."""
+        given = {at: values[each] for at, each in enumerate(self.operands) if isinstance(each, int)}
+        if self.before:
+            given[self.before[0]] = self.before[1](np.asarray(given[self.before[0]]))
+        random = np.random.default_rng((draw, self.node.index)) if draw else None
+        for position, constant in self.constants.items():
+            if random and constant.step is not None:
+                given[position] = _dithered(constant.array, constant.step, random)
+        tensors = executor.evaluate(self._graph.nodes[0], given, self._graph)
+        results = [tensor.value for tensor in tensors if not tensor.is_omitted]
+        if self.after:
+            results[0] = np.asarray(self.after(np.asarray(results[0])))
+        if random and self.inner_step:
+            first = np.asarray(results[0])
+            results[0] = _dithered(first, self.inner_step(first), random)
+        return results
+
+    @cached_property
+    def _graph(self) -> Graph:
+        tensors = [self._info(each) for each in (*self.operands, *self.node.outputs)]
+        count = len(self.operands)
+        operands = tuple(None if each is None else at for at, each in enumerate(self.operands))
+        outputs = tuple(
+            None if each is None else count + at for at, each in enumerate(self.node.outputs)
+        )
+        node = replace(
+            self.node,
+            inputs=operands,
+            operands=operands,
+            outputs=outputs,
+            kernel=self.kernel,
+            params=self.params,
+        )
+        inputs = tuple(at for at, each in enumerate(self.operands) if isinstance(each, int))
+        return Graph("", tuple(tensors), (node,), inputs, node.writes)
+
+    def _info(self, operand: Operand) -> TensorInfo:
+        if not isinstance(operand, Constant):
+            return TensorInfo("", None if operand is None else self.declared.get(operand))
+        array = operand.array
+        declared = TensorType(DataType.from_numpy(array.dtype), array.shape, operand.quantization)
+        return TensorInfo("", declared, array)
+
+
+def _dithered(array: Array, step: Array, random: np.random.Generator) -> Array:
+    """Each value half a step up or down: the most that rounding can have done."""
+    signs = random.integers(0, 2, array.shape, np.int8) - np.float32(0.5)
+    return np.asarray(array + signs * step).astype(array.dtype)

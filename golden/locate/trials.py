@@ -1,0 +1,139 @@
+"""Try repairs on the suspects. Only one that restores agreement becomes a cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from luci_interp.core import Array, LuciError
+from luci_interp.golden import roles
+from luci_interp.golden.locate import lanes as lanes_of
+from luci_interp.golden.locate.fits import Fitter, fit_order
+from luci_interp.golden.locate.frontier import Breach
+from luci_interp.golden.locate.lanes import SAMPLES
+from luci_interp.golden.locate.matching import Anchor
+from luci_interp.golden.locate.operation import Operation
+from luci_interp.golden.locate.repairs import Repair, Repairs
+from luci_interp.golden.locate.walk import Walk
+from luci_interp.golden.values import as_float64, is_float, relative_error
+
+_MOST_TRIED_OPERATIONS = 24
+
+
+def ranked_suspects(walk: Walk, breach: Breach) -> list[int]:
+    """With no cause known: what weighs, then what computes, then what only moves, then the rest."""
+
+    def rank(at: int) -> int:
+        operation = walk.operations[at]
+        if not walk.varying.intersection((*operation.reads, *operation.writes)):
+            return 3
+        return (
+            0
+            if operation.has_role(roles.WEIGHS)
+            else 1 + operation.has_role(roles.MOVES | roles.CONVERTS)
+        )
+
+    inside = sorted(breach.inside, key=rank)
+    return [
+        *(at for at in inside if rank(at) < 3),
+        *breach.before,
+        *(at for at in inside if rank(at) == 3),
+    ]
+
+
+class Trials:
+    def __init__(self, walk: Walk, breach: Breach) -> None:
+        self._walk, self._breach = walk, breach
+        self._suspects = ranked_suspects(walk, breach)[:_MOST_TRIED_OPERATIONS] + breach.after[:8]
+        self._paths: dict[tuple[int, int], list[int]] = {}
+        self._witness_golden: Array | None = None
+        self._good_enough = np.inf
+        arrays = lanes_of.numbers(walk.lanes(breach.witness))
+        unmended = self._judged(arrays)
+        if arrays and unmended and unmended.arrangement.target == arrays[0].shape:
+            self._witness_golden = walk.matcher.golden(unmended)[0]
+            # The floor is for a first sample that the fault does not touch.
+            self._good_enough = max(0.9 * relative_error(arrays[0], self._witness_golden), 1e-4)
+
+    def find_repair(self) -> tuple[int, Repair] | None:
+        breach = self._breach
+        if breach.witness_anchor is None and breach.witness not in self._walk.goals:
+            return None
+        return next(
+            ((at, each) for at, each in self._proposals() if self._works(at, each.operation)), None
+        )
+
+    def _proposals(self) -> Iterator[tuple[int, Repair]]:
+        walk, breach = self._walk, self._breach
+        repairs = Repairs(walk, breach)
+        for kind in repairs.kinds():
+            far = breach.far if kind in (repairs.axis_orders, repairs.extra_steps) else []
+            for at in self._suspects + far:
+                yield from ((at, repair) for repair in kind(at))
+        likeliest = sorted(self._suspects, key=lambda at: fit_order(walk.operations[at]))
+        for fit in (Fitter.factors, Fitter.biases, Fitter.shifts, Fitter.results):
+            for at in likeliest:
+                is_last = breach.tensor in walk.operations[at].writes[:1]
+                if (fitter := self._fitter(at)) and (is_last or fit is not Fitter.results):
+                    yield from ((at, repair) for repair in fit(fitter, walk.operations[at]))
+
+    def _fitter(self, at: int) -> Fitter | None:
+        """Fits go by the first tensor that differs, before later layers have mixed its channels."""
+        walk, breach = self._walk, self._breach
+        tensor, anchor = breach.tensor, breach.counterpart
+        if at in breach.after:
+            tensor, anchor = (
+                breach.witness,
+                self._judged(lanes_of.numbers(walk.lanes(breach.witness))),
+            )
+        if anchor is None or at in breach.before:
+            return None
+        golden = np.stack(walk.matcher.golden(anchor))
+        return Fitter(golden, partial(self._stacked, at, tensor)) if is_float(golden) else None
+
+    def _stacked(self, at: int, tensor: int, operation: Operation) -> Array | None:
+        arrays = self._outcome(at, operation, tensor, SAMPLES)
+        return None if arrays is None else as_float64(np.stack(arrays))
+
+    def _works(self, at: int, operation: Operation) -> bool:
+        witness = self._breach.witness
+        glance = self._outcome(at, operation, witness, 1)
+        if glance is None:
+            return False
+        golden = self._witness_golden
+        if golden is not None and (
+            glance[0].shape != golden.shape or relative_error(glance[0], golden) > self._good_enough
+        ):
+            return False
+        anchor = self._judged(self._outcome(at, operation, witness, None))
+        return anchor is not None and anchor.agrees
+
+    def _judged(self, arrays: list[Array] | None) -> Anchor | None:
+        walk, breach = self._walk, self._breach
+        if arrays is None:
+            return None
+        if breach.witness_anchor is not None:
+            return walk.matcher.judge(breach.witness, arrays, breach.witness_anchor)
+        return walk.goal_anchor(breach.witness, arrays) if breach.witness in walk.goals else None
+
+    def _outcome(
+        self, at: int, operation: Operation, tensor: int, count: int | None
+    ) -> list[Array] | None:
+        """The tensor with the operation at `at` replaced, or None if that cannot be computed."""
+        walk = self._walk
+        if (at, tensor) not in self._paths:
+            producer = walk.program.producer
+            self._paths[at, tensor] = walk.program.upstream(
+                [tensor], lambda t: producer.get(t, -1) >= at
+            )
+        try:
+            values = walk.evaluate(operation, {}, count)
+            for later, lanes in walk.forward(values, self._paths[at, tensor], count):
+                if later == tensor:
+                    return lanes_of.numbers(lanes)
+        # A repair's own reshapes fail as NumPy's errors, not as a kernel's.
+        except (LuciError, ValueError):
+            return None
+        return lanes_of.numbers(values[tensor]) if tensor in values else None
