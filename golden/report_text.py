@@ -8,10 +8,10 @@ from luci_interp.golden.text import coloured, counted, printable, table
 _COSTLIEST_SHOWN = 5
 
 
-def format_report(report: Report, all_layers: bool = False, colour: bool = False) -> str:
-    """Without the warnings, if `colour`: the command line sends those to the standard error."""
+def format_report(report: Report, all_layers: bool = False, on_terminal: bool = False) -> str:
+    """`on_terminal` allows colour, and leaves the warnings for the standard error."""
     verdict = report.verdict.upper()
-    headline = coloured(verdict, report.verdict) if colour else verdict
+    headline = coloured(verdict, report.verdict) if on_terminal else verdict
     blocks = [f"{headline}  {printable(report.summary)}"]
     for position, finding in enumerate(report.findings):
         blocks.append(_finding(finding, position, report.verdict == "fail"))
@@ -25,7 +25,7 @@ def format_report(report: Report, all_layers: bool = False, colour: bool = False
         f"{result.name}: {result.note}" for result in report.outputs + report.scores if result.note
     ]
     remarks += report.notes
-    if not colour:
+    if not on_terminal:
         remarks += [f"warning: {warning}" for warning in report.warnings]
     blocks.append("\n".join(map(printable, remarks)))
     if report.next_command:
@@ -57,7 +57,7 @@ def _some(names: list[str], most: int) -> str:
 
 def _outputs(report: Report) -> str:
     results = report.outputs + report.scores
-    columns = {
+    columns: dict[str, list[str]] = {
         "output": [result.name for result in results],
         "verdict": [result.verdict for result in results],
         "max error": [_figure(result.max_abs_error, ".1e") for result in results],

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from typing import ClassVar
 
 from luci_interp.core import LuciError, Model, Value
+from luci_interp.golden.isolation import Child
 
 
 class OracleError(LuciError):
     """The other runtime refuses the model, fails on it or is not installed."""
+
+
+@cache
+def shared_child(owner: int) -> Child:
+    """Where runtimes run. One for each process: a forked one must not share its parent's pipes."""
+    return Child("it")
 
 
 class Oracle(ABC):

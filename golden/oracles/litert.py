@@ -5,14 +5,12 @@ from __future__ import annotations
 import importlib.util
 import os
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from luci_interp.core import Array, LuciError, Model, Value
-from luci_interp.golden.isolation import Child
-from luci_interp.golden.oracles.base import Oracle, OracleError
+from luci_interp.golden.oracles.base import Oracle, OracleError, shared_child
 from luci_interp.loaders.circle.schema import OPERATOR_CODES
 
 
@@ -33,16 +31,10 @@ class LiteRT(Oracle):
         origin = model.origin.absolute() if isinstance(model.origin, Path) else model.origin
         try:
             return list(
-                _child(os.getpid()).call(invoke, origin, list(inputs), self.wanted, keep_all)
+                shared_child(os.getpid()).call(invoke, origin, list(inputs), self.wanted, keep_all)
             )
         except LuciError as error:
             raise self.refusal(error) from error
-
-
-@cache
-def _child(owner: int) -> Child:
-    """One for each process, since a forked one must not share its parent's pipes."""
-    return Child("it")
 
 
 def invoke(

@@ -23,6 +23,8 @@ _FATAL_ONLY = 4
 
 
 class OnnxRuntime(Oracle):
+    """In this process. `IsolatedOnnxRuntime` is the one that survives a crash."""
+
     name = "onnxruntime"
 
     def __init__(self, model: Model, wanted: Sequence[int] | None = None) -> None:

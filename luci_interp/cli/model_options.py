@@ -11,6 +11,8 @@ from luci_interp.core.arithmetic import PROFILES
 from luci_interp.core.context import Limits
 from luci_interp.golden.text import printable
 from luci_interp.loaders import load
+from luci_interp.loaders.casts import with_casts
+from luci_interp.loaders.custom import load_plugin
 
 
 def positive(text: str) -> int:
@@ -51,7 +53,15 @@ def add_model_options(parser: argparse.ArgumentParser, runs: bool = True) -> Non
 
 
 def load_model(path: str, arguments: argparse.Namespace) -> Model:
-    return load(path)
+    load_plugins(arguments)
+    limits = limits_of(arguments) if "max_nesting" in arguments else None
+    model = load(path, signature=arguments.signature, limits=limits)
+    return with_casts(model, arguments.casts) if arguments.casts else model
+
+
+def load_plugins(arguments: argparse.Namespace) -> None:
+    for plugin in arguments.plugin:
+        load_plugin(plugin)
 
 
 def limits_of(arguments: argparse.Namespace) -> Limits:

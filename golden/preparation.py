@@ -1,0 +1,159 @@
+"""From what a user gives to a `Comparison` and its samples."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from luci_interp.core import CheckError, InputError, LuciError, Model
+from luci_interp.core.feeds import find_port
+from luci_interp.core.interpreter import check_supported, default_arithmetic
+from luci_interp.golden.comparison import Comparison
+from luci_interp.golden.data import DataOptions, Inputs, Samples, has_open_axes, open_samples
+from luci_interp.golden.data.ports import position_of
+from luci_interp.golden.oracles.base import OracleError
+from luci_interp.golden.oracles.choice import Golden, choose_runtime
+from luci_interp.golden.oracles.stored import Dump, Stored
+from luci_interp.golden.pairing import Pairing
+from luci_interp.golden.reductions import is_lossy
+from luci_interp.golden.saving import PathLike
+from luci_interp.golden.settings import Settings
+from luci_interp.loaders import ModelSource, load
+from luci_interp.loaders.casts import with_casts
+
+Item = TypeVar("Item")
+# One figure for all outputs, or figures by output name, where the key None covers the others.
+ByOutput: TypeAlias = float | Mapping[str | None, float] | None
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `verify` that decide what is compared, and how strictly."""
+
+    inputs: Inputs = None
+    data: DataOptions = field(default_factory=DataOptions)
+    rtol: ByOutput = None
+    atol: ByOutput = None
+    golden: str | None = None
+    expected: PathLike | None = None
+    channels_last: Collection[str] = ()
+    arithmetic: str | None = None
+    signature: str | None = None
+    casts: str | None = None
+
+
+class Prepared(NamedTuple):
+    comparison: Comparison
+    # For the source.
+    samples: Samples
+    data: DataOptions
+
+
+def prepare(source: ModelSource, converted: ModelSource | None, request: Request) -> Prepared:
+    ours = _load(source, request, is_lenient=converted is not None)
+    theirs = ours if converted is None else _load(converted, request, bool(ours.signatures))
+    if request.casts:
+        theirs = with_casts(theirs, request.casts)
+    check_supported(theirs)
+    dump = None if request.expected is None else Dump(ours, Path(request.expected))
+    if dump and request.golden:
+        raise InputError("--golden and --expected both name the golden; give one")
+    name = Stored.name if dump else choose_runtime(ours, converted is None, request.golden)
+    arithmetic = request.arithmetic or (
+        "tflite" if name == "litert" else default_arithmetic(theirs)
+    )
+    rtol, atol = (_by_position(ours, given) for given in (request.rtol, request.atol))
+    settings = Settings(arithmetic, request.data.seed, request.data.limits, rtol, atol)
+    mode = "runtime" if converted is None else "lossy" if is_lossy(ours, theirs) else "exact"
+    pairing = Pairing(ours, theirs, request.channels_last)
+    comparison = Comparison(pairing, Golden(name, ours, settings, dump), mode)
+    if mode == "lossy" and (rtol or atol):
+        pairing.warnings.append(
+            "rtol and atol do not apply to a lossy conversion: use --min-sqnr or --min-cosine"
+        )
+    if dump:
+        return Prepared(comparison, _dumped_sample(comparison, dump, request), request.data)
+    if not ours.outputs:
+        raise InputError(f"{ours.name}: has no output to compare")
+    if request.inputs is not None:
+        return Prepared(comparison, open_samples(ours, request.inputs, request.data), request.data)
+    return _generating(comparison, request.data)
+
+
+def _load(source: ModelSource, request: Request, is_lenient: bool) -> Model:
+    """Of two models, only one may have signatures."""
+    model = load(source, limits=request.data.limits)
+    if request.signature is None or (is_lenient and not model.signatures):
+        return model
+    return load(model, signature=request.signature, limits=request.data.limits)
+
+
+def _by_position(model: Model, given: ByOutput) -> dict[int, float]:
+    named = dict(given) if isinstance(given, Mapping) else {} if given is None else {None: given}
+    for figure in named.values():
+        if not 0 <= figure < math.inf:
+            raise InputError(f"a tolerance must be a finite number, 0 or more, not {figure}")
+    figures = dict.fromkeys(range(len(model.outputs)), named.pop(None)) if None in named else {}
+    return figures | {find_port(model, name or "", "output"): each for name, each in named.items()}
+
+
+def _dumped_sample(comparison: Comparison, dump: Dump, request: Request) -> Samples:
+    model, inputs = comparison.source, request.inputs
+    if inputs is None:
+        if not set(model.graph.inputs) <= dump.keys.keys():
+            raise InputError(f"{dump.path}: lacks the inputs that gave it; name them with --inputs")
+        inputs = [dump.read(model.graph.inputs)]
+    samples = open_samples(model, inputs, request.data)
+    if len(samples) > 1:
+        raise InputError(f"{dump.path}: holds one run, but the inputs are {len(samples)} samples")
+    warnings = comparison.pairing.warnings
+    if dump.unmatched:
+        warnings.append(
+            f"{len(dump.unmatched)} arrays, such as '{dump.unmatched[0]}', name no tensor"
+        )
+    for tensor in set(model.graph.outputs) - dump.keys.keys():
+        warnings.append(
+            f"the dump lacks the output '{model.graph.tensors[tensor].name}', which is unchecked"
+        )
+    return samples
+
+
+def _generating(comparison: Comparison, data: DataOptions) -> Prepared:
+    """Inputs must suit the converted model too, which may have fixed sizes or quantized them."""
+    source, pairing = comparison.source, comparison.pairing
+    data = replace(
+        data,
+        shapes={**_others(source, pairing.fixed_shapes(), data.shapes), **data.shapes},
+        ranges={**_others(source, pairing.quantized_ranges(), data.ranges), **data.ranges},
+    )
+    samples = open_samples(source, None, data)
+    if has_open_axes(source) and (error := _refusal(comparison, samples)):
+        stored = replace(data, stored_sizes=True)
+        fallback = open_samples(source, None, stored)
+        if not _refusal(comparison, fallback):
+            pairing.warnings.append(
+                f"only a batch of 1 and the stored sizes were tried, as others fail: {error}"
+            )
+            return Prepared(comparison, fallback, stored)
+    return Prepared(comparison, samples, data)
+
+
+def _others(
+    model: Model, implied: Mapping[int, Item], given: Collection[str | int]
+) -> dict[str | int, Item]:
+    taken = {position_of(model, key) for key in given}
+    return {position: item for position, item in implied.items() if position not in taken}
+
+
+def _refusal(comparison: Comparison, samples: Samples) -> LuciError | None:
+    """Why the models cannot take inputs of these sizes, if they cannot."""
+    runtimes, inputs = comparison.runtimes, samples[0].values
+    try:
+        runtimes.converted.run(comparison.pairing.converted_inputs(inputs))
+        runtimes.golden.run(inputs)
+    except (CheckError, OracleError) as error:
+        return error
+    return None

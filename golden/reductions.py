@@ -1,0 +1,31 @@
+"""Tell an exact conversion from a lossy one, by the number formats that each model uses."""
+
+from __future__ import annotations
+
+from luci_interp.core import DataType, Model
+
+HALVES = frozenset({DataType.FLOAT16, DataType.BFLOAT16})
+
+# ONNX keeps quantization in operators, not in tensors.
+_QUANTIZED_MARKS = ("Quantize", "Dequantize", "QLinear", "QGemm", "QAttention", "Integer", "NBits")
+
+
+def quantizes_in_operators(model: Model) -> bool:
+    operators = {node.operator for node in model.all_nodes()} if model.format == "onnx" else ()
+    return any(mark in operator for operator in operators for mark in _QUANTIZED_MARKS)
+
+
+def reductions_of(model: Model) -> set[DataType]:
+    """The types, narrower than float32, in which the model holds real numbers."""
+    declared = (info.type for graph in model.graphs for info in graph.tensors if info.type)
+    found = {
+        each.element_type for each in declared if each.is_quantized or each.element_type in HALVES
+    }
+    return found | (HALVES & {getattr(node.params, "to", None) for node in model.all_nodes()})
+
+
+def is_lossy(source: Model, converted: Model) -> bool:
+    """Two circle or TFLite models in the same types share one arithmetic, so they must be exact."""
+    if quantizes_in_operators(source) or quantizes_in_operators(converted):
+        return True
+    return reductions_of(source) != reductions_of(converted)

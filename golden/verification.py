@@ -1,0 +1,316 @@
+"""One verification from start to end: the samples, then the layers, then the report."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from luci_interp.core import LuciError, Model, Value
+from luci_interp.golden.comparison import Comparison, SampleResult, run
+from luci_interp.golden.data import DataOptions, Samples, open_samples
+from luci_interp.golden.flips import check_sample
+from luci_interp.golden.locate.diagnosis import Diagnosis, Reproducer, as_warning
+from luci_interp.golden.locate.exact import diagnose_exact
+from luci_interp.golden.locate.lossy import diagnose_lossy
+from luci_interp.golden.locate.non_finite import first_non_finite
+from luci_interp.golden.locate.same_graph import check_nodes
+from luci_interp.golden.measure import Sketch, Total
+from luci_interp.golden.parallel import ordered_map
+from luci_interp.golden.report import FileRecord, Report, Suspect, Verdict
+from luci_interp.golden.text import counted, progress
+from luci_interp.golden.verdict import Gates, Judgement, is_saturated_over_agreeing_layers, judge
+
+_PACKAGES = {"onnxruntime": "onnxruntime", "litert": "ai-edge-litert"}
+
+
+@dataclass(frozen=True)
+class _Work:
+    comparison: Comparison
+    samples: Samples
+
+
+def _check(work: _Work, position: int) -> tuple[str, SampleResult]:
+    sample = work.samples[position]
+    result = check_sample(work.comparison, sample.values)
+    result.warnings += work.samples.warnings
+    return sample.name, result
+
+
+class Verification:
+    def __init__(self, comparison: Comparison, samples: Samples, data: DataOptions) -> None:
+        self._comparison, self._samples, self._data = comparison, samples, data
+        self._totals = [Total() for _ in comparison.targets]
+        self._warnings = dict.fromkeys(comparison.pairing.warnings)
+        # The first sample on which our run of the source disputes the golden.
+        self._disputed: int | None = None
+        self.reproducer: Reproducer | None = None
+
+    def run_samples(self, jobs: int, scheduler: str | None) -> None:
+        count = len(self._samples)
+        work = _Work(self._comparison, self._samples)
+        results = ordered_map(_check, work, range(count), jobs=jobs, scheduler=scheduler)
+        for position, (name, result) in enumerate(progress(results, count, "sample")):
+            for total, found in zip(self._totals, result.measures):
+                total.add(position, name, found)
+            self._warnings |= dict.fromkeys(result.warnings)
+            if result.disputes_golden and self._disputed is None:
+                self._disputed = position
+        if count == 1:
+            self._probe_movement()
+
+    def report(self, wants_layers: bool, gates: Gates, settings: dict[str, Any]) -> Report:
+        comparison = self._comparison
+        judgement = judge(comparison, self._totals, self._samples[0].values, gates)
+        self._warnings |= dict.fromkeys(judgement.warnings)
+        must_align = comparison.mode == "lossy" or comparison.golden.dump is not None
+        diagnosis, obstacle = Diagnosis(), None
+        if wants_layers or must_align or judgement.failed or judgement.is_static:
+            try:
+                diagnosis = self._diagnose(judgement)
+            except LuciError as error:
+                obstacle = f"the layers could not be compared: {error}"
+                self._warnings[obstacle] = None
+        self._trace_non_finite(judgement, diagnosis)
+        self._explain_dispute()
+        verdict, doubt = self._conclude(judgement, diagnosis, obstacle)
+        self._warnings |= dict.fromkeys(diagnosis.warnings)
+        self.reproducer = diagnosis.reproducer
+        outputs = judgement.outputs
+        if comparison.mode == "lossy" or judgement.is_static:
+            outputs = [
+                replace(each, verdict=verdict) if each.verdict == "pass" else each
+                for each in outputs
+            ]
+        return Report(
+            verdict=verdict,
+            summary=self._summary(verdict, doubt),
+            mode=comparison.mode,
+            golden=comparison.golden.name,
+            samples=len(self._samples),
+            source=_record(comparison.source),
+            converted=None if comparison.mode == "runtime" else _record(comparison.converted),
+            outputs=outputs,
+            scores=judgement.scores,
+            layers=diagnosis.layers,
+            layers_checked=len(diagnosis.layers) or len(comparison.targets),
+            layers_total=len(comparison.converted.nodes),
+            findings=diagnosis.findings,
+            notes=self._notes(judgement, diagnosis),
+            warnings=list(self._warnings),
+            seed=comparison.settings.seed,
+            settings=settings,
+            versions=_versions(comparison),
+            next_command=self._next_command(diagnosis, settings, self._worst_position(judgement)),
+        )
+
+    def _probe_movement(self) -> None:
+        """One sample cannot show that the outputs follow the inputs, so try a second."""
+        comparison = self._comparison
+        if comparison.golden.dump is not None:
+            for total in self._totals:
+                total.varies = True
+            return
+        with suppress(LuciError):
+            values = run(comparison.runtimes.golden, self._generated_like(self._samples[0].values))
+            for target, total in zip(comparison.targets, self._totals):
+                if total.worst is not None:
+                    total.see(Sketch.of(target.source.view(values), total.worst.tolerance))
+
+    def _generated_like(self, values: Sequence[Value]) -> list[Value]:
+        shapes: dict[str | int, tuple[int, ...]] = {
+            at: value.shape for at, value in enumerate(values) if isinstance(value, np.ndarray)
+        }
+        options = replace(
+            self._data, shapes=shapes, samples=1, seed=self._data.seed + 1, mean=None, std=None
+        )
+        return open_samples(self._comparison.source, None, options)[0].values
+
+    def _worst_position(self, judgement: Judgement) -> int:
+        failing = [
+            t
+            for target, t in zip(self._comparison.targets, self._totals)
+            if target in judgement.failed
+        ]
+        return next((total.worst_position for total in failing or self._totals), 0)
+
+    def _two_samples(self, position: int) -> list[list[Value]]:
+        """The sample at this position, and another of the same shapes with other values."""
+        first = self._samples[position].values
+        for other in range(min(len(self._samples), 8)):
+            second = self._samples[other].values
+            pairs = [
+                (a, b)
+                for a, b in zip(first, second)
+                if isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
+            ]
+            if all(a.shape == b.shape for a, b in pairs) and not all(
+                np.array_equal(a, b) for a, b in pairs
+            ):
+                return [first, second]
+        return [first, self._generated_like(first)]
+
+    def _diagnose(self, judgement: Judgement) -> Diagnosis:
+        comparison, position = self._comparison, self._worst_position(judgement)
+        if comparison.mode == "runtime":
+            return self._diagnose_same_graph(judgement, position)
+        samples = self._two_samples(position)
+        trusts_ours = self._disputed is None and not comparison.source.unsupported
+        if comparison.golden.dump is not None:
+            trusts_ours = True
+        if comparison.mode == "lossy":
+            return diagnose_lossy(comparison, samples, trusts_ours)
+        return diagnose_exact(comparison, samples, judgement.failed, trusts_ours)
+
+    def _diagnose_same_graph(self, judgement: Judgement, position: int) -> Diagnosis:
+        comparison = self._comparison
+        diagnosis = check_nodes(
+            comparison.converted, comparison.golden, self._samples[position].values
+        ).diagnosis
+        if judgement.failed and not diagnosis.findings:
+            diagnosis.warnings.append(
+                "no operator differs when it is fed the golden's values: small errors add up"
+            )
+        if comparison.targets and not judgement.failed:
+            differing = [as_warning(finding) for finding in diagnosis.findings]
+            layers = [
+                replace(each, verdict="warning") if each.verdict == "fail" else each
+                for each in diagnosis.layers
+            ]
+            return Diagnosis([], layers, differing)
+        return diagnosis
+
+    def _trace_non_finite(self, judgement: Judgement, diagnosis: Diagnosis) -> None:
+        comparison = self._comparison
+        if not any(
+            total.sum.counts[2] or total.sum.counts[1] < total.sum.counts[0]
+            for total in self._totals
+        ):
+            return
+        inputs = comparison.pairing.converted_inputs(
+            self._samples[self._worst_position(judgement)].values
+        )
+        origin = first_non_finite(comparison.runtimes.converted, inputs)
+        if origin is None:
+            return
+        self._warnings[str(origin)] = None
+        suspect = Suspect.of(origin.node)
+        for at, finding in enumerate(diagnosis.findings):
+            if suspect in finding.suspects:
+                suspects = (
+                    finding.suspects
+                    if finding.cause
+                    else list(dict.fromkeys([suspect, *finding.suspects]))
+                )
+                diagnosis.findings[at] = replace(
+                    finding, suspects=suspects, description=f"{origin}; {finding.description}"
+                )
+
+    def _explain_dispute(self) -> None:
+        if self._disputed is None:
+            return
+        golden = self._comparison.golden
+        warning = f"{golden.name} and luci-interp disagree on the source itself"
+        with suppress(LuciError):
+            findings = check_nodes(
+                golden.model, golden, self._samples[self._disputed].values
+            ).diagnosis.findings
+            for finding in findings[:1]:
+                first = finding.suspects[0]
+                warning += (
+                    f": at its operator {first.index} {first.operator}, {finding.description}"
+                )
+        self._warnings[warning] = None
+
+    def _conclude(
+        self, judgement: Judgement, diagnosis: Diagnosis, obstacle: str | None
+    ) -> tuple[Verdict, str]:
+        comparison = self._comparison
+        rests_on_layers = comparison.mode == "lossy" or not comparison.targets
+        if judgement.verdict == "fail":
+            return "fail", ""
+        if judgement.verdict == "inconclusive":
+            diagnosis.findings = []
+            return "inconclusive", judgement.doubt
+        if rests_on_layers and diagnosis.findings:
+            return "fail", ""
+        if rests_on_layers and (obstacle or not diagnosis.layers):
+            return "inconclusive", obstacle or "no layer could be compared"
+        if judgement.is_static:
+            if not is_saturated_over_agreeing_layers(comparison, diagnosis):
+                return "inconclusive", "nothing that was compared varies between samples"
+            self._warnings[
+                "the outputs are saturated: the verdict rests on the layers before them"
+            ] = None
+        return "pass", ""
+
+    def _summary(self, verdict: Verdict, doubt: str) -> str:
+        comparison, samples = self._comparison, counted(len(self._samples), "sample")
+        golden = comparison.golden
+        relation = {"pass": "matches", "fail": "differs from", "inconclusive": "against"}[verdict]
+        if comparison.mode == "runtime":
+            other = golden.dump.path if golden.dump else golden.name
+            text = f"{comparison.source.name} in luci-interp {relation} {other} ({samples})"
+        else:
+            lossy = "lossy, judged by layer; " if comparison.mode == "lossy" else ""
+            how = f"{lossy}{golden.name}, {samples}"
+            text = f"{comparison.converted.name} {relation} {comparison.source.name} ({how})"
+        return f"{text}: {doubt}" if doubt else text
+
+    def _notes(self, judgement: Judgement, diagnosis: Diagnosis) -> list[str]:
+        notes = list(self._comparison.pairing.notes)
+        notes += [
+            f"Output '{each.name}' is read from the converted model {each.layout}."
+            for each in judgement.outputs
+            if each.layout
+        ]
+        if diagnosis.layers:
+            total = len(self._comparison.converted.nodes)
+            compared = len({layer.index for layer in diagnosis.layers})
+            notes.append(
+                f"{compared} of {counted(total, 'operator')} had a counterpart to compare with."
+            )
+        return notes
+
+    def _next_command(
+        self, diagnosis: Diagnosis, settings: dict[str, Any], position: int
+    ) -> str | None:
+        comparison = self._comparison
+        suspects = diagnosis.findings[0].suspects if diagnosis.findings else []
+        if not suspects or not all(
+            isinstance(m.origin, Path) for m in (comparison.source, comparison.converted)
+        ):
+            return None
+        words = [
+            "luci-interp",
+            "debug",
+            comparison.converted.name,
+            "--against",
+            comparison.source.name,
+        ]
+        for path in settings.get("inputs") or ():
+            words += ["--inputs", path]
+        if comparison.settings.seed:
+            words += ["--seed", str(comparison.settings.seed)]
+        if position:
+            words += ["--sample", str(position)]
+        return f'{shlex.join(words)} -c "break {suspects[0].index}" -c continue'
+
+
+def _record(model: Model) -> FileRecord:
+    return FileRecord(model.name, model.format, model.sha256)
+
+
+def _versions(comparison: Comparison) -> dict[str, str]:
+    packages = ["luci-interp", "numpy"]
+    if "onnx" in (comparison.source.format, comparison.converted.format):
+        packages.append("onnx")
+    if comparison.golden.name in _PACKAGES:
+        packages.append(_PACKAGES[comparison.golden.name])
+    return {package: metadata.version(package) for package in packages}

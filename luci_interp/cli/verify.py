@@ -1,0 +1,109 @@
+"""Check that CONVERTED computes what SOURCE does, and if not, name the faulty operator.
+With one model, check luci-interp against that format's own runtime."""
+
+from __future__ import annotations
+
+import argparse
+
+from luci_interp.cli.data_options import add_data_options, data_options_of, inputs_of
+from luci_interp.cli.model_options import add_model_options, load_plugins, positive, print_warnings
+from luci_interp.golden.oracles.choice import GOLDEN_NAMES
+from luci_interp.golden.report import Report
+from luci_interp.golden.report_text import format_report
+from luci_interp.golden.saving import check_destinations
+from luci_interp.golden.verify import verify
+
+STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="the model that is trusted")
+    parser.add_argument("converted", metavar="CONVERTED", nargs="?", help="the model to check")
+    add_data_options(parser)
+
+    verdict = parser.add_argument_group("the verdict")
+    verdict.add_argument("--golden", choices=GOLDEN_NAMES, help="what runs the source")
+    verdict.add_argument("--expected", metavar="FILE", help="stored tensors to take as the golden")
+    for flag, meaning in (("--rtol", "relative"), ("--atol", "absolute")):
+        verdict.add_argument(
+            flag,
+            metavar="[OUTPUT=]X",
+            type=_named_figure,
+            action="append",
+            help=f"{meaning} tolerance, as in numpy.isclose (default: from the model)",
+        )
+    verdict.add_argument(
+        "--min-sqnr", metavar="DB", type=float, help="fail an output under this SQNR"
+    )
+    verdict.add_argument(
+        "--min-cosine", metavar="C", type=float, help="fail an output under this cosine"
+    )
+    verdict.add_argument(
+        "--channels-last",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="this input or output is channels-last in CONVERTED, though the shapes are equal",
+    )
+
+    results = parser.add_argument_group("the results")
+    results.add_argument("--layers", action="store_true", help="compare and list every layer")
+    results.add_argument("--json", metavar="FILE", help="write the report as JSON")
+    results.add_argument("--html", metavar="FILE", help="write the report as one page")
+    results.add_argument(
+        "--reproducer", metavar="DIR", help="write the first fault as a small case"
+    )
+
+    workers = parser.add_argument_group("workers")
+    workers.add_argument(
+        "--jobs", metavar="N", type=positive, default=1, help="local processes (1)"
+    )
+    workers.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster")
+    add_model_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    check_destinations([arguments.json, arguments.html, arguments.save_inputs], arguments.plugin)
+    load_plugins(arguments)
+    data = data_options_of(arguments)
+    mirrored = (
+        *("channels_last", "min_sqnr", "min_cosine", "golden", "expected", "layers", "arithmetic"),
+        *("signature", "casts", "jobs", "scheduler", "json", "html", "reproducer", "save_inputs"),
+    )
+    report = verify(
+        arguments.source,
+        arguments.converted,
+        inputs_of(arguments),
+        samples=data.samples,
+        seed=data.seed,
+        shape=data.shapes,
+        range=data.ranges,
+        mean=data.mean,
+        std=data.std,
+        limits=data.limits,
+        rtol=_figures(arguments.rtol),
+        atol=_figures(arguments.atol),
+        **{name: getattr(arguments, name) for name in mirrored},
+    )
+    show(report, arguments.layers)
+    return STATUS[report.verdict]
+
+
+def show(report: Report, all_layers: bool = False) -> None:
+    print(format_report(report, all_layers, on_terminal=True), flush=True)
+    print_warnings(report.warnings)
+
+
+def _named_figure(text: str) -> tuple[str | None, float]:
+    name, equals, figure = text.rpartition("=")
+    try:
+        return name if equals else None, float(figure)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not like 1e-4 or NAME=1e-4") from None
+
+
+def _figures(
+    given: list[tuple[str | None, float]] | None,
+) -> float | dict[str | None, float] | None:
+    figures = dict(given or ())
+    return figures.get(None) if figures.keys() <= {None} else figures
