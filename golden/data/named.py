@@ -1,0 +1,67 @@
+"""Files of arrays by name, such as a dump of a model's tensors."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from luci_interp.core import Array, InputError
+from luci_interp.core.context import Limits
+from luci_interp.core.feeds import as_array
+from luci_interp.golden.data.h5_files import read_h5
+from luci_interp.golden.data.numpy_files import is_marked_stacked, read_npy, read_npz
+from luci_interp.golden.data.paths import Kind, entries_of, kind_of
+from luci_interp.golden.data.stored import Stored, reading
+
+
+class NamedArrays(Mapping[str, Array]):
+    """Each array is read when it is asked for."""
+
+    def __init__(self, stored: dict[str, Stored], limits: Limits, is_stacked: bool = False) -> None:
+        self._stored = stored
+        self._limits = limits
+        # Whether we wrote the file, with a first axis that counts samples.
+        self.is_stacked = is_stacked
+
+    def __getitem__(self, key: str) -> Array:
+        return self.row(key, None)
+
+    def row(self, key: str, index: int | None) -> Array:
+        """`self[key][index]`, without reading the other rows."""
+        stored = self._stored[key]
+        with reading(stored.label, "array"):
+            return as_array(stored.read(self._limits, index))
+
+    def shape(self, key: str) -> tuple[int, ...]:
+        return self._stored[key].shape
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._stored
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._stored)
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+
+def read_named_arrays(path: str | os.PathLike[str], limits: Limits | None = None) -> NamedArrays:
+    """From an .npz or HDF5 file, a folder of NAME.npy, or one .npy, whose key is then "0"."""
+    path = Path(path)
+    match kind := kind_of(path):
+        case Kind.NPZ:
+            stored = read_npz(path)
+        case Kind.H5:
+            stored = read_h5(path)
+        case Kind.NPY:
+            stored = {"0": read_npy(path)}
+        case Kind.FOLDER:
+            stored = {
+                file.stem: read_npy(file) for file in entries_of(path) if file.suffix == ".npy"
+            }
+        case _:
+            raise InputError(f"{path}: is not an .npz, .npy or HDF5 file")
+    if not stored:
+        raise InputError(f"{path}: holds no NumPy arrays")
+    return NamedArrays(stored, limits or Limits(), kind is Kind.NPZ and is_marked_stacked(path))

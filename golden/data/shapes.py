@@ -1,0 +1,96 @@
+"""Sizes for the axes that a model leaves open. They differ, so that swapped axes show."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import count
+
+from luci_interp.core import Model, Shape
+from luci_interp.golden.data.ports import Port
+from luci_interp.golden.data.uses import operator_of, required_sizes
+
+# What exporters call an axis that they know nothing of.
+_PLACEHOLDER = re.compile(r"unk__\d+|\?|None|-1")
+_ALONG_TIME = re.compile(r"seq|time|len|frames", re.IGNORECASE)
+_KNOWN_SUMS = {"total_sequence_length": "past_sequence_length + sequence_length"}
+_USUAL_IMAGE_SIZE = 224
+OPEN_RANK_SHAPE = (2, 3)
+
+
+def has_open_axes(model: Model) -> bool:
+    """Whether `DataOptions.stored_sizes` is worth a try when a run fails."""
+    return any(info.type is not None and not info.type.is_static for info in model.inputs)
+
+
+def choose_shapes(model: Model, ports: Sequence[Port], stored_sizes: bool) -> list[Shape]:
+    axes = [_axis_keys(port) for port in ports]
+    sizes: dict[Hashable, int] = {key: key for keys in axes for key in keys if isinstance(key, int)}
+    for port, keys in zip(ports, axes):
+        required = required_sizes(model, model.graph.inputs[port.position], len(keys))
+        sizes = {keys[axis]: size for axis, size in required.items()} | sizes
+    names = {key for keys in axes for key in keys if isinstance(key, str)}
+    formulas = {name: terms for name in names if (terms := _formula(name, names))}
+    convolves = any("conv" in operator_of(node) for node in model.nodes)
+    for port, keys in zip(ports, axes):
+        for axis, key in enumerate(keys):
+            if key not in sizes and key not in formulas:
+                taken = set(sizes.values())
+                sizes[key] = _size(port, keys, axis, taken, convolves, stored_sizes)
+    for name, terms in formulas.items():
+        products = ([int(f) if f.isdecimal() else sizes[f] for f in term] for term in terms)
+        sizes.setdefault(name, sum(math.prod(factors) for factors in products))
+    return [tuple(sizes[key] for key in keys) for keys in axes]
+
+
+def _axis_keys(port: Port) -> Sequence[Hashable]:
+    """Axes with one key get one size. Unnamed ones go by their place, as ids and their mask do."""
+    if port.type is None or port.type.shape is None:
+        return OPEN_RANK_SHAPE
+    rank = len(port.type.shape)
+    stored = port.stored_shape or (1,) * rank
+    return [
+        ((rank, at, stored[at]) if at else ()) if a is None or _PLACEHOLDER.fullmatch(str(a)) else a
+        for at, a in enumerate(port.type.shape)
+    ]
+
+
+def _formula(name: str, names: set[str]) -> list[list[str]] | None:
+    """The terms and factors of a name such as "2*past + 1", if it is made of other axes."""
+    terms = [term.split("*") for term in _KNOWN_SUMS.get(name, name).replace(" ", "").split("+")]
+    plain = {other for other in names if other.isidentifier()} - {name, *_KNOWN_SUMS}
+    is_known = all(f.isdecimal() or f in plain for term in terms for f in term)
+    return terms if is_known else None
+
+
+def _size(
+    port: Port,
+    keys: Sequence[Hashable],
+    axis: int,
+    taken: set[int],
+    convolves: bool,
+    stored_sizes: bool,
+) -> int:
+    name, rank = str(keys[axis]).lower(), len(keys)
+    stored = port.stored_shape[axis] if port.stored_shape else 1
+    if stored_sizes and port.stored_shape:
+        return stored
+    is_signal = port.type is not None and (
+        port.type.element_type.is_float or port.type.element_type.bits <= 16
+    )
+    candidates: Iterator[int]
+    if "batch" in name or (axis == 0 and not _ALONG_TIME.search(name)):
+        candidates = count(2)
+    elif stored > 1:
+        candidates = count(stored, math.gcd(stored, 32))
+    elif "channel" in name:
+        return 3
+    elif not (convolves and is_signal):
+        candidates = count(7, 2) if rank < 4 else count(8, 4)
+    elif rank == 4 and stored_sizes:
+        return _USUAL_IMAGE_SIZE
+    else:
+        # A waveform, then features or an image, then a volume. Five halvings must leave no rest.
+        candidates = count({2: 4096, 3: 64, 4: 64}.get(rank, 32), 32)
+    return next(size for size in candidates if size not in taken)
