@@ -1,0 +1,125 @@
+"""Run cases on backends."""
+
+from __future__ import annotations
+
+import platform
+import shlex
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from importlib.metadata import version
+
+import numpy as np
+
+from luci_interp.core import DataType, InputError, Model, TensorInfo, UnsupportedError, Value
+from luci_interp.core.feeds import accept_input
+from luci_interp.golden.conformance.backends import REFERENCE, Backend, explain
+from luci_interp.golden.conformance.cases import Case, CaseData, operators_of
+from luci_interp.golden.conformance.command import WrongOutputError
+from luci_interp.golden.conformance.comparison import Comparison
+from luci_interp.golden.conformance.results import Result
+from luci_interp.golden.parallel import ordered_map
+
+DEFAULT_TIMEOUT = 60.0
+_LONGEST_MESSAGE = 600
+
+
+@dataclass(frozen=True)
+class Plan:
+    backends: Sequence[Backend]
+    timeout: float = DEFAULT_TIMEOUT
+    # Overrides that of the cases and of the backends.
+    arithmetic: str | None = None
+    # What else the command that reruns a case must say.
+    flags: Sequence[str] = ()
+
+    def backends_for(self, case: Case) -> list[Backend]:
+        return [b for b in self.backends if not (case.is_generated and b.name == REFERENCE)]
+
+
+def run_cases(
+    plan: Plan, cases: Sequence[Case], jobs: int = 1, scheduler: str | None = None
+) -> Generator[list[Result]]:
+    """Each case's results, in order."""
+    try:
+        with closing(ordered_map(run_case, plan, cases, jobs=jobs, scheduler=scheduler)) as found:
+            yield from found
+    finally:
+        for backend in plan.backends:
+            backend.close()
+
+
+def run_case(plan: Plan, case: Case) -> list[Result]:
+    # Each is read once for all backends, but within each one's guard against a damaged case.
+    open_model = cache(case.model)
+    open_data = cache(lambda arithmetic: checked_data(case, open_model(), arithmetic))
+    results = []
+    for backend in plan.backends_for(case):
+        words = ["luci-interp", "conformance", *case.selector(), *backend.flags(), *plan.flags]
+        result = Result(case.name, backend.name, (), "", "error", rerun=shlex.join(words))
+        try:
+            model = open_model()
+            result = replace(result, operators=operators_of(model))
+            data = open_data(plan.arithmetic or backend.arithmetic)
+            result = replace(result, type=_type_of(model, data))
+        except Exception as error:
+            is_ours = backend.name == REFERENCE and isinstance(error, UnsupportedError)
+            message = f"the case cannot be read: {explain(error)}"
+            result = replace(result, verdict="unsupported" if is_ours else "error", message=message)
+        else:
+            result = _judge(result, plan, backend, model, data)
+        results.append(replace(result, message=result.message[:_LONGEST_MESSAGE]))
+    return results
+
+
+def checked_data(case: Case, model: Model, arithmetic: str | None) -> CaseData:
+    data = case.data(model, arithmetic)
+    if not model.outputs:
+        raise InputError("the model has no output to compare")
+    for data_set in data.data_sets:
+        for position, value in enumerate(data_set.inputs):
+            accept_input(model, position, value)
+    return data
+
+
+def _judge(result: Result, plan: Plan, backend: Backend, model: Model, data: CaseData) -> Result:
+    conclude = partial(replace, result)
+    found = Comparison(data.tolerance)
+    try:
+        for number, data_set in enumerate(data.data_sets):
+            actual = backend.run(model, data_set, plan.arithmetic or data.arithmetic, plan.timeout)
+            where = f"data set {number}: " if len(data.data_sets) > 1 else ""
+            found.add(model, actual, data_set.expected, where)
+    except WrongOutputError as error:
+        found.problems.append(str(error))
+    except Exception as error:
+        # A wrong value in an earlier data set stands.
+        if not found.problems:
+            verdict = "unsupported" if isinstance(error, UnsupportedError) else "error"
+            return conclude(verdict=verdict, message=explain(error))
+    return conclude(
+        verdict="fail" if found.problems else "pass",
+        message="; ".join(found.problems),
+        max_ulp=found.max_ulp,
+        max_steps=found.max_steps,
+        mismatches=found.mismatches,
+    )
+
+
+def _type_of(model: Model, data: CaseData) -> str:
+    sides = zip((model.inputs, model.outputs), data.data_sets[0])
+    names = (_type_name(ports[0], values[0]) for ports, values in sides if ports)
+    return " to ".join(dict.fromkeys(names))
+
+
+def _type_name(port: TensorInfo, value: Value) -> str:
+    if not isinstance(value, np.ndarray):
+        return {list: "sequence", dict: "map"}.get(type(value), "optional")
+    name = str(DataType.from_numpy(value.dtype))
+    return f"quantized {name}" if port.type and port.type.is_quantized else name
+
+
+def environment() -> dict[str, str]:
+    versions = {name: version(name) for name in ("luci-interp", "numpy", "onnx")}
+    return versions | {"python": platform.python_version(), "platform": platform.platform()}

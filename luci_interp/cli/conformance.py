@@ -1,0 +1,190 @@
+"""Run suites of cases on runtimes, and report which operators and types each gets right.
+
+Exit status: 1 if a case fails or ends in an error (with --baseline, only if one regresses), and 3
+if no case was supported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from luci_interp.cli.model_options import positive, print_warnings
+from luci_interp.core import InputError, LuciError
+from luci_interp.core.arithmetic import PROFILES
+from luci_interp.golden.conformance import formats
+from luci_interp.golden.conformance.backends import REFERENCE, RUNTIMES, Backend, PackageBackend
+from luci_interp.golden.conformance.cases import Case, FolderCase
+from luci_interp.golden.conformance.command import CommandBackend
+from luci_interp.golden.conformance.export import export
+from luci_interp.golden.conformance.results import Report, read_baseline
+from luci_interp.golden.conformance.runner import DEFAULT_TIMEOUT, Plan, environment, run_cases
+from luci_interp.golden.conformance.suites import find_cases
+from luci_interp.golden.saving import check_destinations, check_folder_is_free, save_text
+from luci_interp.golden.text import counted, printable, progress
+from luci_interp.loaders.custom import load_plugin
+
+_FORMATS = {
+    "json": formats.to_json,
+    "html": formats.to_html,
+    "markdown": formats.to_markdown,
+    "junit": formats.to_junit,
+}
+_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
+_LONGEST_TIMEOUT = 1e6
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not seconds > 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0")
+    return min(seconds, _LONGEST_TIMEOUT)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    def repeated(flag: str, metavar: str, help: str, choices: list[str] | None = None) -> None:
+        group.add_argument(
+            flag, metavar=metavar, action="append", default=[], choices=choices, help=help
+        )
+
+    group = parser.add_argument_group("cases")
+    group.add_argument(
+        "suites", metavar="SUITE", nargs="*", help="onnx (the default), generated, or a folder"
+    )
+    repeated("--filter", "REGEX", "only cases with this in their name, or with this operator")
+    group.add_argument("--export", metavar="DIR", help="write the cases out as folders")
+    group.add_argument(
+        "--arithmetic",
+        choices=list(PROFILES),
+        help="whose integer rounding luci-interp follows, also as the reference of generated cases",
+    )
+    repeated("--plugin", "FILE.py", "Python file that registers custom operators")
+
+    group = parser.add_argument_group("runtimes, each flag as often as you like")
+    repeated("--backend", "NAME", f"{', '.join(RUNTIMES)} (default: the first)", list(RUNTIMES))
+    repeated("--command", "'PROGRAM ARGS'", "a program that is called as luci_eval_driver is")
+
+    group = parser.add_argument_group("running")
+    group.add_argument(
+        "--timeout",
+        metavar="SECONDS",
+        type=_seconds,
+        default=DEFAULT_TIMEOUT,
+        help=f"for one case on one runtime ({DEFAULT_TIMEOUT:g})",
+    )
+    group.add_argument("--jobs", metavar="N", type=positive, default=1, help="local processes (1)")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+    group = parser.add_argument_group("reports")
+    for name in _FORMATS:
+        group.add_argument(f"--{name}", metavar="FILE", help="write the report in this format")
+    group.add_argument(
+        "--baseline",
+        metavar="OLD.json",
+        type=Path,
+        help="fail only on regressions from this report",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    plan = _plan(arguments)
+    versions = {backend.name: backend.describe() for backend in plan.backends}
+    baseline = arguments.baseline and read_baseline(arguments.baseline)
+    paths = {name: path for name in _FORMATS if (path := getattr(arguments, name))}
+    for plugin in arguments.plugin:
+        load_plugin(plugin)
+    suites = arguments.suites or ["onnx"]
+    cases = find_cases(suites, arguments.filter, lambda warning: print_warnings([warning]))
+    _check_destinations(list(paths.values()), cases, arguments)
+
+    if arguments.export:
+        export(cases, arguments.export, plan.arithmetic or plan.backends[0].arithmetic)
+        print(printable(f"{arguments.export}: {counted(len(cases), 'case')}"))
+        if not (paths or arguments.backend or arguments.command or arguments.baseline):
+            return 0
+
+    scored = [case for case in cases if plan.backends_for(case)]
+    if not scored:
+        raise InputError(
+            f"{REFERENCE} is the reference of generated cases and gets no score on them: "
+            "name another --backend or a --command, or --export them"
+        )
+    report = Report(suites, versions, environment(), len(scored), baseline=baseline)
+    if any(case.is_generated for case in cases):
+        report.notes.append(f"{REFERENCE} is the reference of generated cases, and has no score.")
+    stop = _fill(report, plan, scored, arguments)
+    for name, path in paths.items():
+        save_text(path, _FORMATS[name](report))
+    print(formats.to_text(report))
+    if stop is not None:
+        raise stop
+    return _STATUS[report.verdict]
+
+
+def _plan(arguments: argparse.Namespace) -> Plan:
+    names = arguments.backend or ([] if arguments.command else [REFERENCE])
+    backends: list[Backend] = [PackageBackend(name) for name in dict.fromkeys(names)]
+    for number, command in enumerate(arguments.command, 1):
+        backends.append(CommandBackend("command" if number == 1 else f"command-{number}", command))
+    flags = [word for plugin in arguments.plugin for word in ("--plugin", plugin)]
+    if arguments.arithmetic:
+        flags += ["--arithmetic", arguments.arithmetic]
+    if arguments.timeout != DEFAULT_TIMEOUT:
+        flags += ["--timeout", f"{arguments.timeout:g}"]
+    return Plan(backends, arguments.timeout, arguments.arithmetic, flags)
+
+
+def _check_destinations(
+    reports: Sequence[str], cases: Sequence[Case], arguments: argparse.Namespace
+) -> None:
+    inputs = [*arguments.plugin, *filter(None, [arguments.baseline])]
+    if any(Path(path).exists() for path in reports):
+        inputs += [path for case in cases if isinstance(case, FolderCase) for path in case.files()]
+    check_destinations([*reports, arguments.export], inputs)
+    for path in reports:
+        if Path(path).is_dir():
+            raise InputError(f"{path}: cannot be written: it is a folder")
+    if arguments.export:
+        check_folder_is_free(arguments.export)
+
+
+def _fill(
+    report: Report, plan: Plan, cases: Sequence[Case], arguments: argparse.Namespace
+) -> BaseException | None:
+    """Run the cases into the report. Gives what cut the run short, if anything did."""
+    found = run_cases(plan, cases, arguments.jobs, arguments.scheduler)
+    try:
+        with _termination_as_interrupt(), closing(found):
+            for results in progress(found, len(cases), "case"):
+                report.results += results
+                report.finished += 1
+    except (KeyboardInterrupt, LuciError) as stop:
+        if isinstance(stop, LuciError) and not report.finished:
+            raise
+        return stop
+    if missed := len(
+        (report.baseline or {}).keys() - {(r.name, r.backend) for r in report.results}
+    ):
+        report.notes.append(f"This run lacks {counted(missed, 'result')} of the baseline.")
+    return None
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """That is how a CI server ends a job that has run out of time."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
