@@ -34,6 +34,7 @@ class BinaryParams:
 class _Fused(Binary[BinaryParams]):
     plain_types = NUMBERS
     quantized_types = QUANTIZED
+    can_tabulate = True
     # Whether luci has an int16 kernel. It has none for int8, and uint8 is alike in both profiles.
     luci_has_int16: ClassVar[bool] = False
 
@@ -120,6 +121,8 @@ def _check_divisor(b: Array, result: Tensor) -> None:
 class Div(_Fused):
     """Integer quotients are truncated."""
 
+    can_tabulate = False
+
     def combine(self, a: Array, b: Array) -> Computed:
         _check_divisor(b, self.output)
         return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
@@ -195,6 +198,7 @@ class Pow(Binary[None]):
 class SquaredDifference(Binary[None]):
     plain_types = NUMBERS
     quantized_types = frozenset({DataType.INT8})
+    can_tabulate = True
 
     def compute(self, a: Array, b: Array) -> Computed:
         return np.square(a - b)

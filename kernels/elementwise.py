@@ -13,11 +13,20 @@ from luci_interp.core.data_type import FLOATS, Types
 from luci_interp.core.errors import UnsupportedTypeError, fail
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.fixed_point import multiply, quantize_multiplier, round_half_away, saturate
-from luci_interp.kernels.lookup import all_codes, interpolate, interpolation_table, look_up
+from luci_interp.kernels.lookup import (
+    all_codes,
+    interpolate,
+    interpolation_table,
+    look_up,
+    look_up_pairs,
+)
 from luci_interp.kernels.operands import broadcast_shapes, check_same_type, warn_if_rescaled, widen
 
 # What a formula gives. NumPy hands back a scalar where the operands have rank 0.
 Computed: TypeAlias = Any
+
+# With this many results, a table of all pairs of 8-bit codes pays for itself in a few runs.
+_WORTH_A_TABLE = 1024
 
 
 def centered(codes: Array, tensor: Tensor) -> Array:
@@ -136,10 +145,23 @@ class Binary(Elementwise[Params]):
     """A function of two values."""
 
     takes = Arity(2)
+    # Whether `compute_codes` depends on the two codes alone, wherever they stand, and never warns.
+    can_tabulate: ClassVar[bool] = False
+
+    def configure(self) -> None:
+        super().configure()
+        self._pairs: Array | None = None
+        y = self.output
+        is_bytes = self.can_tabulate and self.uses_scales and y.element_type.bits == 8
+        if is_bytes and y.size >= _WORTH_A_TABLE and self.reserve(256 * 256):
+            codes = all_codes(y.element_type)
+            self._pairs = self.compute_codes(codes[:, None], codes)
 
     def execute(self) -> None:
         a, b = self.inputs
-        if self.uses_scales:
+        if self._pairs is not None:
+            self.output.write(look_up_pairs(self._pairs, a.data, b.data))
+        elif self.uses_scales:
             self.output.write(self.compute_codes(a.data, b.data))
         else:
             self.output.write_rounded(self.compute(widen(a.data), widen(b.data)))

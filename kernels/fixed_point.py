@@ -6,7 +6,7 @@ Arguments are integers or integer arrays that broadcast together; results are in
 from __future__ import annotations
 
 import math
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +95,8 @@ def bit_length(x: ArrayLike) -> Array:
 
 def saturating_shift_left(x: ArrayLike, bits: ArrayLike, width: int = 32) -> Array:
     limit = 1 << (width - 1)
-    return np.asarray(np.clip(np.asarray(x, np.int64) << np.asarray(bits), -limit, limit - 1))
+    shifted = np.asarray(x, np.int64) << np.asarray(bits)
+    return np.asarray(np.minimum(np.maximum(shifted, -limit), limit - 1))
 
 
 # The functions below reproduce gemmlowp's to the bit. A value is a signed word of `width` bits,
@@ -103,8 +104,9 @@ def saturating_shift_left(x: ArrayLike, bits: ArrayLike, width: int = 32) -> Arr
 # integer bits, and its greatest word stands in for 1.
 
 
-def _constant(real: float, integer_bits: int, width: int) -> Array:
-    return rounding_shift_right(round(real * 2 ** (31 - integer_bits)), 32 - width)
+@cache
+def _constant(real: float, integer_bits: int, width: int) -> np.int64:
+    return np.int64(rounding_shift_right(round(real * 2 ** (31 - integer_bits)), 32 - width))
 
 
 def _one(width: int) -> int:
@@ -203,7 +205,7 @@ def inverse_sqrt_multiplier(x: ArrayLike) -> Multiplier:
     pairs = (29 - bit_length(x)) // 2
     scaled = (x << 2 * np.maximum(pairs, 0)) >> 2 * np.maximum(-pairs, 0)
     half = rounding_shift_right(scaled >> 1, 1)
-    y = _constant(1, 3, 32)
+    y = np.asarray(_constant(1, 3, 32))
     for _ in range(5):
         cube = saturating_shift_left(times(times(y, y), y), 6)
         y = saturating_shift_left(times(_constant(1.5, 3, 32), y) - times(half, cube), 3)

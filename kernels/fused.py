@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -42,16 +44,21 @@ def activate(fresh: Array, activation: Activation | None) -> Array:
     if activation is None:
         return fresh
     fresh = np.asarray(fresh)
+    low, high = _bounds_within(fresh.dtype, activation)
+    return fresh.clip(low, high, out=fresh, casting="unsafe")
+
+
+@cache
+def _bounds_within(dtype: np.dtype[Any], activation: Activation) -> tuple[float, float]:
     low, high = activation.bounds
     least: float
     most: float
-    if fresh.dtype.kind in "iu":
-        least, most = DataType.from_numpy(fresh.dtype).integer_range
+    if dtype.kind in "iu":
+        least, most = DataType.from_numpy(dtype).integer_range
     else:
-        most = float(np.finfo(np.promote_types(fresh.dtype, np.float32)).max)
+        most = float(np.finfo(np.promote_types(dtype, np.float32)).max)
         least = -most
-    low, high = least if low is None else max(low, least), most if high is None else high
-    return np.clip(fresh, low, high, out=fresh, casting="unsafe")
+    return least if low is None else max(low, least), most if high is None else high
 
 
 def code_range(

@@ -25,6 +25,13 @@ def look_up(table: Array, codes: Array) -> Array:
     return np.asarray(table.take(codes.view(f"u{codes.itemsize}")))
 
 
+def look_up_pairs(table: Array, a: Array, b: Array) -> Array:
+    """`table[a, b]` for 8-bit codes that broadcast together."""
+    rows = a.view(np.uint8).astype(np.uint16)
+    rows *= 256
+    return look_up(table, rows + b.view(np.uint8))
+
+
 def interpolation_table(
     function: Callable[[Array], Array],
     input_scale: np.floating[Any],

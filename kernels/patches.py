@@ -127,18 +127,20 @@ class _Pixels(Convolver):
             np.matmul(patches.swapaxes(0, 1), matrices.mT, out=target.swapaxes(0, 1))
 
 
+class _Pointwise(Convolver):
+    """Channels last, one group, one tap and no stride: the pixels are the patches."""
+
+    def fill(self, y: Array, padded: Array, filters: Array) -> None:
+        matrix = filters.reshape(-1, self.depth)
+        np.matmul(padded.reshape(-1, self.depth), matrix.T, out=y.reshape(-1, len(matrix)))
+
+
 class _Depthwise(Convolver):
     """Channels last, two spatial axes. One product for each tap is too little for BLAS."""
 
-    def columns(self, padded: Array) -> Array:
-        """[batch, row, column tap, output column, channel]"""
-        return window_view(padded, self.slides[1:], 2).transpose(0, 1, 4, 2, 3)
-
     def windows(self, padded: Array) -> Array:
-        return window_view(self.columns(padded), self.slides[:1], 1)
-
-    def windows_of_columns(self, columns: Array) -> Array:
-        return window_view(columns, self.slides[:1], 1)
+        """[batch, output row, row tap, column tap, output column, channel]"""
+        return window_view(padded, self.slides, 1).transpose(0, 1, 4, 5, 2, 3)
 
     def fill(self, y: Array, padded: Array, filters: Array) -> None:
         if len(filters) > self.groups:
@@ -146,17 +148,19 @@ class _Depthwise(Convolver):
         weights = filters.transpose(2, 3, 1, 0)
         if len(filters) >= SHORT_LOOP:
             windows = self.view(padded, self.windows)
-            np.einsum("nhjwci,ijc->nhwc", windows, np.ascontiguousarray(weights[:, :, 0]), out=y)
+            np.einsum("nhijwc,ijc->nhwc", windows, np.ascontiguousarray(weights[:, :, 0]), out=y)
             return
         # With few channels, NumPy's inner loop must run along a whole row of pixels.
-        if self.slides[1].stride == 1:
-            windows = self.view(padded, self.windows)
-        else:
-            columns = self.view(padded, self.columns).copy()
-            windows = self.view(columns, self.windows_of_columns)
-        rows = windows.reshape(*windows.shape[:3], -1, windows.shape[-1])
+        windows = self.view(padded, self.windows)
         weights = weights.repeat(y.shape[2], axis=2).reshape(*weights.shape[:2], -1)
-        np.einsum("nhjxi,ijx->nhx", rows, weights, out=y.reshape(*y.shape[:2], -1))
+        # Strided pixels are copied to form that row, so they go in bands that stay in the cache.
+        is_strided = self.slides[1].stride > 1
+        count = max(1, 2 * BLOCK_BYTES // weights.nbytes) if is_strided else y.shape[1]
+        y_rows = y.reshape(*y.shape[:2], -1)
+        for start in range(0, y.shape[1], count):
+            band = windows[:, start : start + count]
+            rows = band.reshape(*band.shape[:4], -1)
+            np.einsum("nhijx,ijx->nhx", rows, weights, out=y_rows[:, start : start + count])
 
 
 def plan_convolution(
@@ -164,6 +168,8 @@ def plan_convolution(
 ) -> Convolver:
     if layout == Layout.CHANNELS_FIRST:
         return _Planes(shape, outputs, groups, slides)
+    if groups == 1 and all(slide.kernel == slide.stride == 1 for slide in slides):
+        return _Pointwise(shape, outputs, groups, slides)
     is_depthwise = groups == shape[-1] > 1 and len(slides) == 2
     return (_Depthwise if is_depthwise else _Pixels)(shape, outputs, groups, slides)
 

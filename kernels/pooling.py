@@ -60,6 +60,9 @@ def fold_windows(
     One axis at a time, so that a k x k window costs 2k passes, not k².
     """
     for axis, slide in enumerate(slides, first_axis):
+        if slide.outputs == 1 and slide.span == slide.kernel == slide.size and not slide.before:
+            image = combine.reduce(image, axis=axis, dtype=image.dtype, keepdims=True)
+            continue
         taps = window_view(pad_image(image, [slide], axis, fill), [slide], axis)
         if slide.kernel == 1 or slide.kernel > slide.outputs:
             image = combine.reduce(taps, axis=-1, dtype=image.dtype)
@@ -88,6 +91,7 @@ class Pool(Kernel[Params]):
         shape = params.layout.join_shape(batch, channels, output_sizes(self.slides))
         self.output.resize(shape, like=x)
         warn_if_rescaled(self, x, self.output)
+        self._divisors: dict[bool, Array] = {}
 
     def sums(self, image: Array) -> Array:
         return fold_windows(image, self.slides, self.first_axis, np.add, 0)
@@ -104,17 +108,23 @@ class Pool(Kernel[Params]):
         counts: Array = reduce(np.multiply.outer, along_axes)
         return counts.reshape(self.params.layout.join_shape(1, 1, counts.shape))
 
+    def divisors(self, with_pads: bool = False) -> Array:
+        """The counts, with 1 for a window that covers nothing."""
+        if with_pads not in self._divisors:
+            self._divisors[with_pads] = np.maximum(self.counts(with_pads), 1)
+        return self._divisors[with_pads]
+
     def means(self, image: Array, with_pads: bool = False) -> Array:
         """Zero where a window covers nothing."""
         sums = self.sums(image)
-        sums /= np.maximum(self.counts(with_pads), 1).astype(sums.dtype)
+        sums /= self.divisors(with_pads).astype(sums.dtype)
         return sums
 
     def write_activated(self, fresh: Array) -> None:
         y, activation = self.output, self.params.activation
         if y.is_quantized:
             arithmetic = self.context.arithmetic if y.element_type in self.luci_types else None
-            y.write_rounded(np.clip(fresh, *code_range(activation, y, arithmetic)))
+            y.write_rounded(fresh.clip(*code_range(activation, y, arithmetic)))
         else:
             y.write_rounded(activate(fresh, activation))
 
@@ -168,7 +178,7 @@ class AveragePool(Pool[AveragePoolParams]):
         if x.dtype.kind == "f":
             self.write_activated(self.means(x, with_pads))
         else:
-            sums, counts = self.sums(x.astype(np.int64)), np.maximum(self.counts(with_pads), 1)
+            sums, counts = self.sums(x.astype(np.int64)), self.divisors(with_pads)
             self.write_activated(np.sign(sums) * ((np.abs(sums) + counts // 2) // counts))
 
 

@@ -103,7 +103,7 @@ class QLinearAveragePool(_QLinearMean[AveragePoolParams], Pool[AveragePoolParams
         taps = window_view(padded, self.slides, self.first_axis)
         # Ties are common here, and the order of onnxruntime's float32 sum decides them.
         sums = sum(taps[..., *tap] for tap in np.ndindex(*params.kernel_shape))
-        counts = np.maximum(self.counts(), 1).astype(np.float32)
+        counts = self.divisors().astype(np.float32)
         if params.count_include_pad:
             counts.fill(math.prod(params.kernel_shape))
         self.write_codes(np.rint(sums / counts / self.y_scale + self.y_zero))

@@ -5,6 +5,8 @@ Each takes int64 codes that compete along axis 1, and gives steps from the resul
 
 from __future__ import annotations
 
+from functools import cache, lru_cache
+
 import numpy as np
 
 from luci_interp.core import Array, check
@@ -44,50 +46,63 @@ def table_log_softmax(rows: Array, scale: float, output_scale: float) -> Array:
 
 
 class _Exponentials:
-    """The fixed-point exponential of each 8-bit gap, and their sum in each row."""
+    """The fixed-point exponential of each 8-bit gap."""
 
-    def __init__(self, rows: Array, scale: float) -> None:
+    def __init__(self, scale: float) -> None:
         one = 1 << (31 - _GAP_BITS)
         self.multiplier = fixed_point.quantize_multiplier(min(scale * one, fixed_point.INT32_MAX))
         # A wider gap would overflow, and counts for nothing.
         self.widest = ((1 << _GAP_BITS) - 1) * one >> max(int(self.multiplier.exponent), 0)
-        self.gaps = gaps_to_top(rows)
         every_gap = np.arange(256)
         self.scaled = fixed_point.multiply(-np.minimum(every_gap, self.widest), self.multiplier)
         self.powers = fixed_point.exp_of_negative(self.scaled, _GAP_BITS) * (
             every_gap <= self.widest
         )
-        terms = fixed_point.rounding_shift_right(self.powers, _SUM_BITS)
-        self.total = terms[self.gaps].sum(1, keepdims=True)
+        self._terms = fixed_point.rounding_shift_right(self.powers, _SUM_BITS)
+
+    def total(self, gaps: Array) -> Array:
+        """The sum in each row."""
+        return np.asarray(self._terms[gaps].sum(1, keepdims=True))
+
+
+_exponentials = lru_cache(maxsize=256)(_Exponentials)
 
 
 def fixed_point_softmax(rows: Array, scale: float, bits: int) -> Array:
     """Probabilities in steps of 2**-bits."""
-    row = _Exponentials(rows, scale)
+    table, gaps = _exponentials(scale), gaps_to_top(rows)
+    total = table.total(gaps)
     # A sum that overflows TFLite's int32 gives up its lowest bits here.
-    excess = np.maximum(fixed_point.bit_length(row.total) - 31, 0)
-    inverse, shift = fixed_point.reciprocal(row.total >> excess, _SUM_BITS)
-    shares = fixed_point.doubling_high_multiply(inverse, row.powers[row.gaps])
+    excess = np.maximum(fixed_point.bit_length(total) - 31, 0)
+    inverse, shift = fixed_point.reciprocal(total >> excess, _SUM_BITS)
+    shares = fixed_point.doubling_high_multiply(inverse, table.powers[gaps])
     return fixed_point.rounding_shift_right(shares, shift + excess + 31 - bits)
 
 
 def fixed_point_log_softmax(rows: Array, scale: float) -> Array:
     """Log-probabilities in steps of 1/16."""
-    row = _Exponentials(rows, scale)
-    check(row.total.max() <= fixed_point.INT32_MAX, "the exponentials sum to 4096 or more")
-    log_total = fixed_point.log(row.total, _SUM_BITS, _GAP_BITS)
-    steps = fixed_point.rounding_shift_right(row.scaled[row.gaps] - log_total, 27 - _GAP_BITS)
-    mantissa, exponent = row.multiplier
+    table, gaps = _exponentials(scale), gaps_to_top(rows)
+    total = table.total(gaps)
+    check(total.max() <= fixed_point.INT32_MAX, "the exponentials sum to 4096 or more")
+    log_total = fixed_point.log(total, _SUM_BITS, _GAP_BITS)
+    steps = fixed_point.rounding_shift_right(table.scaled[gaps] - log_total, 27 - _GAP_BITS)
+    mantissa, exponent = table.multiplier
     back = fixed_point.quantize_multiplier(2.0 ** (31 - exponent) / mantissa)
     overflowing = -fixed_point.multiply(log_total + fixed_point.INT32_MIN, back)
-    return np.where(row.gaps < np.minimum(row.widest + 1, overflowing), steps, -255)
+    return np.where(gaps < np.minimum(table.widest + 1, overflowing), steps, -255)
+
+
+@cache
+def _int16_tables() -> tuple[Array, Array]:
+    """exp on [-10, 0] and 1/x on [1, 2]."""
+    step = np.float64(1 / 65535)
+    exp = interpolation_table(np.exp, np.float64(10 / 65535), 32767, 2 * step)
+    return exp, interpolation_table(lambda x: 1 / (1 + x), step, -32768, 2 * step)
 
 
 def int16_softmax(rows: Array, scale: float) -> Array:
-    """Probabilities in steps of 2**-15, from tables of exp on [-10, 0] and 1/x on [1, 2]."""
-    step = np.float64(1 / 65535)
-    exp = interpolation_table(np.exp, np.float64(10 / 65535), 32767, 2 * step)
-    invert = interpolation_table(lambda x: 1 / (1 + x), step, -32768, 2 * step)
+    """Probabilities in steps of 2**-15."""
+    exp, invert = _int16_tables()
     multiplier = fixed_point.quantize_multiplier(scale / (10 / 65535))
     gaps = fixed_point.multiply(-gaps_to_top(rows), multiplier)
     powers = interpolate(exp, np.clip(gaps + 32767, -32768, 32767))

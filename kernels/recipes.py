@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,7 +25,9 @@ Rows: TypeAlias = list[tuple[str, str]]
 
 _WEIGHT_TYPES = QUANTIZED | {DataType.INT2, DataType.INT4, DataType.UINT4}
 # Accumulators that are rescaled at once: their 64-bit temporaries stay in the cache.
-_RESCALED_AT_ONCE = 1 << 14
+_RESCALED_AT_ONCE = 1 << 15
+# NumPy broadcasts a row up to this long through a buffer, at half the speed.
+_BUFFERED_ROW = 1 << 12
 
 
 class Recipe(ABC):
@@ -194,6 +197,13 @@ class Accumulators(Recipe):
         return [("accumulator", str(int(sums[position])))]
 
 
+def _pixels_in_a_row(pixels: int, channels: int) -> int:
+    """A divisor of `pixels`: the least that makes a row too long to be buffered, if one does."""
+    counts = np.arange(1, min(pixels, max(1, _RESCALED_AT_ONCE // channels)) + 1)
+    divisors = counts[pixels % counts == 0]
+    return int(divisors[divisors * channels > _BUFFERED_ROW].min(initial=divisors[-1]))
+
+
 class FixedPoint(Accumulators):
     """y = clamp(z_y + (sum + bias) * s_x * s_w / s_y), as circle and TFLite round it."""
 
@@ -216,7 +226,7 @@ class FixedPoint(Accumulators):
             product = product.astype(np.float32).astype(np.float64)
         # Per-channel values are repeated along a row of pixels, which lengthens NumPy's loops.
         pixels = shape[-2] if len(shape) > 2 and shape[-1] < SHORT_LOOP else 1
-        self.repeats = pixels if 0 < pixels * shape[-1] <= _RESCALED_AT_ONCE else 1
+        self.repeats = pixels if 0 < pixels * shape[-1] <= _BUFFERED_ROW else 1
         self.rescale = scaling.rescaler(np.tile(product / y.scale, self.repeats))
         arithmetic = kernel.context.arithmetic if scaling.luci_has_kernel else None
         self.low, self.high = code_range(kernel.activation, y, arithmetic)
@@ -227,8 +237,15 @@ class FixedPoint(Accumulators):
         is_fixed = bias.is_constant or bias.is_omitted
         if not (is_fixed and isinstance(self.rescale, TwoRoundings) and y.dtype.itemsize == 1):
             return None
-        shortcut = ByteShortcut(self.rescale.real, self._bias(), y.zero_point, self.low, self.high)
-        return shortcut if shortcut.is_exact(self.kernel.channels) else None
+        channels = self.kernel.channels
+        real, addend = self.rescale.real[:channels], self._bias()[:channels]
+        shortcut = ByteShortcut(real, addend, y.zero_point, self.low, self.high)
+        if not (y.size and shortcut.is_exact()):
+            return None
+        pixels = _pixels_in_a_row(y.size // channels, channels)
+        if self.kernel.reserve(pixels * shortcut.nbytes):
+            shortcut.repeat(pixels)
+        return shortcut
 
     def _warn_of_bias_scale(self, product: Array) -> None:
         quantization = self.kernel.bias.quantization
@@ -249,8 +266,11 @@ class FixedPoint(Accumulators):
         dtype = self.kernel.output.dtype
         if sums.size == 0:
             return sums.astype(dtype)
-        rows = sums.reshape(-1, self.rescale.real.size)
-        to_codes = self.shortcut if self.shortcut and sums.dtype == np.float32 else self._to_codes
+        to_codes: Callable[[Array], Array]
+        if self.shortcut and sums.dtype == np.float32:
+            to_codes, rows = self.shortcut, sums.reshape(-1, self.shortcut.width)
+        else:
+            to_codes, rows = self._to_codes, sums.reshape(-1, self.rescale.real.size)
         count = -(-_RESCALED_AT_ONCE // rows.shape[1])
         if len(rows) <= count:
             return to_codes(rows).view(dtype)

@@ -81,39 +81,59 @@ class ByteShortcut:
     def __init__(self, real: Array, bias: Array, zero_point: int, low: int, high: int) -> None:
         self._multiplier = mantissa, exponent = fixed_point.quantize_multiplier(real)
         self._bias, self._zero_point, self._low, self._high = bias, zero_point, low, high
-        self._gain = np.ldexp(mantissa, exponent - 31)
+        gain = np.ldexp(mantissa, exponent - 31)
         nudge = np.where(exponent < 0, np.ldexp(1.0, exponent), 0)
-        self._offset = bias * self._gain + (0.5 + nudge / 2 + (zero_point - low))
+        offset = bias * gain + (0.5 + nudge / 2 + (zero_point - low))
+        self._terms = [gain, offset]
         # After a ReLU, all negative totals give the least code however they round.
-        self._nudge = nudge.astype(np.float32) if low < zero_point else None
-        self._negative_below = np.negative(bias, dtype=np.float32)
+        if low < zero_point:
+            self._terms += [nudge.astype(np.float32), np.negative(bias, dtype=np.float32)]
 
-    def __call__(self, sums: Array, columns: Array | slice = slice(None)) -> Array:
-        """The codes' bits, as uint8."""
+    @property
+    def width(self) -> int:
+        """The sums in a row."""
+        return len(self._terms[0])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(term.nbytes for term in self._terms)
+
+    def repeat(self, pixels: int) -> None:
+        """From now on, take rows of that many pixels: NumPy is slow to broadcast a short row."""
+        self._terms = [np.tile(term, pixels) for term in self._terms]
+
+    def __call__(self, sums: Array) -> Array:
+        """The codes' bits, as uint8, for rows of sums."""
+        return self._codes(sums, *self._terms)
+
+    def _codes(self, sums: Array, gain: Array, offset: Array, *for_negative: Array) -> Array:
         levels = sums.astype(np.float64)
-        levels *= self._gain[columns]
-        levels += self._offset[columns]
-        if self._nudge is not None:
-            levels -= (sums < self._negative_below[columns]) * self._nudge[columns]
+        levels *= gain
+        levels += offset
+        if for_negative:
+            nudge, negative_below = for_negative
+            levels -= (sums < negative_below) * nudge
         codes = levels.clip(0.0, float(self._high - self._low), out=levels).astype(np.uint8)
         codes += self._low & 255
         return codes
 
-    def is_exact(self, channels: int) -> bool:
-        """Whether every sum below 2**24 gives the true code. Later columns repeat these first."""
-        mantissa, exponent = (part[:channels] for part in self._multiplier)
-        bias, gain = self._bias[:channels].astype(np.int64), self._gain[:channels]
+    def is_exact(self) -> bool:
+        """Whether every sum below 2**24 gives the true code."""
+        mantissa, exponent = self._multiplier
+        bias, gain = self._bias.astype(np.int64), self._terms[0]
         if self._low > self._high or (exponent > 0).any() or (abs(bias) >= 2**31 - 2**24).any():
             return False
         # Where all sums that escape the clamp are below 2**22, no step needs over 53 bits.
-        (unsure,) = np.nonzero((2**22 - abs(bias)) * gain <= 2**9)
+        (unsure,) = np.nonzero(((2**22 - abs(bias)) * gain <= 2**9) & (gain > 0))
+        if not unsure.size:
+            return True
         # Elsewhere both forms still rise with the sum, so it is enough to try around each step.
-        unsure = unsure[gain[unsure] > 0]
-        rises = (np.arange(1, 256)[:, None] - self._offset[unsure]) / gain[unsure]
-        if self._nudge is not None:
-            rises += (rises < -bias[unsure]) * self._nudge[unsure] / gain[unsure]
+        gain, offset, *for_negative = terms = [term[unsure] for term in self._terms]
+        rises = (np.arange(1, 256)[:, None] - offset) / gain
+        if for_negative:
+            rises += (rises < -bias[unsure]) * for_negative[0] / gain
         sums = np.concatenate([np.rint(rises) + step for step in (-1, 0, 1)]).clip(-(2**24), 2**24)
         multiplier = fixed_point.Multiplier(mantissa[unsure], exponent[unsure])
         steps = fixed_point.multiply(sums.astype(np.int64) + bias[unsure], multiplier)
         codes = np.clip(steps + self._zero_point, self._low, self._high)
-        return np.array_equal(self(sums.astype(np.float32), unsure), codes & 255)
+        return np.array_equal(self._codes(sums.astype(np.float32), *terms), codes & 255)

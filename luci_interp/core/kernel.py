@@ -60,6 +60,7 @@ class Kernel(ABC, Generic[Params]):
         self.params = cast(Params, params)
         self.context = context or Context()
         self._prepared: dict[str, Array] = {}
+        self._reserved = 0
 
     @property
     def output(self) -> Tensor:
@@ -86,13 +87,21 @@ class Kernel(ABC, Generic[Params]):
         if key in self._prepared:
             return self._prepared[key]
         result = prepare(tensor.data)
-        if tensor.is_constant and result.nbytes <= self.context.cache_budget:
-            self.context.cache_budget -= result.nbytes
+        if tensor.is_constant and self.reserve(result.nbytes):
             self._prepared[key] = result
         return result
 
+    def reserve(self, byte_count: int) -> bool:
+        """Take room in the interpreter's cache until the next `configure`, if there is any."""
+        if byte_count > self.context.cache_budget:
+            return False
+        self.context.cache_budget -= byte_count
+        self._reserved += byte_count
+        return True
+
     def forget_prepared(self) -> None:
-        self.context.cache_budget += sum(array.nbytes for array in self._prepared.values())
+        self.context.cache_budget += self._reserved
+        self._reserved = 0
         self._prepared.clear()
 
 

@@ -26,7 +26,7 @@ def test_the_byte_shortcut_around_every_step(rng, clamp):
         real = np.ldexp([0.5, 0.75, *rng.uniform(0.5, 1, 6)], exponent)
         bias = (rng.uniform(-99, 99, 8) / real).clip(-(2**30), 2**30).astype(np.int32)
         shortcut = ByteShortcut(real, bias, zero_point, *clamp)
-        if not shortcut.is_exact(len(real)):
+        if not shortcut.is_exact():
             continue
         taken += 1
         ties = np.rint((np.arange(-260, 260)[:, None] + 0.5) / real) - bias
@@ -39,4 +39,4 @@ def test_the_byte_shortcut_around_every_step(rng, clamp):
 
 @pytest.mark.parametrize(("real", "bias"), [(1.5, 0), (0.001, 2**31 - 1)])
 def test_the_byte_shortcut_declines_sums_that_may_wrap(real, bias):
-    assert not ByteShortcut(np.array([real]), np.int32([bias]), 0, -128, 127).is_exact(1)
+    assert not ByteShortcut(np.array([real]), np.int32([bias]), 0, -128, 127).is_exact()
