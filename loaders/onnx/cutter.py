@@ -22,6 +22,10 @@ from luci_interp.loaders.onnx.walk import external_tensors, graphs_in, names_rea
 _IR_WITH_PLAIN_INITIALIZERS = 4
 
 
+def _has_rank(kind: onnx.TypeProto | None) -> bool:
+    return kind is not None and kind.tensor_type.HasField("shape")
+
+
 class OnnxCutter:
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -66,7 +70,9 @@ class OnnxCutter:
 
     def _port(self, cut: Cut, index: int, is_input: bool) -> onnx.ValueInfoProto:
         name = cut.graph.tensors[index].name
-        if seen := cut.seen_types.get(index):
+        seen = cut.seen_types.get(index)
+        # A run that gave only the rank says less than inference may.
+        if seen and (seen.is_static or not _has_rank(self._inferred.get(name))):
             code = helper.np_dtype_to_tensor_dtype(seen.element_type.numpy)
             return helper.make_tensor_value_info(name, code, seen.shape)
         kind = self._declared.get(name)

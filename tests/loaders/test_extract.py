@@ -214,6 +214,21 @@ def test_command_writes_a_piece(external, capsys):
     assert_agrees(OnnxRuntime(luci.load(out)).run([X]), [X * -3])
 
 
+def test_command_finds_by_a_run_the_ranks_that_inference_loses(tmp_path):
+    nodes = [
+        node("Abs", ["axes"], ["front"]),
+        node("Unsqueeze", ["x", "front"], ["row"]),
+        node("Neg", ["row"], ["y"]),
+    ]
+    path, out = tmp_path / "model.onnx", tmp_path / "piece.onnx"
+    onnx.save(onnx_model(nodes, {"x": X}, ["y"], {"axes": [0]}), path)
+    with pytest.raises(onnx.checker.ValidationError, match="shape"):
+        onnx.checker.check_model(extract(luci.load(path), [2]).content)
+    assert main(["extract", str(path), str(out), "--nodes", "2"]) == 0
+    onnx.checker.check_model(out, full_check=True)
+    assert_agrees(OnnxRuntime(luci.load(out)).run([X[None]]), [-X[None]])
+
+
 @pytest.mark.parametrize(("out", "nodes"), [("model.onnx", "1"), ("weights", "1"), ("new", "9")])
 def test_command_leaves_the_folder_alone_when_it_refuses(external, capsys, out, nodes):
     before = {path: path.read_bytes() for path in external.parent.iterdir()}
