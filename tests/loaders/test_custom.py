@@ -126,8 +126,7 @@ def test_misuse_of_the_decorator(register, message):
         register()
 
 
-def test_the_plugin_in_the_manual(tmp_path, monkeypatch):
-    monkeypatch.setattr(luci, "custom_operator", custom_operator, raising=False)
+def test_the_plugin_in_the_manual(tmp_path):
     manual = (Path(__file__).parents[2] / "docs/custom-operators.md").read_text()
     (tmp_path / "plugin.py").write_text(re.search(r"```python\n(.*?)```", manual, re.S)[1])
     load_plugin(tmp_path / "plugin.py")
