@@ -1,0 +1,69 @@
+"""Fill the templates."""
+
+from __future__ import annotations
+
+import html
+import json
+from importlib.resources import files
+
+from luci_interp.golden.page.evidence import illustrate
+from luci_interp.golden.page.plot import plot_layers
+from luci_interp.golden.page.tables import layer_columns, output_columns
+from luci_interp.golden.report import Report
+from luci_interp.golden.text import counted, printable
+
+# Pictures take up to 60 kB a finding, and a badly quantized model has hundreds of findings.
+MOST_ILLUSTRATED = 20
+
+_FRAME_STYLE = "width: 100%; height: 44rem; border: 1px solid #8884; resize: vertical"
+
+
+def render_page(report: Report) -> str:
+    """A whole HTML document, which loads nothing and can be read without JavaScript."""
+    return _render(report, is_framed=False)
+
+
+def notebook_html(report: Report) -> str:
+    """The page in a frame, which keeps its styles, ids and script apart from the notebook's."""
+    # Viewers drop the frames of a notebook that they do not trust, so the verdict stands outside.
+    headline = f"<p><b>{report.verdict.upper()}</b> {html.escape(printable(report.summary))}</p>"
+    page = html.escape(_render(report, is_framed=True))
+    return (
+        f'{headline}<iframe title="luci-interp report" sandbox="allow-scripts" '
+        f'style="{_FRAME_STYLE}" srcdoc="{page}"></iframe>'
+    )
+
+
+def _render(report: Report, is_framed: bool) -> str:
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (files(__package__) / name).read_text("utf-8")),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"counted": counted, "setting": _setting}
+    channels_first = report.source.format == "onnx"
+    shown = [(at, each.evidence) for at, each in enumerate(report.findings) if each.evidence]
+    return templates.get_template("page.html").render(
+        report=report,
+        is_framed=is_framed,
+        pictures={at: illustrate(each, channels_first) for at, each in shown[:MOST_ILLUSTRATED]},
+        most_illustrated=MOST_ILLUSTRATED,
+        outputs=output_columns(report.outputs, report.samples),
+        scores=output_columns(report.scores, report.samples),
+        plot=plot_layers(report.layers),
+        layers=layer_columns(report.layers),
+    )
+
+
+def _as_text(value: object) -> object:
+    """Spell out control characters and lone surrogates in all but the templates' own markup."""
+    return value if hasattr(value, "__html__") else printable(value)
+
+
+def _setting(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
