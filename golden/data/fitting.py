@@ -18,6 +18,7 @@ from luci_interp.golden.data.samples import Sample, Samples
 from luci_interp.golden.data.stored import Stored, reading
 
 _BY_NUMPY = {member.numpy: member for member in DataType}
+_LARGE_BATCH = 64
 
 
 def quantize(reals: Array, declared: TensorType) -> tuple[Array, int]:
@@ -45,6 +46,7 @@ class Fitter:
         """The samples in an array: itself if it fits the input, else its rows."""
         declared = port.type
         if not is_stack and (declared is None or _batched(declared, stored.shape) is not None):
+            self._warn_of_large_batch(port, stored)
             return Samples(1, partial(self._row, port, stored, name, False))
         if not stored.shape or (declared and _batched(declared, stored.shape[1:]) is None):
             raise _wrong_shape(port, stored.shape, stored.label)
@@ -53,6 +55,17 @@ class Fitter:
         # Samples of no bytes could be countless.
         self.limits.check_bytes(stored.shape[0], f"{stored.label}: counting the samples")
         return Samples(stored.shape[0], partial(self._row, port, stored, name, True))
+
+    def _warn_of_large_batch(self, port: Port, stored: Stored) -> None:
+        axes = port.type.shape or () if port.type else ()
+        is_batch = len(axes) == len(stored.shape) > 1 and not isinstance(axes[0], int)
+        if is_batch and stored.shape[0] > _LARGE_BATCH:
+            single = "x".join(map(str, (1, *stored.shape[1:])))
+            self.warn(
+                "batch",
+                f"{stored.label}: is run as one batch of {stored.shape[0]:,}; "
+                f"--shape '{port.name}={single}' makes each row a sample",
+            )
 
     def _row(self, port: Port, stored: Stored, name: str, is_stack: bool, index: int) -> Sample:
         array = stored.read(self.limits, index if is_stack else None)

@@ -82,7 +82,7 @@ def _pixels(path: Path, frame: _Frame, fitter: Fitter) -> Array:
         image = _in_mode(ImageOps.exif_transpose(opened), _MODES[frame.channels], path, fitter)
         size = (frame.width or image.width, frame.height or image.height)
         check_size((*size, frame.channels), 8, fitter.limits, str(path))
-        pixels = np.atleast_3d(image.resize(size, Image.Resampling.BILINEAR))
+        pixels: Array = np.atleast_3d(np.asarray(image.resize(size, Image.Resampling.BILINEAR)))
     if image.mode == "F":
         pixels = np.repeat(pixels / np.float64(257), frame.channels, axis=-1)
         pixels[..., 3:] = _WHITE
@@ -99,7 +99,7 @@ def _in_mode(image: Image, mode: str, path: Path, fitter: Fitter) -> Image:
         return fromarray(np.asarray(image).astype(np.float32))
     if image.has_transparency_data:
         image = image.convert("RGBA")
-        if mode != "RGBA" and np.min(image.getchannel("A")) < _WHITE:
+        if mode != "RGBA" and np.asarray(image.getchannel("A")).min() < _WHITE:
             fitter.warn("alpha", f"{path}: transparency is ignored, as the input has no alpha")
     return image.convert(mode)
 

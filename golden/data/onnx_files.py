@@ -72,11 +72,14 @@ def _message(value: Value, is_optional: bool = False) -> Any:
         return onnx.OptionalProto(elem_type=onnx.OptionalProto.UNDEFINED)
     if is_optional:
         kind = _kind(value)
-        return onnx.OptionalProto(elem_type=kind.upper(), **{f"{kind}_value": _message(value)})
+        optional = onnx.OptionalProto(elem_type=getattr(onnx.OptionalProto, kind.upper()))
+        getattr(optional, f"{kind}_value").CopyFrom(_message(value))
+        return optional
     if isinstance(value, list):
         kind = _kind(value[0]) if value else "tensor"
-        items = {f"{kind}_values": [_message(item) for item in value]}
-        return onnx.SequenceProto(elem_type=kind.upper(), **items)
+        sequence = onnx.SequenceProto(elem_type=getattr(onnx.SequenceProto, kind.upper()))
+        getattr(sequence, f"{kind}_values").extend(_message(item) for item in value)
+        return sequence
     if isinstance(value, dict):
         values = _message([np.asarray(item) for item in value.values()])
         if any(isinstance(key, str) for key in value):

@@ -150,7 +150,7 @@ def _first(samples: Samples, _: int) -> Sample:
 
 
 def _in_memory(model: Model, reader: Reader, inputs: Any) -> Samples:
-    given = [inputs] if isinstance(inputs, Mapping | np.ndarray) else inputs
+    given: Any = [inputs] if isinstance(inputs, Mapping | np.ndarray) else inputs
     if not isinstance(given, Sequence) or not given:
         found = "an empty list" if isinstance(given, Sequence) else type(given).__name__
         raise InputError(f"inputs are a path or a list of samples, not {found}")

@@ -9,7 +9,8 @@ from itertools import count
 
 from luci_interp.core import Model, Shape
 from luci_interp.golden.data.ports import Port
-from luci_interp.golden.data.uses import operator_of, required_sizes
+from luci_interp.golden.data.tracing import operator_of
+from luci_interp.golden.data.uses import required_sizes
 
 # What exporters call an axis that they know nothing of.
 _PLACEHOLDER = re.compile(r"unk__\d+|\?|None|-1")

@@ -25,10 +25,12 @@ from luci_interp.golden.data import (
 )
 from luci_interp.golden.data.writing import check_writable, saving
 from luci_interp.golden.saving import check_destinations
-from luci_interp.golden.text import counted, progress, table
+from luci_interp.golden.text import counted, printable, progress, table
 
 # Statistics need float64, which for a whole tensor could be eight times its size.
 _BLOCK = 1 << 18
+# Converters join the names of fused nodes into hundreds of letters.
+_LONGEST_NAME = 80
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -115,7 +117,7 @@ def _run_samples(model: Model, samples: Samples, arguments: argparse.Namespace) 
     print_warnings([*samples.warnings, *interpreter.warnings])
     origin = "sample" if arguments.inputs else "generated sample"
     saved = f", saved in {arguments.output}" if arguments.output else ""
-    print(table([[f"Ran {counted(len(samples), origin)}{saved}"]]), end="\n\n")
+    print(printable(f"Ran {counted(len(samples), origin)}{saved}"), end="\n\n")
     headers = ["tensor" if arguments.all_tensors else "output", "type", "min", "max", "mean", "std"]
     rows = [summary.row() for summary in summaries.values()]
     print(table(rows, [*headers, "not finite"][: max(map(len, rows), default=0)]))
@@ -124,7 +126,7 @@ def _run_samples(model: Model, samples: Samples, arguments: argparse.Namespace) 
 def _results(
     interpreter: Interpreter, values: list[Value], all_tensors: bool
 ) -> Iterator[tuple[str, TensorInfo, Value]]:
-    """Each tensor's slot, description and value: those on the way as they come, then the outputs."""
+    """Each tensor's slot, description and value: those on the way, then the outputs."""
     model = interpreter.model
     if all_tensors:
         is_output = set(model.graph.outputs)
@@ -180,4 +182,7 @@ class _Summary:
         types = next(iter(self.types)) + (" at first" if len(self.types) > 1 else "")
         numbers = (self.least, self.most, self.mean, math.sqrt(self.spread / max(self.count, 1)))
         cells = [f"{number:.6g}" if self.count else "" for number in numbers]
-        return [self.name, types, *cells, *([f"{self.not_finite:,}"] if self.not_finite else [])]
+        half = _LONGEST_NAME // 2
+        is_long = len(self.name) > _LONGEST_NAME
+        name = f"{self.name[: half - 3]}...{self.name[-half:]}" if is_long else self.name
+        return [name, types, *cells, *([f"{self.not_finite:,}"] if self.not_finite else [])]

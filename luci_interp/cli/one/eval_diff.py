@@ -118,9 +118,8 @@ def run(arguments: argparse.Namespace) -> int:
             name = printable(models[0].outputs[at].name)
             print(f"{metric.label} for {name} is {total / count:g}{metric.unit}")
         print()
-    print_warnings(
-        dict.fromkeys(w for source in (*records, *interpreters) for w in source.warnings)
-    )
+    for samples_read, interpreter in zip(records, interpreters):
+        print_warnings([*samples_read.warnings, *interpreter.warnings])
     return 0
 
 
