@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
 import numpy as np
 
@@ -67,10 +67,11 @@ class Executor:
             yield Event(frame, None, depth, True)
             for node, frees in graph.schedule:
                 yield Event(frame, node, depth, False)
-                yield from self._run_node(frame, node, depth)
+                if control_flow := self._start_node(frame, node):
+                    yield from self._run_control_flow(control_flow, frame, node, depth)
                 yield Event(frame, node, depth, True)
                 for index in frees:
-                    frame.tensor(index).release()
+                    frame.tensors[index].release()
             return [frame.tensor(index).value for index in graph.outputs]
         finally:
             frame.is_running = False
@@ -86,7 +87,8 @@ class Executor:
         for index in node.reads:
             if index in values:
                 frame.overwrite(index, values[index])
-        finish(self._run_node(frame, node, 0))
+        if control_flow := self._start_node(frame, node):
+            finish(self._run_control_flow(control_flow, frame, node, 0))
         return [frame.tensor(index) for index in node.outputs]
 
     def clear_variables(self) -> None:
@@ -100,28 +102,29 @@ class Executor:
             self._frames[position] = Frame(graphs[position], self.context, self._in_float64)
         return self._frames[position]
 
-    def _run_node(self, frame: Frame, node: Node, depth: int) -> Events[None]:
-        context = frame.context
+    def _start_node(self, frame: Frame, node: Node) -> ControlFlow[Any] | None:
+        """Run the node, unless it has subgraphs to run: then give its configured kernel."""
         # Inside a function's body, the user knows only the node that called it.
         if not frame.graph.is_inlined:
-            context.node = node
+            frame.context.node = node
         try:
-            # NaN and overflow are results to compare, not accidents.
-            with np.errstate(all="ignore"):
-                kernel = frame.configured(node)
-                if not isinstance(kernel, ControlFlow):
-                    kernel.execute()
-            if isinstance(kernel, ControlFlow):
-                yield from self._run_calls(kernel, depth)
-            frame.check_results(node)
-        except LuciError as error:
-            self._locate(error, frame, node)
-            raise
-        except MemoryError as error:
-            raise self._locate(LimitError("ran out of memory"), frame, node) from error
+            bound = frame.bind(node)
+            bound.run()
+            if bound.is_control_flow:
+                return cast("ControlFlow[Any]", bound.kernel)
+            frame.accept_results(node, bound.gives_constants)
         except Exception as error:
-            cause = f"could not be computed: {type(error).__name__}: {error}"
-            raise self._locate(ModelError(cause), frame, node) from error
+            self._fail(error, frame, node)
+        return None
+
+    def _run_control_flow(
+        self, kernel: ControlFlow[Any], frame: Frame, node: Node, depth: int
+    ) -> Events[None]:
+        try:
+            yield from self._run_calls(kernel, depth)
+            frame.accept_results(node, are_constant=False)
+        except Exception as error:
+            self._fail(error, frame, node)
 
     def _run_calls(self, kernel: ControlFlow[Any], depth: int) -> Events[None]:
         caller = kernel.context.node
@@ -137,6 +140,14 @@ class Executor:
             is_inlined = self._frame(call.graph).graph.is_inlined
             results = finish(events) if is_inlined else (yield from events)
             kernel.context.node = caller
+
+    def _fail(self, error: Exception, frame: Frame, node: Node) -> NoReturn:
+        if isinstance(error, LuciError):
+            raise self._locate(error, frame, node)
+        if isinstance(error, MemoryError):
+            raise self._locate(LimitError("ran out of memory"), frame, node) from error
+        cause = f"could not be computed: {type(error).__name__}: {error}"
+        raise self._locate(ModelError(cause), frame, node) from error
 
     def _locate(self, error: LuciError, frame: Frame, node: Node) -> LuciError:
         error.file = self.model.name

@@ -2,68 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any
-
 import numpy as np
 
+from luci_interp.core.binding import BoundKernel
 from luci_interp.core.context import Context
 from luci_interp.core.errors import UnsupportedError, check
-from luci_interp.core.kernel import Kernel
 from luci_interp.core.model import Graph, Node
 from luci_interp.core.tensor import Tensor
 from luci_interp.core.tensor_type import TensorType, Value, format_shape
-
-# To notice a change in data that `configure` read, we keep it: only if as small as a shape.
-_LARGEST_KEPT_OPERAND = 256
-
-
-class BoundKernel:
-    """A node's kernel, which is configured again only when what `configure` read has changed."""
-
-    def __init__(self, kernel: Kernel[Any]) -> None:
-        self.kernel = kernel
-        self._input_types: list[TensorType | None] | None = None
-        self._data_read: list[tuple[Tensor, bytes]] = []
-        self._promises: list[TensorType | None] = []
-
-    def configure(self) -> None:
-        kernel = self.kernel
-        input_types = [tensor._type for tensor in kernel.inputs]
-        if input_types == self._input_types and all(
-            tensor.data.tobytes() == data for tensor, data in self._data_read
-        ):
-            # The last run has filled in the open axes.
-            for tensor, promise in zip(kernel.outputs, self._promises):
-                tensor._type = promise
-            return
-        self._input_types = None
-        kernel.forget_prepared()
-        for tensor in kernel.inputs:
-            tensor._was_read = False
-        for tensor in kernel.outputs:
-            tensor._type = tensor.declared
-        kernel.configure()
-        self._check_sizes()
-        self._promises = [tensor._type for tensor in kernel.outputs]
-        read = [tensor for tensor in kernel.inputs if tensor._was_read and not tensor.is_constant]
-        if all(_can_keep(tensor) for tensor in read):
-            self._data_read = [(tensor, tensor.data.tobytes()) for tensor in read]
-            self._input_types = input_types
-
-    def _check_sizes(self) -> None:
-        for tensor in self.kernel.outputs:
-            if tensor._type is not None and tensor._type.shape is not None:
-                sizes = [axis for axis in tensor._type.shape if isinstance(axis, int)]
-                check(min(sizes, default=0) >= 0, f"the result would be {tensor._type}")
-                count = math.prod(sizes) * tensor.dtype.itemsize
-                self.kernel.context.limits.check_bytes(count, f"the result {tensor._type}")
-
-
-def _can_keep(tensor: Tensor) -> bool:
-    return (
-        tensor.holds_array and tensor.size <= _LARGEST_KEPT_OPERAND and not tensor.dtype.hasobject
-    )
 
 
 class Frame:
@@ -76,6 +22,7 @@ class Frame:
         self.tensors: dict[int, Tensor] = {}
         self._in_float64 = in_float64
         self._kernels: dict[Node, BoundKernel] = {}
+        self._checked_types: dict[int, TensorType | None] = {}
         self._has_contradiction = False
 
     def tensor(self, index: int | None) -> Tensor:
@@ -94,7 +41,7 @@ class Frame:
                 self._clear_variable(tensor)
         return self.tensors[index]
 
-    def configured(self, node: Node) -> Kernel[Any]:
+    def bind(self, node: Node) -> BoundKernel:
         if node not in self._kernels:
             if node.kernel is None:
                 raise UnsupportedError(node.unsupported)
@@ -102,46 +49,49 @@ class Frame:
             outputs = [self.tensor(i) for i in node.outputs]
             kernel = node.kernel(inputs, outputs, node.params, self.context)
             self._kernels[node] = BoundKernel(kernel)
-        bound = self._kernels[node]
-        bound.configure()
-        return bound.kernel
+        return self._kernels[node]
 
-    def check_results(self, node: Node) -> None:
+    def accept_results(self, node: Node, are_constant: bool) -> None:
         for index in node.writes:
             tensor = self.tensors[index]
             if not tensor.is_written:
                 check(False, f"the kernel did not write '{tensor.name}'")
-            declared = tensor.declared
-            # One wrong declaration spreads to all that follow, so only the first is reported.
-            if self._has_contradiction or declared is None or not tensor.holds_array:
-                continue
-            if not declared.admits(tensor.shape):
-                self._has_contradiction = True
-                self.context.warn(
-                    f"'{tensor.name}' is declared as {format_shape(declared.shape)} "
-                    f"but computes as {format_shape(tensor.shape)}"
-                )
+            if tensor.is_constant != are_constant:
+                self._set_constant(index, are_constant)
+            if tensor._type is not self._checked_types.get(index):
+                self._checked_types[index] = tensor._type
+                self._check_declaration(tensor)
+
+    def _check_declaration(self, tensor: Tensor) -> None:
+        declared = tensor.declared
+        # One wrong declaration spreads to all that follow, so only the first is reported.
+        if self._has_contradiction or declared is None or not tensor.holds_array:
+            return
+        if not declared.admits(tensor.shape):
+            self._has_contradiction = True
+            self.context.warn(
+                f"'{tensor.name}' is declared as {format_shape(declared.shape)} "
+                f"but computes as {format_shape(tensor.shape)}"
+            )
 
     def overwrite(self, index: int, value: Value) -> None:
         """Replace a value from outside. A replaced constant stays so until `restore`."""
         tensor = self.tensor(index)
         tensor.assign(value)
         if tensor.is_constant:
-            tensor.is_constant = False
-            self._unbind(index)
+            self._set_constant(index, False)
 
     def restore(self) -> None:
         """Free what the last run left, and bring back constants that were overwritten."""
         for index, tensor in self.tensors.items():
             info = self.graph.tensors[index]
-            if tensor.is_constant or info.is_variable:
+            if info.is_variable:
                 continue
             if info.constant is None:
                 tensor.release()
-            else:
+            elif not tensor.is_constant:
                 tensor.assign(info.constant)
-                tensor.is_constant = True
-                self._unbind(index)
+                self._set_constant(index, True)
 
     def clear_variables(self) -> None:
         for index, tensor in self.tensors.items():
@@ -158,7 +108,9 @@ class Frame:
         zero = tensor.zero_point if tensor.is_quantized else 0
         tensor.assign(np.full(tensor.shape, zero, tensor.dtype))
 
-    def _unbind(self, index: int) -> None:
+    def _set_constant(self, index: int, is_constant: bool) -> None:
+        """Its readers start afresh, and pass the change on to their results when they next run."""
+        self.tensors[index].is_constant = is_constant
         for reader in self.graph.readers[index]:
             if bound := self._kernels.pop(reader, None):
                 bound.kernel.forget_prepared()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -37,6 +36,7 @@ class Tensor:
     def __init__(self, name: str = "", type: TensorType | None = None) -> None:
         self.name = name
         self.declared = type
+        # Whether it has the same value in every run: a constant, or a result of constants alone.
         self.is_constant = False
         self.is_omitted = False
         self._type = type
@@ -144,7 +144,8 @@ class Tensor:
 
     @property
     def data(self) -> Array:
-        value = self.value
+        self._was_read = True
+        value = self.value if self._in_float64 or self._value is _UNWRITTEN else self._value
         if not isinstance(value, np.ndarray):
             fail(f"expected a tensor, but the operand is {self.describe()}")
         return value
@@ -199,7 +200,7 @@ class Tensor:
                 f"promised {promised} but wrote {array.dtype}{format_shape(array.shape)}",
             )
             self._type = TensorType(promised.element_type, array.shape, promised.quantization)
-        array.flags.writeable = False
+        array.setflags(write=False)
         self._value = array
 
     def write_rounded(self, data: Array | np.generic) -> None:
@@ -220,7 +221,9 @@ class Tensor:
 
     def snapshot(self) -> Tensor:
         """A tensor with the same data, which outlives this one's release."""
-        return copy.copy(self)
+        twin = Tensor.__new__(Tensor)
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def _working(self, element_type: DataType) -> DataType:
         widens = self._in_float64 and element_type in _NARROW_FLOATS
