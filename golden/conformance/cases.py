@@ -29,7 +29,7 @@ _DATA_SET = "test_data_set_"
 
 @dataclass(frozen=True)
 class Tolerance:
-    """As in `numpy.isclose`. It covers floats, and quantized outputs' codes unless they are exact."""
+    """As in `numpy.isclose`. It covers quantized outputs' codes too, unless they are exact."""
 
     rtol: float
     atol: float
@@ -189,7 +189,7 @@ def write_case(
     atol: float | None = None,
     arithmetic: str | None = None,
 ) -> None:
-    """Write a case into an existing folder. Of `rtol` and `atol`, one given alone makes the other 0."""
+    """Write a case into an existing folder. `rtol` or `atol` alone makes the other 0."""
     tolerance = None if rtol is None and atol is None else Tolerance(rtol or 0, atol or 0)
     path = Path(folder, f"model.{format}")
     path.write_bytes(content)

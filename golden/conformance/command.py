@@ -1,4 +1,4 @@
-"""A runtime under test that is a program: `PROGRAM MODEL NUM_INPUTS IN OUT`, as luci_eval_driver."""
+"""A runtime that is a program: `PROGRAM MODEL NUM_INPUTS IN OUT`, as luci_eval_driver."""
 
 from __future__ import annotations
 

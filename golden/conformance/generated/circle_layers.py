@@ -20,7 +20,7 @@ CODES = "ends ends"
 
 
 def _image(d: Draw, channels: int | None = None) -> Operand:
-    return d.x((d.between(1, 2), *d.several(2, 5, 8), channels or d.between(1, 4)))
+    return d.x((d.batch(), *d.several(2, 5, 8), channels or d.between(1, 4)))
 
 
 def _window(d: Draw, is_dilated: bool = False) -> dict[str, Any]:
@@ -157,4 +157,6 @@ ROWS = [
     Row("INSTANCE_NORM", "float32", SHAPED, _instance_norm),
     Row("RMS_NORM", "float32", SHAPED, _rms_norm),
     Row("ROPE", "float32", SHAPED, _rope),
+    Row("CONV_2D", "float32 qint8", "empty", _convolution),
+    Row("AVERAGE_POOL_2D MAX_POOL_2D", "float32 qint8", "empty", _pool),
 ]

@@ -201,4 +201,9 @@ ROWS = [
     Row("ARG_MAX ARG_MIN", f"float32 int32 {BYTES}", "ties ends", _arg),
     Row("TOPK_V2", f"float32 int32 {BYTES}", "ties ends", _top_k, is_exact=True),
     Row("CUMSUM", "float32 int32 int64", FINITE, _cumulative),
+    Row("RELU RELU6 ELU HARD_SWISH SIGN", "float32", "nonfinite", _unary),
+    Row("DIV", "float32", "ends nonfinite", _arithmetic),
+    Row("MAXIMUM MINIMUM", "float32", "nonfinite empty", _on_codes, is_exact=True),
+    Row("SUM REDUCE_MAX REDUCE_MIN", "float32 int32", "empty empty", _reduce),
+    Row("SOFTMAX", "float32", "nonfinite empty", _squash),
 ]

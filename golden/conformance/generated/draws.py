@@ -77,11 +77,19 @@ class Draw:
     def flag(self) -> int:
         return self.between(0, 1)
 
+    def batch(self) -> int:
+        return self.sizes(1, 1, 2)[0]
+
+    def sizes(self, count: int, low: int, high: int) -> list[int]:
+        sizes = self.several(count, low, high)
+        if self.flavour is Flavour.EMPTY:
+            sizes[self.between(0, count - 1)] = 0
+        return sizes
+
     def shape(self, least_rank: int = 1, most_rank: int = 4, least_size: int = 1) -> Shape:
         rank = self.between(least_rank, most_rank)
-        sizes = self.several(max(rank, 1), least_size, 5)
+        sizes = self.sizes(max(rank, 1), least_size, 5)
         if self.flavour is Flavour.EMPTY:
-            sizes[self.between(0, len(sizes) - 1)] = 0
             return tuple(sizes)
         if rank <= 2 and least_size == 1:
             # Long enough for vector code and its remainder.

@@ -13,26 +13,26 @@ MANY = f"{SHAPED} {SHAPED} {SHAPED}"
 
 
 def _image(d: Draw, rank: int, channels: int | None = None) -> Operand:
-    return d.x((d.between(1, 2), channels or d.between(1, 4), *d.several(rank, 5, 8)))
+    return d.x((d.batch(), channels or d.between(1, 4), *d.several(rank, 5, 8)))
 
 
 def _window(d: Draw, rank: int) -> dict[str, Any]:
     sizes = d.several(rank, 1, 3)
     window: dict[str, Any] = {"kernel_shape": sizes, "strides": d.several(rank, 1, 2)}
+    window["dilations"] = d.pick(None, d.several(rank, 1, 2))
     if padding := d.pick(None, None, None, "SAME_UPPER", "SAME_LOWER", "VALID"):
         return window | {"auto_pad": padding}
-    dilations = d.several(rank, 1, 2)
-    return window | {"pads": [d.between(0, k - 1) for k in sizes * 2], "dilations": dilations}
+    return window | {"pads": [d.between(0, size - 1) for size in sizes * 2]}
 
 
 def _factors(d: Draw) -> tuple[Operand, Operand]:
-    batch, (m, k, n) = tuple(d.several(d.between(0, 2), 1, 3)), d.several(3, 1, 9)
+    batch, (m, k, n) = tuple(d.several(d.between(0, 2), 1, 3)), d.sizes(3, 1, 9)
     left, right = (*batch, m, k), (*d.narrower(batch), k, n)
     return d.x(d.pick(left, left, (k,))), d.x(d.pick(right, right, (k,)))
 
 
 def _gemm(d: Draw) -> Call:
-    (m, k, n), left, right = d.several(3, 1, 9), d.flag(), d.flag()
+    (m, k, n), left, right = d.sizes(3, 1, 9), d.flag(), d.flag()
     a, b = d.x((k, m) if left else (m, k)), d.x((n, k) if right else (k, n))
     c = d.pick(None, d.x(d.narrower((m, n))))
     return node(a, b, c, transA=left, transB=right, alpha=d.pick(1.0, 0.5), beta=d.pick(1.0, -2.0))
@@ -90,14 +90,15 @@ def _integer_product(d: Draw) -> Call:
 def _pool(d: Draw) -> Call:
     rank = d.pick(1, 2, 2, 3)
     window = _window(d, rank)
-    if "pads" in window:
-        window["ceil_mode"] = d.flag()
+    # For VALID with ceil_mode, the spec's formula and its shape inference give different sizes.
+    window["ceil_mode"] = d.flag() and window.get("auto_pad") != "VALID"
     options: dict[str, dict[str, Any]] = {
         "MaxPool": {"outputs": d.between(1, 2)},
         "AveragePool": {"count_include_pad": d.flag()},
         "LpPool": {"p": d.between(1, 3)},
     }
-    return node(_image(d, rank), **window, **options[d.operator])
+    # Before opset 22, the spec does not say whether a window may start in the padding.
+    return node(_image(d, rank), opset=22, **window, **options[d.operator])
 
 
 def _channel_norm(d: Draw) -> Call:
@@ -213,4 +214,8 @@ ROWS = [
     Row("GridSample", "float32", MANY, _grid_sample),
     Row("RNN GRU LSTM", "float32", f"{SHAPED} plain plain", _recurrent),
     Row("Attention", "float32", f"{SHAPED} {SHAPED}", _attention),
+    Row("MatMul", "float32 int32", "empty empty empty", lambda d: node(*_factors(d))),
+    Row("Gemm", "float32", "empty empty empty", _gemm),
+    Row("Conv", "float32", "empty", _conv),
+    Row("MaxPool AveragePool", "float32", "empty", _pool),
 ]

@@ -93,7 +93,7 @@ def _reduce(d: Draw) -> Call:
         x = Operand(abs(x.array))
     axes = d.pick(d.axes(x.rank), d.axes(x.rank), None)
     if d.flag() and x.array.size:
-        return node(x, opset=11, axes=axes, keepdims=d.flag())
+        return node(x, opset=12, axes=axes, keepdims=d.flag())
     return node(x, *([constant(axes, DataType.INT64)] if axes else []), keepdims=d.flag())
 
 
@@ -215,4 +215,13 @@ ROWS = [
     Row("QuantizeLinear", "int8 uint8 int16 uint16 int4 uint4", f"{WIDE} ties", _quantize),
     Row("DequantizeLinear", "int8 uint8 int16 uint16 int4 uint4", WIDE, _dequantize),
     Row("DynamicQuantizeLinear", "float32", f"{SHAPED} ends", lambda d: node(d.x(), outputs=3)),
+    Row("Add Sub Mul", "uint8 uint32 uint64", "ends", _binary),
+    Row("Div Mod", "int64 uint32 uint64", "ends", _divide),
+    Row("Mod", FLOATS, "ends nonfinite", _divide),
+    Row("Sign Softsign HardSwish Mish", "float32", "nonfinite", _unary),
+    Row("Elu Celu LeakyRelu", "float32", "nonfinite", _with("alpha")),
+    Row("Clip", "float32", "nonfinite nonfinite", _clip, is_exact=True),
+    Row("ReduceMax ReduceMin", "float16 int8 uint8 int32 int64", "ends", _reduce, is_exact=True),
+    Row("ReduceL2 ReduceLogSum ReduceLogSumExp", "float32", "empty empty", _reduce),
+    Row("Softmax LogSoftmax", "float32", "nonfinite", _softmax),
 ]

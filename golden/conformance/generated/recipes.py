@@ -18,6 +18,8 @@ ALL = "plain ties ends nonfinite empty"
 MOVED = "ends nonfinite empty"
 SHAPED = "plain plain plain ties"
 
+_FIRST_VERSIONS = {"BROADCAST_TO": 2}
+
 
 @dataclass
 class Call(ABC):
@@ -96,7 +98,7 @@ class CircleCall(Call):
             for y, shape in zip(self.outputs, shapes)
         ]
         options = (f"{self.table}Options", self.options) if self.table else None
-        builder.operator(operator, operands, outputs, options)
+        builder.operator(operator, operands, outputs, options, _FIRST_VERSIONS.get(operator, 1))
         fed = [at for at, x in zip(operands, self.operands) if x and not x.is_constant]
         builder.finish_graph([at for at in fed if at is not None], outputs)
         return builder.to_bytes()
