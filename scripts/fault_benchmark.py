@@ -1,0 +1,119 @@
+"""Plant faults in correct conversions, and measure how well `verify` finds them.
+
+A fault is scored if it moves an output by over 1e-4 of its norm, on three random inputs.
+The faulty operator is the one that was edited or inserted. Where that is not one operator:
+  - for a removed operator, its neighbours on both sides count;
+  - for a tensor's scale or zero point, its writer and its readers count;
+  - for weights behind a DequantizeLinear, that node and the layer count;
+  - for a rewrite into several operators, each of them counts;
+  - for swapped outputs, the finding must name no operator.
+"Explained" means that the first finding has the faulty operator and that its cause has a word
+that belongs to the kind of fault. An exception from `verify` is a miss.
+"""
+
+import argparse
+import logging
+import multiprocessing
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from faults.cases import Case, Planter
+from faults.pairs import find_pairs
+from faults.scoring import Result, examine, table, verify
+from tqdm import tqdm
+
+SINGLE_MARKS = ("failed", "among_suspects", "named_first", "explained", "no_extra_finding")
+DOUBLE_MARKS = ("failed", "among_suspects", "all_found", "no_extra_finding")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("data", type=Path, help="the folder that holds pairs/ and nets/")
+    add("--networks", type=Path, metavar="DIR", help="what scripts/networks.py wrote")
+    add("--filter", default="", metavar="REGEX", help="only cases whose name matches")
+    add("--count", type=int, default=500, help="single faults to score (default 500)")
+    add("--seed", type=int, default=0)
+    add("--jobs", type=int, default=1)
+    add("--misses", action="store_true", help="list each miss")
+    add("--keep", type=Path, metavar="DIR", help="write each missed pair of models here")
+    add("--show", metavar="NAME", help="print the report of one case")
+    arguments = parser.parse_args()
+    if not (arguments.data / "pairs").is_dir():
+        parser.error(f"{arguments.data} has no folder pairs/")
+    return arguments
+
+
+def examine_all(cases: Iterable[Case], jobs: int) -> Iterator[Result]:
+    if jobs == 1:
+        yield from map(examine, cases)
+        return
+    with multiprocessing.get_context("spawn").Pool(jobs) as pool:
+        yield from pool.imap(examine, cases)
+
+
+def keep(case: Case, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if isinstance(case.source, Path):
+        shutil.copyfile(case.source, folder / f"source{case.source.suffix}")
+    else:
+        (folder / "source.onnx").write_bytes(case.source)
+    (folder / f"converted.{case.format}").write_bytes(case.converted)
+
+
+def print_tables(results: Sequence[Result]) -> None:
+    for title, faults, fields, marks in (
+        ("One fault", 1, ("kind", "group"), SINGLE_MARKS),
+        ("Two faults", 2, ("group",), DOUBLE_MARKS),
+        ("No fault", 0, ("kind", "group"), ("passed",)),
+    ):
+        if chosen := [result for result in results if len(result.case.faults) == faults]:
+            print(f"## {title}", *(table(chosen, by, marks) for by in fields), "", sep="\n\n")
+
+
+def show(planter: Planter, name: str) -> None:
+    case = planter.named(name)
+    for fault in case.faults:
+        print(f"Planted at {sorted(fault.faulty)}: {fault.description}")
+    print(f"The output moved by {case.movement:.1e}.\n\n{verify(case)}")
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    # onnxruntime's quantizer gives advice on every model.
+    logging.disable(logging.WARNING)
+    pairs = find_pairs(arguments.data, arguments.networks)
+    planter = Planter(pairs, arguments.seed, arguments.filter)
+    if arguments.show:
+        show(planter, arguments.show)
+        return
+
+    count = arguments.count
+    cases = chain(
+        planter.unedited(),
+        planter.rewrites(count // 7),
+        planter.double_faults(count // 20),
+        planter.faults(count),
+    )
+    results = []
+    try:
+        for result in tqdm(examine_all(cases, arguments.jobs), unit=" models", disable=None):
+            results.append(result)
+            if result.miss and arguments.misses:
+                tqdm.write(f"- {result}")
+            if result.miss and arguments.keep:
+                keep(result.case, arguments.keep / result.case.name)
+    finally:
+        # An interrupted run still shows what it has.
+        print()
+        print_tables(results)
+        for reason, number in planter.discarded.items():
+            print(f"Discarded: {number} edited models that {reason}.")
+
+
+if __name__ == "__main__":
+    main()

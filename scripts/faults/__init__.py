@@ -1,0 +1,1 @@
+"""Plant faults in converted models, and score what `verify` says about them."""
