@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -22,6 +23,9 @@ _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _WHITE = 255
 
+# Without a handler, what Pillow logs of a damaged file would be printed beside our own error.
+logging.getLogger("PIL").addHandler(logging.NullHandler())
+
 
 class _Frame(NamedTuple):
     """How an input holds a picture. None is an open axis."""
@@ -40,6 +44,9 @@ def read_image(
     frame = _frame(declared, prefers_channels_first)
     if frame is None:
         raise InputError(f"{path}: is an image, but {port} does not have the shape of one")
+    if frame != _frame(declared, not prefers_channels_first):
+        order = "first" if prefers_channels_first else "last"
+        fitter.warn("layout", f"{port} could have its channels first or last; they are put {order}")
     pixels = _scaled(_pixels(path, frame, fitter), declared, options, fitter, str(path))
     return (
         pixels[..., 0]

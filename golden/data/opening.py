@@ -99,18 +99,14 @@ def _paths(inputs: Inputs) -> list[tuple[str | int | None, Path]] | None:
 def _split(item: PathLike) -> tuple[str | None, Path]:
     if item == "":
         raise InputError("the path of the inputs is empty")
-    if not isinstance(item, str) or "=" not in item or _exists(item):
+    if not isinstance(item, str) or "=" not in item or os.path.lexists(item):
         return None, Path(item)
     # Both the name and the path may have an equals sign. A shell leaves the tilde after one.
     splits = [(item[:at], item[at + 1 :]) for at, letter in enumerate(item) if letter == "="]
-    name, path = next((split for split in splits if _exists(split[1])), splits[0])
+    name, path = next((split for split in splits if os.path.lexists(split[1])), splits[0])
     if not path:
         raise InputError(f"'{item}' has no path after its name")
     return name, Path(path).expanduser() if path.startswith("~/") else Path(path)
-
-
-def _exists(path: str) -> bool:
-    return "\0" not in path and os.access(path, os.F_OK)
 
 
 def _from_files(

@@ -72,10 +72,11 @@ def read_list(path: Path, input_count: int | None = None) -> list[tuple[int, lis
     first_bytes(path)
     try:
         with reading(path, "list of files"):
-            lines = path.read_text("utf-8-sig").splitlines()
+            text = path.read_text("utf-8-sig")
     except InputError as error:
         raise InputError(f"{error}; save it as UTF-8 text") from error
-    records = []
+    # The names' bytes stay as they are written, whatever the locale.
+    lines, records = os.fsdecode(text.encode()).splitlines(), []
     for number, line in enumerate((line.strip() for line in lines), 1):
         if not line or (line.startswith("#") and not _places(line, path)):
             continue
@@ -95,8 +96,9 @@ def read_list(path: Path, input_count: int | None = None) -> list[tuple[int, lis
 
 def _places(word: str, listing: Path) -> list[Path]:
     """ONE's tools look in the current folder; a list that travels with its data, beside itself."""
-    found = (place for place in (Path(word), listing.parent / word) if os.access(place, os.F_OK))
-    return list(found) if word and "\0" not in word else []
+    return [
+        place for place in (Path(word), listing.parent / word) if word and os.path.lexists(place)
+    ]
 
 
 def _locate(word: str, listing: Path, number: int) -> Path:
@@ -107,7 +109,7 @@ def _locate(word: str, listing: Path, number: int) -> Path:
             f"{listing}: line {number}: there is no file '{shown}' (a text file is read as a "
             "list: a line for each sample, with a path for each input)"
         )
-    if not places[0].samefile(places[-1]):
+    if os.path.realpath(places[0]) != os.path.realpath(places[-1]):
         raise InputError(
             f"{listing}: line {number}: '{word}' is both in the current folder and beside the "
             "list; write its full path"
