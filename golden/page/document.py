@@ -15,7 +15,7 @@ from luci_interp.golden.text import counted, printable
 # Pictures take up to 60 kB a finding, and a badly quantized model has hundreds of findings.
 MOST_ILLUSTRATED = 20
 
-_FRAME_STYLE = "width: 100%; height: 44rem; border: 1px solid #8884; resize: vertical"
+_FRAME_STYLE = "width: calc(100% - 2px); height: 44rem; border: 1px solid #8884; resize: vertical"
 
 
 def render_page(report: Report) -> str:
@@ -53,8 +53,7 @@ def _render(report: Report, is_framed: bool) -> str:
         is_framed=is_framed,
         pictures={at: illustrate(each, channels_first) for at, each in shown[:MOST_ILLUSTRATED]},
         most_illustrated=MOST_ILLUSTRATED,
-        outputs=output_columns(report.outputs, report.samples),
-        scores=output_columns(report.scores, report.samples),
+        outputs=output_columns(report.outputs + report.scores, report.samples),
         plot=plot_layers(report.layers),
         layers=layer_columns(report.layers),
     )

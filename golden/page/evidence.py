@@ -19,7 +19,8 @@ from luci_interp.golden.values import as_float64, difference
 # Odd, so that zero is the middle of a bin.
 _BINS = 61
 # Width over height: cells are stretched where square ones would make a sliver.
-_ASPECTS = (1, 6)
+_WIDEST = 6
+_COMPLEX = " An added last axis holds the real and the imaginary part."
 
 
 class HeatMap(NamedTuple):
@@ -93,8 +94,8 @@ def illustrate(evidence: Evidence, channels_first: bool) -> Pictures | None:
     row, column = np.unravel_index(view.of(weight).argmax(), (rows, columns))
     return Pictures(
         shape=format_shape(evidence.golden.shape),
-        caption=view.caption,
-        aspect=round(float(np.clip(columns / rows, *_ASPECTS)), 3),
+        caption=view.caption + (_COMPLEX if golden.ndim > evidence.golden.ndim else ""),
+        aspect=_WIDEST if rows == 1 else round(min(max(columns / rows, 1), _WIDEST), 3),
         groups=[
             _group(values, ColourScale(Span.of(view.of(golden), view.of(converted)), SEQUENTIAL)),
             _group(errors, ColourScale(error_span, DIVERGING)),
@@ -107,13 +108,11 @@ def illustrate(evidence: Evidence, channels_first: bool) -> Pictures | None:
 
 
 def _group(maps: list[tuple[str, View, Array]], scale: ColourScale) -> MapGroup:
-    return MapGroup(
-        [
-            HeatMap(title, scale.paint(view.of(array), view.cells >= 0))
-            for title, view, array in maps
-        ],
-        scale,
-    )
+    painted = [
+        HeatMap(title, scale.paint(view.of(tensor), view.cells >= 0))
+        for title, view, tensor in maps
+    ]
+    return MapGroup(painted, scale)
 
 
 def _element(golden: Array, converted: Array, flat_index: int) -> Element:

@@ -42,33 +42,38 @@ class Planes:
         spatial = [axis for axis in long if axis not in (0, self._channel)]
         self._drawn = (spatial if len(spatial) >= 2 else long)[-2:]
         self._stacked = [axis for axis in range(weight.ndim) if axis not in self._drawn]
-        self.count = math.prod(self._shape[axis] for axis in self._stacked)
-        order = self._stacked + self._drawn
-        self._elements = (
-            np.arange(weight.size).reshape(self._shape).transpose(order).reshape(self.count, -1)
-        )
-        self._weights = weight.transpose(order).reshape(self.count, -1)
+        self._starts, self._within = self._offsets(self._stacked), self._offsets(self._drawn)
+        self.count = self._starts.size
+        self._weights = weight.transpose(self._stacked + self._drawn).reshape(self.count, -1)
 
     def worst(self) -> View:
         """The plane that holds the weightiest element."""
-        plane = int(self._weights.max(axis=1).argmax())
-        place = np.unravel_index(self._elements[plane, 0], self._shape or (1,))
-        index = [":" if axis in self._drawn else str(place[axis]) for axis in range(len(place))]
-        cells, layout = self._arrange(self._elements[plane])
+        start = self._starts[self._weights.max(axis=1).argmax()]
+        place = np.unravel_index(start, self._shape)
+        index = [":" if axis in self._drawn else str(at) for axis, at in enumerate(place)]
+        cells, layout = self._arrange(start + self._within)
         if self.count == 1:
             return View(cells, f"The whole tensor{layout}.")
-        chosen = f"[{', '.join(index)}], the worst of {counted(self.count, self.noun)}"
+        chosen = f"[{','.join(index)}], the worst of {counted(self.count, self._noun)}"
         return View(cells, f"The slice {chosen}{layout}.")
 
     def overlaid(self) -> View:
         """At each position, the weightiest element of any plane."""
-        chosen = np.take_along_axis(self._elements, self._weights.argmax(axis=0)[None], axis=0)
-        return View(self._arrange(chosen[0])[0], f"Largest over all {self.noun}s")
+        cells, _ = self._arrange(self._starts[self._weights.argmax(axis=0)] + self._within)
+        return View(cells, f"Largest over all {self._noun}s")
 
     @property
-    def noun(self) -> str:
+    def _noun(self) -> str:
         varying = [axis for axis in self._stacked if self._shape[axis] > 1]
         return "channel" if varying == [self._channel] else "plane"
+
+    def _offsets(self, axes: list[int]) -> Array:
+        """The flat index of each position along these axes, with the other axes at 0."""
+        offsets = np.zeros(1, np.intp)
+        for axis in axes:
+            stride = math.prod(self._shape[axis + 1 :])
+            offsets = np.add.outer(offsets, stride * np.arange(self._shape[axis])).ravel()
+        return offsets
 
     def _arrange(self, elements: Array) -> tuple[Array, str]:
         """Lay one plane's elements out in rows, and say how."""

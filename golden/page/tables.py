@@ -9,32 +9,45 @@ from typing import Literal, NamedTuple
 from luci_interp.golden.report import Layer, OutputResult, ToleranceUsed
 
 _BASES = {
-    "model": "from the source's rounding noise",
+    "model": "from rounding noise",
     "fixed": "fixed for the type",
     "given": "as given",
+}
+_MEANINGS = {
+    "Own": "what the layer adds when it is fed the golden's values",
+    "Allowed": "the most that rounding explains",
+    "Inherited": "the error of its inputs in an ordinary run",
+    "Total": "the error of its result in that run",
+    "Cost rank": "1 for the layer that loses the most accuracy",
+    "Clipped": "the share of values outside the tensor's range",
+    "Zeroed channels": "how many round to zero throughout",
 }
 
 
 class Column(NamedTuple):
     title: str
     # The cells' CSS class, which also says how they sort.
-    kind: Literal["text", "name", "number", "verdict", "remark"]
+    kind: Literal["text", "name", "number", "verdict", "formula", "remark"]
     cells: list[str]
+
+    @property
+    def meaning(self) -> str | None:
+        return _MEANINGS.get(self.title)
 
 
 def output_columns(results: Sequence[OutputResult], samples: int) -> list[Column]:
     return _filled(
         Column("Name", "name", [each.name for each in results]),
-        Column("Converted name", "name", [_other_name(each) for each in results]),
         Column("Verdict", "verdict", [each.verdict for each in results]),
         Column("Max error", "number", [_figure(each.max_abs_error) for each in results]),
         Column("Cosine", "number", [_figure(each.cosine, ".6f") for each in results]),
         Column("SQNR (dB)", "number", [_figure(each.sqnr_db, ".1f") for each in results]),
         Column("Top-1", "number", [_figure(each.top1_agreement, ".0%") for each in results]),
         Column("Top-5", "number", [_figure(each.top5_agreement, ".0%") for each in results]),
-        Column("Tolerance", "remark", [_tolerance(each.tolerance) for each in results]),
+        Column("Tolerance", "formula", [_tolerance(each.tolerance) for each in results]),
         Column("Failing samples", "remark", [_failures(each, samples) for each in results]),
         Column("Note", "remark", [each.note or "" for each in results]),
+        Column("Converted name", "name", [_other_name(each) for each in results]),
     )
 
 
@@ -76,10 +89,10 @@ def _tolerance(used: ToleranceUsed | None) -> str:
         return ""
     if used.basis not in _BASES:
         return used.basis
-    return f"{used.atol:.1e} + {used.rtol:.1e}·|golden|, {_BASES[used.basis]}"
+    return f"{used.atol:.1e} + {used.rtol:.1e}·|golden| ({_BASES[used.basis]})"
 
 
 def _failures(result: OutputResult, samples: int) -> str:
     if samples == 1 or not result.failed_samples:
         return ""
-    return f"{result.failed_samples:,} of {samples:,}; the worst is {result.worst_sample}"
+    return f"{result.failed_samples:,} of {samples:,}, worst: {result.worst_sample}"
