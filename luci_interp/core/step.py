@@ -2,10 +2,30 @@
 
 from __future__ import annotations
 
-from luci_interp.core.frame import Frame
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from luci_interp.core.errors import InputError, UnsupportedError
+from luci_interp.core.frame import BoundKernel, Frame
+from luci_interp.core.kernel import Arity, Kernel
 from luci_interp.core.model import Graph, Node
 from luci_interp.core.tensor import Tensor
 from luci_interp.core.tensor_type import Value
+
+
+class _StandIn(Kernel[Callable[[], None]]):
+    """Takes a kernel's place, and calls its params instead."""
+
+    takes = gives = Arity(0)
+
+    def configure(self) -> None:
+        """It has no operands."""
+
+    def execute(self) -> None:
+        self.params()
 
 
 class Step:
@@ -20,7 +40,10 @@ class Step:
         self._take_snapshots()
 
     def _take_snapshots(self) -> None:
-        self.inputs = [self._frame.tensor(i).snapshot() for i in self.node.inputs]
+        self._read = {i: self._frame.tensor(i).snapshot() for i in self.node.reads}
+        self.inputs = [
+            self._frame.tensor(i) if i is None else self._read[i] for i in self.node.inputs
+        ]
         self.outputs = [self._frame.tensor(i).snapshot() for i in self.node.outputs]
 
     @property
@@ -36,6 +59,36 @@ class Step:
         """Give the tensor at this position another value for the rest of this run."""
         self._frame.overwrite(tensor, value)
         self._take_snapshots()
+
+    def skip(self, results: Sequence[Value]) -> None:
+        """Have the node give these results, one for each that is not omitted, and not run.
+
+        That gets a run past a node which is unsupported or would fail. Call it last in a step.
+        """
+        frame, node = self._frame, self.node
+        if self.has_run:
+            raise InputError(f"{node} has run, so it cannot be skipped")
+        if len(results) != len(node.writes):
+            raise InputError(f"{node} gives {len(node.writes)} result(s), not {len(results)}")
+
+        def give_results() -> None:
+            # In a loop, the next trip runs the node again.
+            del frame._kernels[node]
+            for index, value in zip(node.writes, results):
+                frame.overwrite(index, value)
+
+        frame._kernels[node] = BoundKernel(_StandIn([], [], give_results))
+
+    def explain(self, position: Sequence[int]) -> list[tuple[str, str]]:
+        """How one element of a convolution's or a fully connected layer's result comes about."""
+        if not hasattr(self.node.kernel, "explain"):
+            raise UnsupportedError(f"{self.node} is no convolution or fully connected layer")
+        context = replace(self._frame.context, cache_budget=0)
+        frame = Frame(self.graph, context, self._frame._in_float64)
+        frame.tensors.update(self._read)
+        with np.errstate(all="ignore"):
+            kernel: Any = frame.configured(self.node)
+            return list(kernel.explain(tuple(position)))
 
     def __repr__(self) -> str:
         return f"<Step {'after' if self.has_run else 'before'} {self.node}>"

@@ -1,0 +1,90 @@
+"""Step through a model as pdb steps through a program. It stops before each operator runs;
+`help` lists the commands. The -c commands run first, then those of the standard input."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from luci_interp.cli.data_options import add_data_options, data_options_of, inputs_of
+from luci_interp.cli.debug.files import Workplace
+from luci_interp.cli.debug.session import Session
+from luci_interp.cli.debug.shell import Shell
+from luci_interp.cli.model_options import add_model_options, load_model, print_warnings
+from luci_interp.core import InputError
+from luci_interp.core.interpreter import Interpreter, default_arithmetic
+from luci_interp.golden.counterparts import Counterparts, sample_at
+from luci_interp.golden.data import input_files, open_samples, save_samples
+from luci_interp.golden.data.generated import DEFAULT_COUNT
+from luci_interp.golden.oracles.choice import GOLDEN_NAMES
+from luci_interp.golden.preparation import Request
+from luci_interp.golden.saving import check_destinations
+from luci_interp.loaders.detect import files_of
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="an ONNX, circle or TFLite file")
+    parser.add_argument(
+        "-c",
+        "--command",
+        action="append",
+        default=[],
+        help="a debugger command to run first; may be repeated",
+    )
+    parser.add_argument(
+        "--sample", metavar="N", type=int, default=0, help="which sample to run, from 0 on (0)"
+    )
+    golden = parser.add_argument_group("the golden")
+    golden.add_argument(
+        "--against",
+        metavar="SOURCE",
+        help="the model that is trusted, whose inputs --inputs then gives; "
+        "MODEL itself stands for its format's own runtime",
+    )
+    golden.add_argument("--golden", choices=GOLDEN_NAMES, help="what runs the source")
+    golden.add_argument(
+        "--channels-last",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="as for verify: this input or output is channels-last in MODEL",
+    )
+    add_data_options(parser)
+    add_model_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.against is None and (arguments.golden or arguments.channels_last):
+        raise InputError("--golden and --channels-last need --against")
+    model = load_model(arguments.model, arguments)
+    inputs, data = inputs_of(arguments), data_options_of(arguments)
+    if inputs is None and data.samples is None:
+        data = replace(data, samples=max(DEFAULT_COUNT, arguments.sample + 1))
+    read = [*files_of(model), *input_files(inputs), *arguments.plugin]
+    golden, source = None, model
+    if arguments.against is None:
+        samples = open_samples(model, inputs, data)
+        sample = sample_at(samples, arguments.sample)
+        values, arithmetic = sample.values, arguments.arithmetic or default_arithmetic(model)
+    else:
+        mirrored = ("golden", "channels_last", "arithmetic", "signature", "casts")
+        request = Request(inputs, data, **{name: getattr(arguments, name) for name in mirrored})
+        golden = Counterparts(model, Path(arguments.against), request, arguments.sample)
+        source, samples, sample = golden.source, golden.samples, golden.sample
+        values, arithmetic = golden.inputs, golden.settings.arithmetic
+        read += files_of(source)
+        print_warnings(golden.warnings)
+    print_warnings(samples.warnings)
+    if arguments.save_inputs is not None:
+        check_destinations([arguments.save_inputs], read)
+        save_samples(arguments.save_inputs, source, [sample])
+    new_interpreter = partial(
+        Interpreter, model, arithmetic=arithmetic, seed=data.seed, limits=data.limits
+    )
+    session = Session(model, new_interpreter, values)
+    Shell(session, golden, Workplace(read, arithmetic, data.limits)).run(
+        sample.name, arguments.command
+    )
+    return 0

@@ -1,0 +1,136 @@
+"""The commands that look at a tensor: print, stats, diff and explain."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+
+from luci_interp.cli.debug.references import Reference, shortened
+from luci_interp.cli.debug.session import Session
+from luci_interp.cli.debug.value_views import diff_lines, select, stats_lines, value_lines
+from luci_interp.core import InputError, Tensor
+from luci_interp.core.tensor_type import format_shape
+from luci_interp.golden.counterparts import Counterpart, Counterparts
+from luci_interp.golden.text import table
+from luci_interp.golden.values import real_values
+
+PRINT_WORDS = ("real", "golden", "all")
+
+
+def plain(tensor: Tensor, reference: Reference) -> Tensor:
+    if not tensor.holds_array:
+        raise InputError(f"{reference} is {tensor.describe()}, not a plain tensor")
+    return tensor
+
+
+class Inspector:
+    def __init__(self, session: Session, golden: Counterparts | None) -> None:
+        self._session, self._golden = session, golden
+
+    @property
+    def golden(self) -> Counterparts:
+        if self._golden is None:
+            raise InputError("there is no golden; start the debugger with --against SOURCE")
+        return self._golden
+
+    def print(self, reference: Reference, words: list[str]) -> Iterator[str]:
+        is_whole = "all" in words
+        if "golden" in words:
+            counterpart = self.counterpart(reference)
+            values = counterpart.values
+            yield f"'{shortened(counterpart.name)}' of {self.golden.label}, laid out as {reference} {format_shape(values.shape)}"
+            yield from value_lines(select(values, reference.selection(values.shape)), is_whole)
+            return
+        tensor = yield from self._headed(reference)
+        if not (tensor.holds_array or reference.index):
+            yield from value_lines(tensor.value, is_whole)
+            return
+        values = plain(tensor, reference).data
+        values = real_values(values, tensor.type) if "real" in words else values
+        yield from value_lines(select(values, reference.selection(values.shape)), is_whole)
+
+    def stats(self, reference: Reference) -> Iterator[str]:
+        tensor = plain((yield from self._headed(reference)), reference)
+        yield from stats_lines(tensor, reference.selection(tensor.shape))
+
+    def diff(self, reference: Reference) -> Iterator[str]:
+        if not reference.index and (later := self.stand_in(reference)) != reference:
+            yield self.excuse(reference, later)
+            reference = later
+        counterpart = self.counterpart(reference)
+        tensor = plain((yield from self._headed(reference)), reference)
+        selection = reference.selection(tensor.shape)
+        yield f"against '{shortened(counterpart.name)}' of {self.golden.label}"
+        yield from diff_lines(tensor.data, counterpart, selection)
+
+    def explain(self, reference: Reference) -> Iterator[str]:
+        node = reference.scope.graph.producers.get(reference.tensor)
+        if node is None or not hasattr(node.kernel, "explain"):
+            raise InputError(
+                f"{reference} is no result of a convolution or a fully connected layer"
+            )
+        step = self._session.step_of(reference.scope, node)
+        shape = step.outputs[0].shape
+        position = tuple(item for item in reference.selection(shape) if isinstance(item, int))
+        if len(position) < len(shape):
+            example = format_shape((0,) * len(shape))
+            raise InputError(
+                f"name one element of {format_shape(shape)}, as in `explain Y{example}`"
+            )
+        rows = step.explain(position)
+        ahead = "" if reference.scope.has_run(node) else ", computed ahead"
+        yield f"{reference} at {format_shape(position)}, from {node}{ahead}"
+        if any(
+            edit.place.node is node and edit.tensor == reference.tensor
+            for edit in self._session.edits
+        ):
+            rows.append(("set to", str(step.outputs[0].data[position])))
+        if step.outputs[0].is_quantized:
+            real = real_values(step.outputs[0].data, step.outputs[0].type)
+            rows.append(("real value", f"{real[position]:.7g}"))
+        if self._has_counterpart(reference):
+            values = self.counterpart(reference).values
+            rows += [("golden", f"{values[position]:.7g}")] if values.shape == shape else []
+        yield from (f"  {line}" for line in table(rows).splitlines())
+
+    def counterpart(self, reference: Reference) -> Counterpart:
+        later = self.stand_in(reference)
+        if later != reference:
+            raise InputError(self.excuse(reference, later))
+        return self.golden.of(reference.tensor)
+
+    def stand_in(self, reference: Reference) -> Reference:
+        """The tensor if it has a counterpart, else the first after it that depends on it and has."""
+        golden, graph = self.golden, reference.scope.graph
+        if graph is not self._session.model.graph:
+            raise InputError("the golden has no values for the tensors inside a subgraph")
+        if self._has_counterpart(reference):
+            return reference
+        reached = {reference.tensor}
+        for node, _ in graph.schedule if reference.tensor in graph.producers else ():
+            if not reached.isdisjoint(node.reads):
+                reached.update(node.writes)
+                for tensor in (each for each in node.writes if golden.name_of(each) is not None):
+                    return Reference(reference.scope, tensor)
+        raise InputError(f"{reference} has no counterpart in {golden.label}")
+
+    def excuse(self, reference: Reference, later: Reference) -> str:
+        producer = later.scope.graph.producers[later.tensor]
+        return (
+            f"{reference} has no counterpart; the next that has is #{later.tensor}, of {producer}"
+        )
+
+    def _has_counterpart(self, reference: Reference) -> bool:
+        is_outermost = reference.scope.graph is self._session.model.graph
+        golden = self._golden
+        return is_outermost and golden is not None and golden.name_of(reference.tensor) is not None
+
+    def _headed(self, reference: Reference) -> Generator[str, None, Tensor]:
+        """Yields a line that says which tensor this is, and returns the tensor."""
+        tensor, ahead = self._session.fetch(reference.scope, reference.tensor)
+        if tensor.holds_array:
+            reference.selection(tensor.shape)
+        remarks = [str(tensor.quantization)] if tensor.quantization else []
+        if ahead is not None:
+            remarks.append("computed ahead")
+        yield f"{reference} {tensor.describe()}" + (f" ({'; '.join(remarks)})" if remarks else "")
+        return tensor

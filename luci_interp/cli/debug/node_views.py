@@ -1,0 +1,189 @@
+"""How a stop, the stack and the list of operators are shown."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, is_dataclass
+
+from luci_interp.cli.debug.references import Reference, aliases_of, shortened
+from luci_interp.cli.debug.replay import Place, is_bypassed
+from luci_interp.cli.debug.session import Scope, Session, Stop
+from luci_interp.core import CheckError, Graph, LuciError, Node, Tensor
+from luci_interp.golden.counterparts import Counterparts
+from luci_interp.golden.report import Finding
+from luci_interp.golden.text import counted, printable, table
+from luci_interp.kernels.control_flow import Body
+
+_WIDTH = 98
+_MOST_PORTS = 12
+_LONGEST_OPTION = 60
+
+
+def title(node: Node) -> str:
+    name = f" '{shortened(node.name)}'" if node.name else ""
+    return f"{node.index} {node.operator}{name}"
+
+
+def _placed(scope: Scope) -> str:
+    if scope.node is None:
+        return "the end of the run"
+    if not scope.graph.path:
+        return title(scope.node)
+    return f"{title(scope.node)} in {scope.graph.path}, trip {scope.trip}"
+
+
+def stop_lines(
+    session: Session, golden: Counterparts | None, is_whole: bool = False
+) -> Iterator[str]:
+    stop = session.stop
+    scope, node = stop.scope, stop.scope.node
+    # The golden knows only the outermost graph.
+    golden = golden if len(stop.scopes) == 1 else None
+    if stop.is_interrupted:
+        yield "Interrupted."
+    if stop.breakpoint:
+        yield f"Breakpoint {stop.breakpoint.number} {stop.breakpoint}"
+    yield f"> {_placed(scope)}"
+    options = " ".join(_options(node.params)) if node else ""
+    yield from (f"  {line}" for line in textwrap.wrap(options, _WIDTH, break_on_hyphens=False))
+    rows = list(_port_rows(scope, golden))
+    shown = rows if is_whole or len(rows) <= _MOST_PORTS else [*rows[: _MOST_PORTS - 2], rows[-1]]
+    yield from (f"  {line}".rstrip() for line in table(shown).splitlines())
+    if len(shown) < len(rows):
+        yield f"  and {len(rows) - len(shown)} more: `args` lists all"
+    if node is None:
+        return
+    if is_bypassed(session.edits, Place(node, scope.visit)):
+        yield "It will be skipped, as its results are set."
+    elif stop.failure or node.kernel is None:
+        yield from _failure_lines(stop.failure, node)
+    if golden is not None:
+        yield from _suspicion_lines(node, golden.diagnosis.findings)
+
+
+def _options(params: object) -> Iterator[str]:
+    """Those that have a value, with the fields of a window or the like among the others."""
+    if isinstance(params, Body):
+        return
+    if not is_dataclass(params):
+        yield "" if params is None else _option(params)
+        return
+    for name, value in ((each.name, getattr(params, each.name)) for each in fields(params)):
+        if is_dataclass(value):
+            yield from _options(value)
+        elif value is not None and not (isinstance(value, tuple) and not value):
+            yield f"{name}={_option(value)}"
+
+
+def _option(value: object) -> str:
+    if isinstance(value, tuple):
+        text = f"({','.join(map(_option, value[:_LONGEST_OPTION]))})"
+    else:
+        text = f"{value:.7g}" if isinstance(value, float) else printable(value)
+    return text if len(text) <= _LONGEST_OPTION else f"{text[:_LONGEST_OPTION]}..."
+
+
+def _port_rows(scope: Scope, golden: Counterparts | None) -> Iterator[list[str]]:
+    aliases, node = aliases_of(scope), scope.node
+    sides = {"in": node.inputs, "out": node.outputs} if node else {"out": scope.graph.outputs}
+    for side, tensors in sides.items():
+        for at, tensor in enumerate(tensors):
+            if tensor is None:
+                continue
+            letters = "Y" if side == "out" else "XWB"
+            letter = next((each for each in letters if aliases.get(each) == tensor), "")
+            kind, *remarks = _facts(scope, tensor)
+            if golden is not None and golden.is_aligned and (name := golden.name_of(tensor)):
+                is_namesake = name == scope.graph.tensors[tensor].name
+                remarks.append("golden" if is_namesake else f"golden '{shortened(name, 24)}'")
+            yield [f"{side}{at}", letter, str(Reference(scope, tensor)), kind, "; ".join(remarks)]
+
+
+def _facts(scope: Scope, index: int) -> Iterator[str]:
+    """The type, then remarks."""
+    info = scope.graph.tensors[index]
+    tensor = scope.live.get(index)
+    yield tensor.describe() if tensor else str(info.type or info.container or "?")
+    if info.constant is not None or info.is_variable:
+        yield "state" if info.is_variable else "constant"
+    if tensor and _is_like_a_shape(tensor):
+        yield f"= {tensor.data.tolist()}".replace(", ", ",")
+    if quantization := (tensor.quantization if tensor else info.type and info.type.quantization):
+        yield str(quantization)
+
+
+def _is_like_a_shape(tensor: Tensor) -> bool:
+    """Small integers are options in all but name: axes, pads, a trip count."""
+    return (
+        tensor.holds_array
+        and tensor.dtype.kind in "iub"
+        and tensor.size <= 8
+        and not tensor.is_quantized
+    )
+
+
+def _failure_lines(error: LuciError | None, node: Node) -> Iterator[str]:
+    place = f" (checked at {error.raised_at})" if isinstance(error, CheckError) else ""
+    yield f"It cannot run: {error.cause if error else node.unsupported}{place}"
+    if node.writes:
+        results = "Y" if len(node.outputs) == 1 else "each result"
+        yield f"To go past it, `set` {results}{' or mend an operand' if node.kernel else ''}."
+
+
+def _suspicion_lines(node: Node, findings: Sequence[Finding]) -> Iterator[str]:
+    for number, finding in enumerate(findings, 1):
+        indices = [suspect.index for suspect in finding.suspects]
+        if indices[:1] == [node.index]:
+            yield f"Fault {number}: {finding.cause or finding.description}."
+            yield "`diff` shows its effect, and `set Y golden` takes that out of this run."
+        elif node.index in indices and not finding.cause:
+            yield f"It is a suspect of fault {number}, after operator {indices[0]}."
+
+
+def greeting(session: Session, sample: str, golden: Counterparts | None) -> Iterator[str]:
+    model = session.model
+    yield f"{model.name}: {counted(len(model.nodes), 'operator')}, on {sample}. `help` lists the commands."
+    if golden is None or golden.obstacle:
+        return
+    places = [
+        f"{each.suspects[0].index} {each.suspects[0].operator}"
+        if each.suspects
+        else each.description
+        for each in golden.diagnosis.findings
+    ]
+    if places:
+        yield f"Against {golden.label}: {counted(len(places), 'fault')}, at {', '.join(places)}."
+    else:
+        yield f"Against {golden.label}: no faulty operator was found."
+
+
+def stack_lines(stop: Stop) -> list[str]:
+    return [f"{'>' if scope is stop.scope else ' '} {_placed(scope)}" for scope in stop.scopes]
+
+
+def list_lines(session: Session, nodes: Sequence[Node]) -> list[str]:
+    scope = session.stop.scope
+    rows = [
+        [
+            node.index,
+            ("B" if session.breakpoints.at(node) else "") + ("->" if node is scope.node else ""),
+            node.operator + ("" if node.kernel else " (unsupported)"),
+            _positions(node.inputs),
+            "=> " + _results(scope.graph, node),
+        ]
+        for node in nodes
+    ]
+    return [line.rstrip() for line in table(rows).splitlines()]
+
+
+def _positions(tensors: Sequence[int | None]) -> str:
+    words = ["-" if tensor is None else f"#{tensor}" for tensor in tensors]
+    return " ".join(words if len(words) <= 5 else [*words[:4], "..."])
+
+
+def _results(graph: Graph, node: Node) -> str:
+    if len(node.writes) != 1:
+        return _positions(node.outputs)
+    info = graph.tensors[node.writes[0]]
+    return f"#{node.writes[0]} '{shortened(info.name)}' {info.type or ''}"
