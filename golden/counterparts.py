@@ -26,6 +26,7 @@ from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.diagnosis import Diagnosis
 from luci_interp.golden.locate.layers import counterparts
 from luci_interp.golden.locate.lossy import diagnose_lossy
+from luci_interp.golden.locate.matching import Anchor
 from luci_interp.golden.locate.same_graph import check_nodes
 from luci_interp.golden.oracles.choice import Golden, choose_runtime
 from luci_interp.golden.pairing import Pairing, find_layout
@@ -79,6 +80,7 @@ class Counterparts:
         # Why faults could not be looked for, if they could not.
         self.obstacle: LuciError | None = None
         self._alignment: Alignment | None = None
+        self._anchors: dict[int, Anchor] = {}
         try:
             self._diagnose()
         except LuciError as error:
@@ -89,11 +91,9 @@ class Counterparts:
             self.warnings.append(
                 f"tensors are paired by name, as the layers could not be compared: {error}"
             )
-        self._anchors = counterparts(self._alignment) if self._alignment else {}
-        self._sources = {t: anchor.source for t, anchor in self._anchors.items()}
-        self._sources = (
-            self._output_pairs() if self._alignment else self._pairs_by_name()
-        ) | self._sources
+
+        paired = self._output_pairs() if self._alignment else self._pairs_by_name()
+        self._sources = paired | {t: anchor.source for t, anchor in self._anchors.items()}
 
     @property
     def is_aligned(self) -> bool:
@@ -147,7 +147,7 @@ class Counterparts:
         self.diagnosis = Diagnosis(findings, reproducer=alignment.reproducer)
         if self.is_lossy:
             self.diagnosis = diagnose_lossy(comparison, samples, trusts_ours)
-        self._alignment = alignment
+        self._alignment, self._anchors = alignment, counterparts(alignment)
 
     def _second_sample(self, first: Sequence[Value]) -> list[Value]:
         """Alignment needs other values of the same shapes, to see how each tensor moves."""

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,10 +14,17 @@ from luci_interp.cli.debug.files import Workplace
 from luci_interp.cli.debug.session import Session
 from luci_interp.cli.debug.shell import Shell
 from luci_interp.cli.model_options import add_model_options, load_model, print_warnings
-from luci_interp.core import InputError
+from luci_interp.core import CheckError, InputError, LuciError, Model
 from luci_interp.core.interpreter import Interpreter, default_arithmetic
 from luci_interp.golden.counterparts import Counterparts, sample_at
-from luci_interp.golden.data import input_files, open_samples, save_samples
+from luci_interp.golden.data import (
+    DataOptions,
+    Samples,
+    has_open_axes,
+    input_files,
+    open_samples,
+    save_samples,
+)
 from luci_interp.golden.data.generated import DEFAULT_COUNT
 from luci_interp.golden.oracles.choice import GOLDEN_NAMES
 from luci_interp.golden.preparation import Request
@@ -66,6 +74,8 @@ def run(arguments: argparse.Namespace) -> int:
     golden, source = None, model
     if arguments.against is None:
         samples = open_samples(model, inputs, data)
+        if inputs is None and has_open_axes(model):
+            samples = _at_sizes_that_run(model, samples, data)
         sample = sample_at(samples, arguments.sample)
         values, arithmetic = sample.values, arguments.arithmetic or default_arithmetic(model)
     else:
@@ -88,3 +98,17 @@ def run(arguments: argparse.Namespace) -> int:
         sample.name, arguments.command
     )
     return 0
+
+
+def _at_sizes_that_run(model: Model, samples: Samples, data: DataOptions) -> Samples:
+    """Many models declare an open batch axis, then reshape to a batch of 1."""
+    interpreter = Interpreter(model, limits=data.limits)
+    with suppress(LuciError):
+        try:
+            interpreter.run(samples[0].values)
+        except CheckError as error:
+            stored = open_samples(model, None, replace(data, stored_sizes=True))
+            interpreter.run(stored[0].values)
+            print_warnings([f"using a batch of 1 and the stored sizes, as others fail: {error}"])
+            return stored
+    return samples

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Console(cmd.Cmd):
 
             # Tensors' names are full of the slashes and colons at which it would split words.
             readline.set_completer_delims(" ")
-            readline.set_completer(self.complete)
+            readline.set_completer(cast(Any, self.complete))
             is_libedit = "libedit" in (readline.__doc__ or "")
             readline.parse_and_bind("bind ^I rl_complete" if is_libedit else "tab: complete")
             for line in history:

@@ -37,7 +37,8 @@ class Inspector:
         if "golden" in words:
             counterpart = self.counterpart(reference)
             values = counterpart.values
-            yield f"'{shortened(counterpart.name)}' of {self.golden.label}, laid out as {reference} {format_shape(values.shape)}"
+            layout = f"{reference} {format_shape(values.shape)}"
+            yield f"'{shortened(counterpart.name)}' of {self.golden.label}, laid out as {layout}"
             yield from value_lines(select(values, reference.selection(values.shape)), is_whole)
             return
         tensor = yield from self._headed(reference)
@@ -65,9 +66,7 @@ class Inspector:
     def explain(self, reference: Reference) -> Iterator[str]:
         node = reference.scope.graph.producers.get(reference.tensor)
         if node is None or not hasattr(node.kernel, "explain"):
-            raise InputError(
-                f"{reference} is no result of a convolution or a fully connected layer"
-            )
+            raise InputError(f"{reference} is not from a convolution or fully connected layer")
         step = self._session.step_of(reference.scope, node)
         shape = step.outputs[0].shape
         position = tuple(item for item in reference.selection(shape) if isinstance(item, int))
@@ -115,9 +114,7 @@ class Inspector:
 
     def excuse(self, reference: Reference, later: Reference) -> str:
         producer = later.scope.graph.producers[later.tensor]
-        return (
-            f"{reference} has no counterpart; the next that has is #{later.tensor}, of {producer}"
-        )
+        return f"{reference} has no counterpart; the next is #{later.tensor}, of {producer}"
 
     def _has_counterpart(self, reference: Reference) -> bool:
         is_outermost = reference.scope.graph is self._session.model.graph

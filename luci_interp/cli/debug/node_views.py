@@ -143,7 +143,8 @@ def _suspicion_lines(node: Node, findings: Sequence[Finding]) -> Iterator[str]:
 
 def greeting(session: Session, sample: str, golden: Counterparts | None) -> Iterator[str]:
     model = session.model
-    yield f"{model.name}: {counted(len(model.nodes), 'operator')}, on {sample}. `help` lists the commands."
+    size = counted(len(model.nodes), "operator")
+    yield f"{model.name}: {size}, on {sample}. `help` lists the commands."
     if golden is None or golden.obstacle:
         return
     places = [

@@ -67,7 +67,7 @@ def aliases_of(scope: Scope) -> dict[str, int]:
         first = node.operands[0] if node and node.operands else None
         found["X"] = first if first in ports.inputs and first is not None else ports.inputs[0]
     found |= _weights_and_bias(node) if node else {}
-    found |= {"Y": tensor for tensor in ports.outputs[:1]}
+    found["Y"] = next(iter(ports.outputs), None)
     found |= {f"in{at}": tensor for at, tensor in enumerate(ports.inputs)}
     found |= {f"out{at}": tensor for at, tensor in enumerate(ports.outputs)}
     return {alias: tensor for alias, tensor in found.items() if tensor is not None}

@@ -46,7 +46,7 @@ class Stop:
 
     @property
     def place(self) -> Place | None:
-        return self.scope.node and Place(self.scope.node, self.scope.visit)
+        return None if self.scope.node is None else Place(self.scope.node, self.scope.visit)
 
 
 class Fetched(NamedTuple):
@@ -111,8 +111,9 @@ class Session:
                     return replace(stop, breakpoint=hit, is_interrupted=bool(interrupts))
                 place, is_reported = run.stack[-1].place, False
             # A caller only passes on what arose in its subgraph.
-            elif place and latest.node is step.node and not is_reported:
-                if hit := self.breakpoints.tripped_by(step):
+            elif latest.node is step.node and not is_reported:
+                hit = self.breakpoints.tripped_by(step)
+                if hit and place:
                     return replace(self._stop_at(place), breakpoint=hit)
             latest = step
         return self._stop_here()

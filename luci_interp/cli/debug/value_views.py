@@ -6,6 +6,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -88,7 +89,7 @@ def _histogram(values: Array) -> list[str]:
         shares = np.arange(_BINS + 1) / _BINS
         edges = np.maximum.accumulate(distinct[0] * (1 - shares) + distinct[-1] * shares)
         counts = np.bincount(np.searchsorted(edges[1:-1], values, "right"), minlength=_BINS)
-        labels = [[f"{low:.4g}", "to", f"{high:.4g}"] for low, high in zip(edges, edges[1:])]
+        labels = [[f"{low:.4g}", "to", f"{high:.4g}"] for low, high in pairwise(edges)]
     bars = ("#" * math.ceil(_BAR_WIDTH * count / counts.max()) for count in counts)
     rows = [[*label, f"{count:,}", bar] for label, count, bar in zip(labels, counts, bars)]
     return [f"  {line}".rstrip() for line in table(rows).splitlines()]
@@ -110,11 +111,12 @@ def diff_lines(stored: Array, counterpart: Counterpart, selection: Selection) ->
         return
     if wrong is not None:
         yield _verdict(wrong, counterpart)
+        if not wrong.any():
+            yield f"max error {error.max():.2e}"
+            return
     steps = _steps(error, stored.shape, counterpart, selection)
     if not ours.dtype.hasobject and not golden.dtype.hasobject:
         yield _summary(error, relative_error(ours, golden), steps)
-    if wrong is not None and not wrong.any():
-        return
     ranking = error if wrong is None else np.where(wrong, error + np.finfo(float).tiny, 0)
     rows = []
     for flat in np.argsort(-ranking, axis=None, kind="stable")[:_WORST]:
@@ -142,12 +144,13 @@ def _errors(ours: Array, golden: Array, counterpart: Counterpart) -> tuple[Array
 
 def _verdict(wrong: Array, counterpart: Counterpart) -> str:
     tolerance = counterpart.tolerance
+    values = counted(wrong.size, "value")
     bounds = ""
     if tolerance and (tolerance.rtol or tolerance.atol):
         bounds = f"atol {tolerance.atol:.1e}, rtol {tolerance.rtol:.1e}"
     if not wrong.any():
-        return f"AGREES: all {counted(wrong.size, 'value')} within {bounds}"
-    return f"DIFFERS: {wrong.sum():,} of {counted(wrong.size, 'value')}{bounds and ' beyond ' + bounds}"
+        return f"AGREES: all {values} within {bounds}"
+    return f"DIFFERS: {wrong.sum():,} of {values}{bounds and ' beyond ' + bounds}"
 
 
 def _steps(
