@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,16 +16,29 @@ from luci_interp.core.tensor import Tensor
 from luci_interp.core.tensor_type import Value
 
 
-class _StandIn(Kernel[Callable[[], None]]):
-    """Takes a kernel's place, and calls its params instead."""
-
+class _Nothing(Kernel[None]):
     takes = gives = Arity(0)
 
     def configure(self) -> None:
         """It has no operands."""
 
     def execute(self) -> None:
-        self.params()
+        """The skipped node's results are in place already."""
+
+
+class _Skipped(BoundKernel):
+    """Takes a kernel's place for one turn."""
+
+    def __init__(self, frame: Frame, node: Node) -> None:
+        super().__init__(_Nothing([], []))
+        self._frame, self._node = frame, node
+
+    def configure(self) -> None:
+        frame, node = self._frame, self._node
+        del frame._kernels[node]
+        # If the results are gone, the run that skipped it was abandoned.
+        if not all(frame.tensor(index).is_written for index in node.writes):
+            self.kernel = frame.configured(node)
 
 
 class Step:
@@ -70,14 +83,9 @@ class Step:
             raise InputError(f"{node} has run, so it cannot be skipped")
         if len(results) != len(node.writes):
             raise InputError(f"{node} gives {len(node.writes)} result(s), not {len(results)}")
-
-        def give_results() -> None:
-            # In a loop, the next trip runs the node again.
-            del frame._kernels[node]
-            for index, value in zip(node.writes, results):
-                frame.overwrite(index, value)
-
-        frame._kernels[node] = BoundKernel(_StandIn([], [], give_results))
+        for index, value in zip(node.writes, results):
+            self.overwrite(index, value)
+        frame._kernels[node] = _Skipped(frame, node)
 
     def explain(self, position: Sequence[int]) -> list[tuple[str, str]]:
         """How one element of a convolution's or a fully connected layer's result comes about."""

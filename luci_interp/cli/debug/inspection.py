@@ -98,7 +98,7 @@ class Inspector:
         return self.golden.of(reference.tensor)
 
     def stand_in(self, reference: Reference) -> Reference:
-        """The tensor if it has a counterpart, else the first after it that depends on it and has."""
+        """The tensor if it has a counterpart, else the first that depends on it and has one."""
         golden, graph = self.golden, reference.scope.graph
         if graph is not self._session.model.graph:
             raise InputError("the golden has no values for the tensors inside a subgraph")

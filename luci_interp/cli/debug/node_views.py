@@ -6,6 +6,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, is_dataclass
 
+import numpy as np
+
 from luci_interp.cli.debug.references import Reference, aliases_of, shortened
 from luci_interp.cli.debug.replay import Place, is_bypassed
 from luci_interp.cli.debug.session import Scope, Session, Stop
@@ -85,19 +87,26 @@ def _option(value: object) -> str:
 
 
 def _port_rows(scope: Scope, golden: Counterparts | None) -> Iterator[list[str]]:
-    aliases, node = aliases_of(scope), scope.node
-    sides = {"in": node.inputs, "out": node.outputs} if node else {"out": scope.graph.outputs}
-    for side, tensors in sides.items():
-        for at, tensor in enumerate(tensors):
-            if tensor is None:
-                continue
-            letters = "Y" if side == "out" else "XWB"
-            letter = next((each for each in letters if aliases.get(each) == tensor), "")
-            kind, *remarks = _facts(scope, tensor)
-            if golden is not None and golden.is_aligned and (name := golden.name_of(tensor)):
-                is_namesake = name == scope.graph.tensors[tensor].name
-                remarks.append("golden" if is_namesake else f"golden '{shortened(name, 24)}'")
-            yield [f"{side}{at}", letter, str(Reference(scope, tensor)), kind, "; ".join(remarks)]
+    aliases = aliases_of(scope)
+    for label, tensor in _ports(scope):
+        if tensor is None:
+            continue
+        letters = "Y" if label.startswith("out") else "XWB"
+        letter = next((each for each in letters if aliases.get(each) == tensor), "")
+        kind, *remarks = _facts(scope, tensor)
+        if golden is not None and golden.is_aligned and (name := golden.name_of(tensor)):
+            is_namesake = name == scope.graph.tensors[tensor].name
+            remarks.append("golden" if is_namesake else f"golden '{shortened(name, 24)}'")
+        yield [label, letter, str(Reference(scope, tensor)), kind, "; ".join(remarks)]
+
+
+def _ports(scope: Scope) -> Iterator[tuple[str, int | None]]:
+    node = scope.node
+    if node is not None:
+        yield from ((f"in{at}", tensor) for at, tensor in enumerate(node.inputs))
+        # Attributes that the kernel takes as tensors, and what a subgraph captures.
+        yield from (("also", tensor) for tensor in node.reads if tensor not in node.inputs)
+    yield from ((f"out{at}", tensor) for at, tensor in enumerate((node or scope.graph).outputs))
 
 
 def _facts(scope: Scope, index: int) -> Iterator[str]:
@@ -107,20 +116,17 @@ def _facts(scope: Scope, index: int) -> Iterator[str]:
     yield tensor.describe() if tensor else str(info.type or info.container or "?")
     if info.constant is not None or info.is_variable:
         yield "state" if info.is_variable else "constant"
-    if tensor and _is_like_a_shape(tensor):
-        yield f"= {tensor.data.tolist()}".replace(", ", ",")
+    if tensor and _is_like_an_option(tensor):
+        yield "= " + "".join(np.array2string(tensor.data, separator=",").split())
     if quantization := (tensor.quantization if tensor else info.type and info.type.quantization):
         yield str(quantization)
 
 
-def _is_like_a_shape(tensor: Tensor) -> bool:
-    """Small integers are options in all but name: axes, pads, a trip count."""
-    return (
-        tensor.holds_array
-        and tensor.dtype.kind in "iub"
-        and tensor.size <= 8
-        and not tensor.is_quantized
-    )
+def _is_like_an_option(tensor: Tensor) -> bool:
+    """Axes, pads, a trip count or a bound."""
+    if not tensor.holds_array or tensor.is_quantized:
+        return False
+    return tensor.size <= {"i": 8, "u": 8, "b": 8, "f": 1}.get(tensor.dtype.kind, -1)
 
 
 def _failure_lines(error: LuciError | None, node: Node) -> Iterator[str]:

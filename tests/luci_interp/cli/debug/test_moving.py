@@ -62,9 +62,13 @@ def test_where_shows_the_callers_and_list_marks_the_place(debug):
     assert answers[6] == "1  at operator 2 Neg\n"
 
 
-def test_a_stop_shows_options_and_operands(debug):
+def test_a_stop_shows_options(debug):
+    assert "axis=-2" in debug("g (float[2,3] x) => (float[2,3] y) { y = Softmax<axis=-2>(x) }")[0]
+
+
+def test_a_stop_shows_operands_and_attributes_that_became_operands(debug):
     stop = debug("g (float[2,3] x) => (float[3,2] y) { y = Transpose<perm=[1,0]>(x) }")[0]
-    for part in ("> 0 Transpose", "=(1,0)", "'x'  float32[2,3]", "'y'  float32[3,2]"):
+    for part in ("> 0 Transpose", "= [1,0]", "'x'  float32[2,3]", "'y'  float32[3,2]"):
         assert part in stop
 
 
