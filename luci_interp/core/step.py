@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from luci_interp.core.binding import BoundKernel
 from luci_interp.core.errors import InputError, UnsupportedError
-from luci_interp.core.frame import BoundKernel, Frame
+from luci_interp.core.frame import Frame
 from luci_interp.core.kernel import Arity, Kernel
 from luci_interp.core.model import Graph, Node
 from luci_interp.core.tensor import Tensor
@@ -33,12 +34,14 @@ class _Skipped(BoundKernel):
         super().__init__(_Nothing([], []))
         self._frame, self._node = frame, node
 
-    def configure(self) -> None:
+    def run(self) -> None:
         frame, node = self._frame, self._node
         del frame._kernels[node]
         # If the results are gone, the run that skipped it was abandoned.
         if not all(frame.tensor(index).is_written for index in node.writes):
-            self.kernel = frame.configured(node)
+            bound = frame.bind(node)
+            bound.run()
+            self.kernel, self.is_control_flow = bound.kernel, bound.is_control_flow
 
 
 class Step:
@@ -94,8 +97,10 @@ class Step:
         context = replace(self._frame.context, cache_budget=0)
         frame = Frame(self.graph, context, self._frame._in_float64)
         frame.tensors.update(self._read)
+        bound = frame.bind(self.node)
+        bound.run()
+        kernel: Any = bound.kernel
         with np.errstate(all="ignore"):
-            kernel: Any = frame.configured(self.node)
             return list(kernel.explain(tuple(position)))
 
     def __repr__(self) -> str:

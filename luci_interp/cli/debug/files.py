@@ -106,11 +106,9 @@ class Workplace:
         values = {tensor: stop.scope.live[tensor].value for tensor in node.reads}
         if any(stop.scope.graph.tensors[tensor].is_variable for tensor in node.reads):
             raise InputError(f"{node} has state, which a case cannot hold")
-        for tensor in node.reads:
-            if (
-                stop.scope.graph.tensors[tensor].constant is not None
-                and not stop.scope.live[tensor].is_constant
-            ):
+        for tensor in {edit.tensor for edit in session.edits}.intersection(node.reads):
+            producer = stop.scope.graph.producers.get(tensor)
+            if tensor not in stop.scope.graph.inputs and not (producer and producer.inputs):
                 raise InputError(f"the constant #{tensor} was `set`, but a case keeps the file's")
         result = node.writes[0]
         expected = values[result] = session.fetch(stop.scope, result).tensor.value

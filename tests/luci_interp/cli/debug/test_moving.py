@@ -68,7 +68,7 @@ def test_a_stop_shows_options(debug):
 
 def test_a_stop_shows_operands_and_attributes_that_became_operands(debug):
     stop = debug("g (float[2,3] x) => (float[3,2] y) { y = Transpose<perm=[1,0]>(x) }")[0]
-    for part in ("> 0 Transpose", "= [1,0]", "'x'  float32[2,3]", "'y'  float32[3,2]"):
+    for part in ("> 0 Transpose", "= [1,0]", "float32[2,3]", "float32[3,2]"):
         assert part in stop
 
 

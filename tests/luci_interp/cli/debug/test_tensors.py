@@ -120,6 +120,17 @@ def test_a_change_in_a_loop_is_for_its_trip(debug):
     assert last_line(answers[-1]) == "[-1. -2.]"
 
 
+def test_a_change_reaches_what_is_computed_from_constants_alone(debug):
+    model = "g (float[1] x) => (float[1] y) <float k = {2}> { a = Neg(k) b = Neg(a) y = Mul(x, b) }"
+    answers = debug(model, "set a 5", "p y", "n", "set k 1", "unset 1", "c", "p", x=[1])
+    assert [last_line(answers[at]) for at in (2, 7)] == ["[-5.]", "[1.]"]
+
+
+def test_a_reproducer_is_refused_where_it_would_mislead(debug):
+    assert "was `set`" in debug(CHAIN, "n", "set k 1", "save reproducer case")[3]
+    assert "save its caller" in debug(LOOP, "s 2", "save reproducer case")[2]
+
+
 def test_a_reproducer_holds_the_values_of_this_run(debug):
     debug(CHAIN, "set Y 3", "n", "save reproducer case", x=X)
     assert [node.op_type for node in onnx.load("case/model.onnx").graph.node] == ["Mul"]
