@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from luci_interp.core import Array, LuciError, Model, TensorType, Value
+from luci_interp.core.model import Signature
 from luci_interp.golden.oracles.base import Oracle, OracleError, shared_child
 from luci_interp.golden.oracles.litert_faults import known_fault
 from luci_interp.loaders.circle.relabel import as_tflite
