@@ -73,10 +73,12 @@ class Counterparts:
         self.samples = self._prepared.samples
         self.sample = sample_at(self.samples, position)
         self.inputs = comparison.pairing.converted_inputs(self.sample.values)
-        self.is_lossy = comparison.mode == "lossy"
+        self._is_lossy = comparison.mode == "lossy"
         self.label = comparison.golden.name if comparison.mode == "runtime" else self.source.name
         self.warnings = list(comparison.pairing.warnings)
         self.diagnosis = Diagnosis()
+        # Judged only in an exact conversion.
+        self.outputs_agree: bool | None = None
         # Why faults could not be looked for, if they could not.
         self.obstacle: LuciError | None = None
         self._alignment: Alignment | None = None
@@ -120,7 +122,7 @@ class Counterparts:
             tolerance = Tolerance.fixed(values, kind) if is_float(values) else Tolerance()
         info = self.source.graph.tensors[source]
         real = real_values(values, info.type)
-        return Counterpart(info.name, real, grid, None if self.is_lossy else tolerance)
+        return Counterpart(info.name, real, grid, None if self._is_lossy else tolerance)
 
     def _ask_golden(self, source: int, declared: TensorType | None) -> Array:
         given = dict(zip(self.source.graph.inputs, self.sample.values))
@@ -139,13 +141,14 @@ class Counterparts:
             return
         result = check_sample(comparison, values)
         failed = [t for t, found in zip(comparison.targets, result.measures) if not found.agrees]
+        self.outputs_agree = None if self._is_lossy else not failed
         trusts_ours = not (result.disputes_golden or self.source.unsupported)
         samples = [values, self._second_sample(values)]
         alignment = Alignment(comparison, samples, trusts_ours)
-        alignment.find_faults(() if self.is_lossy else failed)
+        alignment.find_faults(() if self._is_lossy else failed)
         findings = [fault.finding for fault in alignment.faults]
         self.diagnosis = Diagnosis(findings, reproducer=alignment.reproducer)
-        if self.is_lossy:
+        if self._is_lossy:
             self.diagnosis = diagnose_lossy(comparison, samples, trusts_ours)
         self._alignment, self._anchors = alignment, counterparts(alignment)
 

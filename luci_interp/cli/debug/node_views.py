@@ -160,9 +160,12 @@ def greeting(session: Session, sample: str, golden: Counterparts | None) -> Iter
         for each in golden.diagnosis.findings
     ]
     if places:
-        yield f"Against {golden.label}: {counted(len(places), 'fault')}, at {', '.join(places)}."
+        found = f"{counted(len(places), 'fault')}, at {', '.join(places)}"
+        caveat = ", though the outputs agree on this sample" if golden.outputs_agree else ""
     else:
-        yield f"Against {golden.label}: no faulty operator was found."
+        found = "no faulty operator was found"
+        caveat = ", but the outputs differ" if golden.outputs_agree is False else ""
+    yield f"Against {golden.label}: {found}{caveat}."
 
 
 def stack_lines(stop: Stop) -> list[str]:

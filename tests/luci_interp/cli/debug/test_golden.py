@@ -54,6 +54,13 @@ def test_a_right_conversion_does_not_diverge(debug, examples):
     assert "EQUAL" in diff
 
 
+def test_a_fault_that_this_sample_hides_is_listed_as_such(debug):
+    source = "g (float[64] x) => (float[64] y) { y = Relu(x) }"
+    onnx.save(parse(source), "model.onnx")
+    greeting = debug(source.replace("Relu", "Abs"), flags=AGAINST, x=range(64))[0]
+    assert "1 fault, at 0 Abs, though the outputs agree on this sample" in greeting
+
+
 def test_diff_gives_coordinates_in_the_whole_tensor(debug):
     commands = [
         "diff",
