@@ -10,7 +10,7 @@ from typing import Any
 import distributed
 
 from luci_interp.core import InputError, LuciError
-from luci_interp.golden.parcel import Parcel, Pool, discard, serve, unpack
+from luci_interp.golden.parcel import Parcel, Pool, discard, receive, serve
 
 _CONNECT_SECONDS = 10
 _FIRST_WORKER_SECONDS = 120
@@ -23,7 +23,7 @@ class _Delivery(distributed.WorkerPlugin):
         self.parcel = parcel
 
     def setup(self, worker: object) -> None:
-        unpack(self.parcel)
+        receive(self.parcel)
 
     def teardown(self, worker: object) -> None:
         discard(self.parcel.key)

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from luci_interp.core import InputError
 from luci_interp.golden.isolation import Child, ChildError
-from luci_interp.golden.parcel import Parcel, Pool, open_answer, portable_kernels, serve, unpack
+from luci_interp.golden.parcel import Parcel, Pool, open_answer, portable_kernels, receive, serve
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -93,7 +93,7 @@ def _local_pool(parcel: Parcel, jobs: int) -> Iterator[Pool]:
             try:
                 if thread not in children and not closing.is_set():
                     children[thread] = Child("a worker")
-                    children[thread].call(unpack, parcel)
+                    children[thread].call(receive, parcel)
                 if closing.is_set():
                     return b""
                 return children[thread].call(serve, parcel.key, item)

@@ -63,8 +63,8 @@ _HELD: dict[str, _Held] = {}
 _OPENING = threading.Lock()
 
 
-def unpack(parcel: Parcel) -> None:
-    _HELD[parcel.key] = _Held(parcel)
+def receive(parcel: Parcel) -> None:
+    _HELD.setdefault(parcel.key, _Held(parcel))
 
 
 def discard(key: str) -> None:

@@ -18,9 +18,9 @@ from typing import Any, NamedTuple
 from luci_interp.core import InputError, LuciError, Model, UnsupportedError, Value
 from luci_interp.core.interpreter import Interpreter
 from luci_interp.golden.conformance.cases import DataSet
-from luci_interp.golden.isolation import Child, ChildError
+from luci_interp.golden.isolation import Child
 from luci_interp.golden.oracles import litert
-from luci_interp.golden.parcel import Parcel, open_answer, serve, unpack
+from luci_interp.golden.parcel import Parcel, open_answer, receive, serve
 from luci_interp.loaders import load
 from luci_interp.loaders.circle.schema import OPERATOR_CODES
 
@@ -72,7 +72,9 @@ def _run_litert(model: Model, inputs: Sequence[Any], _: str | None) -> Sequence[
     for node in model.all_nodes():
         if OPERATOR_CODES.get(node.operator, 0) < 0:
             raise UnsupportedError(f"{node} exists only in circle")
-    return litert.invoke(model.origin, inputs, model.graph.outputs, keep_all=False)
+    # Not through the oracle, which refuses what LiteRT is known to get wrong.
+    arrays = litert.invoke(model.origin, inputs, model.graph.outputs, keep_all=False)
+    return [litert._narrowed(array, port.type) for array, port in zip(arrays, model.outputs)]
 
 
 class _Runtime(NamedTuple):
@@ -86,9 +88,7 @@ class _Runtime(NamedTuple):
 
 
 RUNTIMES = {
-    REFERENCE: _Runtime(
-        _run_ours, "luci-interp", "luci_interp.loaders.onnx.reader", ("onnx", "circle", "tflite")
-    ),
+    REFERENCE: _Runtime(_run_ours, "luci-interp", "luci_interp", ("onnx", "circle", "tflite")),
     "onnxruntime": _Runtime(
         _run_onnxruntime,
         "onnxruntime",
@@ -119,7 +119,7 @@ RUNTIMES = {
 @dataclass
 class PackageBackend(Backend):
     name: str
-    _child: tuple[Child, str] | None = field(default=None, repr=False)
+    _process: tuple[Child, Parcel] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.arithmetic = RUNTIMES[self.name].arithmetic
@@ -138,31 +138,26 @@ class PackageBackend(Backend):
     ) -> Sequence[Any]:
         if model.format not in RUNTIMES[self.name].formats:
             raise UnsupportedError(f"{self.name} does not read {model.format} models")
+        if self._process is None:
+            self._process = (Child(self.name), Parcel.of(_execute, self.name))
+        child, parcel = self._process
+        # The child may be new after a crash, and its imports must not count against the case.
+        child.call(_prepare, parcel, RUNTIMES[self.name].module, model.format)
         request = pickle.dumps((model.origin, data_set.inputs, arithmetic, timeout))
-        try:
-            child, key = self._child or self._start()
-            answer = child.call(serve, key, request, timeout=timeout)
-        except ChildError:
-            self.close()
-            raise
-        return list(open_answer(answer))
-
-    def _start(self) -> tuple[Child, str]:
-        child, parcel = Child(self.name), Parcel.of(_execute, self.name)
-        self._child = (child, parcel.key)
-        child.call(unpack, parcel)
-        # Importing must not count against the first case's time.
-        child.call(_import, RUNTIMES[self.name].module)
-        return self._child
+        return list(open_answer(child.call(serve, parcel.key, request, timeout=timeout)))
 
     def close(self) -> None:
-        if self._child is not None:
-            self._child[0].close()
-            self._child = None
+        if self._process is not None:
+            self._process[0].close()
+            self._process = None
 
 
-def _import(module: str) -> None:
+def _prepare(parcel: Parcel, module: str, format: str) -> None:
+    receive(parcel)
     importlib.import_module(module)
+    reader = "onnx" if format == "onnx" else "circle"
+    importlib.import_module(f"luci_interp.loaders.{reader}.reader")
+    importlib.import_module(f"luci_interp.loaders.{reader}.registry").table()
 
 
 def _execute(name: str, request: tuple[Path | bytes, Sequence[Value], str | None, float]) -> Any:
