@@ -18,6 +18,8 @@ def show(browser, tmp_path):  # noqa: F811
         browser.get(path.as_uri())
         return browser
 
+    # A click can return before the page has followed it.
+    browser.implicitly_wait(10)
     yield open_markup
     assert browser.get_log("browser") == []
 
@@ -51,6 +53,15 @@ def test_the_plot_names_the_layer_under_the_pointer_and_leads_to_its_row(page):
     assert page.find_element(CSS, "#plot output").text.startswith("10 ADD · own 1.00e-03")
     ActionChains(page).click().perform()
     assert page.find_element(CSS, "tr:target td").text == "10"
+
+
+def test_a_mark_brings_its_row_of_a_long_table_into_view(show):
+    layers = [layer(at, verdict="fail" if at == 1500 else "pass") for at in range(2000)]
+    page = show(render_page(report(layers=layers)))
+    page.find_element(CSS, "#plot a circle").click()
+    row, box = (page.find_element(CSS, each) for each in ("tr:target", ".long"))
+    assert row.get_attribute("id") == "layer-1500"
+    assert 0 < row.rect["y"] - box.rect["y"] < box.rect["height"]
 
 
 def test_long_names_do_not_widen_a_narrow_window(show):
