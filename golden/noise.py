@@ -9,8 +9,9 @@ import numpy as np
 from luci_interp.core import Array, DataType
 from luci_interp.golden import roles
 from luci_interp.golden.oracles.ours import Written
-from luci_interp.golden.values import is_float
+from luci_interp.golden.values import is_float, rms
 
+_FEW = 8
 _HALF_ULP = {
     DataType.FLOAT32: 2.0**-24,
     DataType.FLOAT16: 2.0**-11,
@@ -35,7 +36,15 @@ def runtime_error(written: Written) -> Array | None:
         # NumPy sums pairwise, which is far more accurate than one term after another.
         growth = math.sqrt(operand.size / result.size) / 4
         return max(unit, _HALF_ULP[DataType.FLOAT32] * growth) * magnitude
-    return unit * magnitude if roles.has_role(node.kernel, roles.WEIGHS) else None
+    if roles.has_role(node.kernel, roles.WEIGHS) and operand is not None:
+        weights = written.frame.tensor(node.operands[1])
+        terms = math.sqrt(operand.size * weights.size / result.size)
+        # A sum's error follows its partial sums, which a few results may understate by chance.
+        scale = rms(result)
+        if result.size < _FEW and is_float(operand.data) and is_float(weights.data):
+            scale = max(scale, math.sqrt(terms) * rms(operand.data) * rms(weights.data))
+        return unit * magnitude + _HALF_ULP[DataType.FLOAT32] * scale * math.sqrt(terms) / 5
+    return None
 
 
 class Jitter:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -62,10 +63,10 @@ class Pairing:
         self.source, self.converted = source, converted
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        self._channels_last = set(channels_last)
+        self.channels_last = set(channels_last)
         self.inputs = sorted(self._pair("input"), key=lambda link: link.converted)
         self.outputs = self._pair("output")
-        for name in self._channels_last.difference(self._all_names()):
+        for name in self.channels_last.difference(self._all_names()):
             raise InputError(f"--channels-last: neither model has an input or output '{name}'")
         self._check_all_inputs_are_fed()
         self._input_orders = {link: self._input_order(link) for link in self.inputs}
@@ -100,6 +101,13 @@ class Pairing:
                 if not (-8 < low < -2.5 and 2.5 < high < 8):
                     ranges[link.source] = (low, high)
         return ranges
+
+    def with_inputs_swapped(self, a: int, b: int) -> Pairing:
+        swapped = copy.copy(self)
+        swapped.inputs = links = list(self.inputs)
+        links[a], links[b] = replace(links[a], source=links[b].source), replace(links[b], source=links[a].source)
+        swapped._input_orders = dict(zip(links, self._input_orders.values()))
+        return swapped
 
     def fixed_shapes(self) -> dict[int, Shape]:
         """Sizes for the source's open inputs, where the converted model has fixed them."""
@@ -190,7 +198,7 @@ class Pairing:
                 f"output '{p.info.name}' is not in the source: unchecked" for p in extra
             ]
         return [
-            Link(a, b, not self._channels_last.isdisjoint(ours[a].names + theirs[b].names))
+            Link(a, b, not self.channels_last.isdisjoint(ours[a].names + theirs[b].names))
             for a, b in sorted(pairs.items())
         ]
 

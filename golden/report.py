@@ -158,6 +158,11 @@ class Report:
     def __repr__(self) -> str:
         return f"<Report {self.verdict}: {self.summary!r}>"
 
+    def _repr_html_(self) -> str:
+        from luci_interp.golden.page import notebook_html
+
+        return notebook_html(self)
+
 
 def _plain(value: Any) -> Any:
     if is_dataclass(value):

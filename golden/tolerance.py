@@ -102,7 +102,7 @@ class Tolerance:
 
 
 def _typical(magnitude: Array) -> float:
-    """A size on the small side of the nonzero elements: half of a masked tensor may be huge."""
+    """A size on the small side of the nonzero elements: most of a masked tensor may be huge."""
     some = magnitude.ravel()[:: 1 + magnitude.size // 997]
     some = np.sort(some[np.isfinite(some) & (some > 0)])
-    return float(some[some.size // 4]) if some.size else 0.0
+    return float(min(some[some.size // 4], 100 * some[some.size // 50])) if some.size else 0.0

@@ -18,12 +18,13 @@ from luci_interp.golden.data import DataOptions, Samples, open_samples
 from luci_interp.golden.flips import check_sample
 from luci_interp.golden.locate.diagnosis import Diagnosis, Reproducer, as_warning
 from luci_interp.golden.locate.exact import diagnose_exact
+from luci_interp.golden.locate.interface import interface_cause
 from luci_interp.golden.locate.lossy import diagnose_lossy
 from luci_interp.golden.locate.non_finite import first_non_finite
 from luci_interp.golden.locate.same_graph import check_nodes
 from luci_interp.golden.measure import Sketch, Total
 from luci_interp.golden.parallel import ordered_map
-from luci_interp.golden.report import FileRecord, Report, Suspect, Verdict
+from luci_interp.golden.report import FileRecord, Finding, Report, Suspect, Verdict
 from luci_interp.golden.text import counted, progress
 from luci_interp.golden.verdict import Gates, Judgement, is_saturated_over_agreeing_layers, judge
 
@@ -166,7 +167,12 @@ class Verification:
             trusts_ours = True
         if comparison.mode == "lossy":
             return diagnose_lossy(comparison, samples, trusts_ours)
-        return diagnose_exact(comparison, samples, judgement.failed, trusts_ours)
+        diagnosis = diagnose_exact(comparison, samples, judgement.failed, trusts_ours)
+        first = next(iter(diagnosis.findings), Finding([], [], None, "the outputs differ"))
+        is_explained = len(diagnosis.findings) == 1 and first.cause
+        if judgement.failed and not is_explained and (cause := interface_cause(comparison, samples[0])):
+            diagnosis.findings = [replace(first, cause=cause)]
+        return diagnosis
 
     def _diagnose_same_graph(self, judgement: Judgement, position: int) -> Diagnosis:
         comparison = self._comparison

@@ -88,6 +88,10 @@ def verify(
         )
     if json is not None:
         save_text(json, report.to_json())
+    if html is not None:
+        from luci_interp.golden.page import render_page
+
+        save_text(html, render_page(report))
     return report
 
 

@@ -91,7 +91,7 @@ def arrangements(origin: Shape, target: Shape) -> list[Arrangement]:
 def ranked(golden: Array, actual: Array) -> list[tuple[float, Arrangement]]:
     """Each arrangement of `golden` with its distance from `actual`, nearest first.
 
-    The distance, taken on a few elements, is 0 for equal tensors and about 1 for unrelated ones.
+    The distance, taken on a few elements, runs from 0, for equal tensors, to 1.
     """
     options, places, origins = _probed(golden.shape, actual.shape)
     theirs = _tamed(actual[np.unravel_index(places, actual.shape)] if actual.ndim else actual[None])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from luci_interp.core import Array, LuciError
 from luci_interp.golden import roles
 from luci_interp.golden.locate import lanes as lanes_of
-from luci_interp.golden.locate.arrangement import ranked
+from luci_interp.golden.locate.arrangement import arrangements, ranked
 from luci_interp.golden.locate.matching import Anchor
 from luci_interp.golden.locate.walk import Walk
 
@@ -18,6 +18,9 @@ from luci_interp.golden.locate.walk import Walk
 # to follow after each replacement.
 _MOST_TRIED, _MOST_LOOKALIKES, _HORIZON = 48, 16, 24
 _MOST_UPSTREAM, _FARTHEST_TRANSPOSE = 8, 40
+
+# Unrelated tensors are about 0.7 apart.
+_ALIKE = 0.5
 
 _ELEMENTWISE: roles.Role = frozenset({"Elementwise"})
 
@@ -113,11 +116,13 @@ class Frontier:
         reference = self._reference
         sized = reference.of_size(arrays[0].size, self._walk.near[tensor])
         lost = [source for source in sized if source not in self._found][:_MOST_LOOKALIKES]
-        rankings = {source: ranked(reference.array(source), arrays[0]) for source in lost}
-        likeliest = sorted(lost, key=lambda source: rankings[source][0][0])[:3]
-        guesses = [Anchor(source, rankings[source][0][1]) for source in likeliest]
-        for source in lost[:4]:
-            plain = [option for _, option in rankings[source] if option.keeps_axes]
+        nearest = {source: ranked(reference.array(source), arrays[0])[0] for source in lost}
+        alike = [source for source in lost if nearest[source][0] < _ALIKE]
+        likeliest = sorted(alike, key=lambda source: nearest[source][0])[:3]
+        guesses = [Anchor(source, nearest[source][1]) for source in likeliest]
+        for source in lost[:5]:
+            options = arrangements(reference.shapes[source], arrays[0].shape)
+            plain = [option for option in options if option.keeps_axes] or options[:1]
             guesses += [Anchor(source, option) for option in plain[:6]]
         return list(dict.fromkeys(guesses))
 

@@ -10,6 +10,7 @@ import numpy as np
 from luci_interp.core import Array, LuciError
 from luci_interp.golden import roles
 from luci_interp.golden.locate import lanes as lanes_of
+from luci_interp.golden.locate.arrangement import ranked
 from luci_interp.golden.locate.fits import Fitter, fit_order
 from luci_interp.golden.locate.frontier import Breach
 from luci_interp.golden.locate.lanes import SAMPLES
@@ -48,14 +49,9 @@ class Trials:
         self._walk, self._breach = walk, breach
         self._suspects = ranked_suspects(walk, breach)[:_MOST_TRIED_OPERATIONS] + breach.after[:8]
         self._paths: dict[tuple[int, int], list[int]] = {}
-        self._witness_golden: Array | None = None
-        self._good_enough = np.inf
         arrays = lanes_of.numbers(walk.lanes(breach.witness))
-        unmended = self._judged(arrays)
-        if arrays and unmended and unmended.arrangement.target == arrays[0].shape:
-            self._witness_golden = walk.matcher.golden(unmended)[0]
-            # The floor is for a first sample that the fault does not touch.
-            self._good_enough = max(0.9 * relative_error(arrays[0], self._witness_golden), 1e-4)
+        # The floor is for a first sample that the fault does not touch.
+        self._good_enough = max(0.9 * self._rough_error(arrays[0]), 1e-4) if arrays else np.inf
 
     def find_repair(self) -> tuple[int, Repair] | None:
         breach = self._breach
@@ -100,23 +96,33 @@ class Trials:
     def _works(self, at: int, operation: Operation) -> bool:
         witness = self._breach.witness
         glance = self._outcome(at, operation, witness, 1)
-        if glance is None:
-            return False
-        golden = self._witness_golden
-        if golden is not None and (
-            glance[0].shape != golden.shape or relative_error(glance[0], golden) > self._good_enough
-        ):
+        if glance is None or self._rough_error(glance[0]) > self._good_enough:
             return False
         anchor = self._judged(self._outcome(at, operation, witness, None))
         return anchor is not None and anchor.agrees
 
-    def _judged(self, arrays: list[Array] | None) -> Anchor | None:
+    def _counterpart(self, array: Array) -> Anchor | None:
+        """The witness's, for this value of it. Only an output's arrangement is fixed."""
         walk, breach = self._walk, self._breach
-        if arrays is None:
+        if breach.witness_anchor is None:
+            return walk.goal(breach.witness, array.shape) if breach.witness in walk.goals else None
+        source = breach.witness_anchor.source
+        if array.shape != breach.witness_anchor.arrangement.target:
             return None
-        if breach.witness_anchor is not None:
-            return walk.matcher.judge(breach.witness, arrays, breach.witness_anchor)
-        return walk.goal_anchor(breach.witness, arrays) if breach.witness in walk.goals else None
+        return Anchor(source, ranked(walk.reference.array(source), array)[0][1])
+
+    def _rough_error(self, first_sample: Array) -> float:
+        anchor = self._counterpart(first_sample)
+        if anchor is None:
+            return np.inf
+        golden = anchor.arrangement.apply(self._walk.reference.array(anchor.source))
+        return relative_error(first_sample, golden)
+
+    def _judged(self, arrays: list[Array] | None) -> Anchor | None:
+        anchor = self._counterpart(arrays[0]) if arrays else None
+        if arrays is None or anchor is None:
+            return None
+        return self._walk.matcher.judge(self._breach.witness, arrays, anchor)
 
     def _outcome(
         self, at: int, operation: Operation, tensor: int, count: int | None

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Array
+from luci_interp.core import Array, Shape
 from luci_interp.golden.locate import lanes as lanes_of
 from luci_interp.golden.locate.arrangement import Arrangement
 from luci_interp.golden.locate.lanes import Lanes
@@ -113,16 +113,17 @@ class Walk:
                 values.update(results)
                 yield from results.items()
 
-    def goal_anchor(self, tensor: int, arrays: list[Array]) -> Anchor | None:
-        """An output against its goal, agreeing or not. None if the shapes do not fit."""
+    def goal(self, tensor: int, shape: Shape) -> Anchor | None:
+        """What an output of this shape must be. None if the shapes do not fit."""
         goal = self.goals[tensor]
-        shape = self.reference.shapes.get(goal.source)
-        order = None if shape is None else find_layout(shape, arrays[0].shape, goal.is_forced)
-        if shape is None or order is None:
-            return None
-        return self.matcher.judge(
-            tensor, arrays, Anchor(goal.source, Arrangement.transposing(shape, order))
-        )
+        theirs = self.reference.shapes[goal.source]
+        order = find_layout(theirs, shape, goal.is_forced)
+        return None if order is None else Anchor(goal.source, Arrangement.transposing(theirs, order))
+
+    def goal_anchor(self, tensor: int, arrays: list[Array]) -> Anchor | None:
+        """An output against its goal, agreeing or not."""
+        goal = self.goal(tensor, arrays[0].shape)
+        return goal and self.matcher.judge(tensor, arrays, goal)
 
     def match(self, tensor: int, arrays: list[Array], near: int) -> Anchor | None:
         if tensor in self.goals:
