@@ -149,6 +149,16 @@ class Total:
             self.worst, self.worst_position, self.worst_name = new, position, name
         self.see(new.sketch)
 
+    @property
+    def is_noisy(self) -> bool:
+        """Whether it differs by more than the cap allows, even beside the other samples' values.
+
+        A lone figure can be near zero in one sample, and then be mostly noise there.
+        """
+        size = math.sqrt(self.sum.sums[0] / max(1, self.sum.counts[1]))
+        cap = self.worst.tolerance.cap if self.worst else 0
+        return self.failures > 0 and (self.sum.max_abs_error or 0) > cap * size
+
     def see(self, sketch: Sketch | None) -> None:
         if self.sum.sketch is None:
             self.sum.sketch = sketch

@@ -105,7 +105,10 @@ class Pairing:
     def with_inputs_swapped(self, a: int, b: int) -> Pairing:
         swapped = copy.copy(self)
         swapped.inputs = links = list(self.inputs)
-        links[a], links[b] = replace(links[a], source=links[b].source), replace(links[b], source=links[a].source)
+        links[a], links[b] = (
+            replace(links[a], source=links[b].source),
+            replace(links[b], source=links[a].source),
+        )
         swapped._input_orders = dict(zip(links, self._input_orders.values()))
         return swapped
 

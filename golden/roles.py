@@ -34,7 +34,7 @@ APPROXIMATED: Role = frozenset(
     | {"Sin", "Cos", "Log", "LogSoftmax", "LSTM", "GRU", "RNN"}
 )
 # Their rounding depends on the order of a long sum.
-WEIGHS: Role = frozenset({"Conv", "ConvTranspose", "MatMul", "Gemm", "FullyConnected"})
+WEIGHS: Role = frozenset({"Conv", "DepthwiseConv2D", "ConvTranspose", "MatMul", "Gemm", "FullyConnected"})
 SUMS: Role = frozenset({"Reduction", "GlobalAveragePool"})
 
 

@@ -49,6 +49,8 @@ class Tolerance:
     basis: str = "exact"
     # What the noise would justify without the cap. An error up to this proves nothing.
     uncapped_atol: float = 0.0
+    # As a share of the tensor's size.
+    cap: float = 0.0
 
     @classmethod
     def fixed(cls, golden: Array, element_type: DataType) -> Tolerance:
@@ -70,7 +72,7 @@ class Tolerance:
             unexplained = NOISE_MULTIPLE * np.abs(noise) - rtol * magnitude
         atol = float(np.max(unexplained, initial=0, where=np.isfinite(unexplained)))
         atol = max(atol, rtol / 4 * _typical(magnitude))
-        return cls(rtol, min(atol, cap * max(largest(magnitude), least_scale)), "model", atol)
+        return cls(rtol, min(atol, cap * max(largest(magnitude), least_scale)), "model", atol, cap)
 
     def for_one_layer(self) -> Tolerance:
         """For pairing tensors, where missing a pair costs more than a loose one."""

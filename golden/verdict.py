@@ -95,7 +95,7 @@ def _decide(comparison: Comparison, total: Total, is_by_chance: bool) -> tuple[V
             return "fail", f"has NaN or infinity on one side only, in {unmatched:,} values"
     elif total.clear_failures:
         return "fail", None
-    elif total.failures:
+    elif total.is_noisy:
         return "inconclusive", "differs, but by no more than the source's own large rounding noise"
     if elements and not finite:
         return "inconclusive", "is all NaN or infinity on both sides"
@@ -115,7 +115,7 @@ def _figures(comparison: Comparison, target: Target, total: Total) -> OutputResu
         total.sum.sqnr_db,
         None if is_lossy or worst.mismatch else ToleranceUsed(used.rtol, used.atol, used.basis),
         total.worst_name,
-        0 if is_lossy else total.failures,
+        0 if is_lossy else total.clear_failures,
         comparison.converted.graph.tensors[target.converted.output].name,
         worst.layout,
         same_best / rows if rows and is_lossy else None,

@@ -170,7 +170,11 @@ class Verification:
         diagnosis = diagnose_exact(comparison, samples, judgement.failed, trusts_ours)
         first = next(iter(diagnosis.findings), Finding([], [], None, "the outputs differ"))
         is_explained = len(diagnosis.findings) == 1 and first.cause
-        if judgement.failed and not is_explained and (cause := interface_cause(comparison, samples[0])):
+        if (
+            judgement.failed
+            and not is_explained
+            and (cause := interface_cause(comparison, samples[0]))
+        ):
             diagnosis.findings = [replace(first, cause=cause)]
         return diagnosis
 

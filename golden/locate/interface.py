@@ -24,11 +24,18 @@ def interface_cause(comparison: Comparison, inputs: Sequence[Value]) -> str | No
     return None
 
 
-def _other_pairings(comparison: Comparison, inputs: Sequence[Value]) -> Iterator[tuple[str, Pairing]]:
+def _other_pairings(
+    comparison: Comparison, inputs: Sequence[Value]
+) -> Iterator[tuple[str, Pairing]]:
     source, given = comparison.source, comparison.pairing
     outputs = dict(zip(comparison.runtimes.golden.wanted, comparison.runtimes.golden.run(inputs)))
-    ports = {**dict(zip(source.graph.inputs, inputs)), **{t: outputs.get(t) for t in source.graph.outputs}}
-    cubes = [source.graph.tensors[tensor].name for tensor, value in ports.items() if _is_cube(value)]
+    ports = {
+        **dict(zip(source.graph.inputs, inputs)),
+        **{t: outputs.get(t) for t in source.graph.outputs},
+    }
+    cubes = [
+        source.graph.tensors[tensor].name for tensor, value in ports.items() if _is_cube(value)
+    ]
     for count in range(len(cubes), 0, -1):
         for names in itertools.combinations(cubes, count):
             flags = " ".join(f"--channels-last {name}" for name in names)

@@ -98,6 +98,8 @@ class Repairs:
             operation.params, [each.params for each in self._nearby]
         ):
             cause = _instead(change.option, change.old, change.new)
+            if change.option.startswith("transpose_"):
+                cause = f"an operand is transposed: {cause}"
             yield _saying(cause, replace(operation, params=change.params))
 
     def axis_orders(self, at: int) -> Iterator[Repair]:

@@ -118,7 +118,9 @@ class Walk:
         goal = self.goals[tensor]
         theirs = self.reference.shapes[goal.source]
         order = find_layout(theirs, shape, goal.is_forced)
-        return None if order is None else Anchor(goal.source, Arrangement.transposing(theirs, order))
+        return (
+            None if order is None else Anchor(goal.source, Arrangement.transposing(theirs, order))
+        )
 
     def goal_anchor(self, tensor: int, arrays: list[Array]) -> Anchor | None:
         """An output against its goal, agreeing or not."""

@@ -63,7 +63,10 @@ def test_names_decide_before_positions():
 
 
 def test_positions_decide_when_no_name_matches():
-    assert luci.verify(SOURCE, two_outputs("c d", "r s", "r = Sub(c, d)  s = Mul(c, d)")).verdict == "pass"
+    assert (
+        luci.verify(SOURCE, two_outputs("c d", "r s", "r = Sub(c, d)  s = Mul(c, d)")).verdict
+        == "pass"
+    )
 
 
 def test_swapped_outputs_fail_with_that_as_the_cause():
@@ -88,7 +91,9 @@ def test_a_missing_output_fails_and_an_extra_one_warns():
 @pytest.mark.parametrize("shape", [[6], [3, 2], [1, 2, 3], [6, 1]])
 def test_an_output_of_another_shape_fails(shape):
     source = graph("(float[2,3] x) => (float[2,3] y)", "y = Relu(x)")
-    converted = graph(f"(float[2,3] x) => (float{shape} y)", "r = Relu(x)  y = Reshape(r, s)", s=shape)
+    converted = graph(
+        f"(float[2,3] x) => (float{shape} y)", "r = Relu(x)  y = Reshape(r, s)", s=shape
+    )
     report = luci.verify(source, converted)
     assert report.verdict == "fail"
     assert "[2,3]" in report.outputs[0].note

@@ -86,7 +86,10 @@ def test_functions_that_runtimes_approximate_do_not_fail(function, shift):
     body = f"a = Add(x, k)  s = {function}(a)  m = MatMul(s, w)  y = Add(m, x)"
     model = graph(VECTOR, body, k=np.float32(shift), w=np.full((16, 16), 100, np.float32))
     assert luci.verify(model).verdict == "pass"
-    assert luci.verify(graph(VECTOR, f"a = Add(x, k)  y = {function}(a)", k=np.float32(shift))).verdict != "fail"
+    assert (
+        luci.verify(graph(VECTOR, f"a = Add(x, k)  y = {function}(a)", k=np.float32(shift))).verdict
+        != "fail"
+    )
 
 
 def test_a_scalar_output_does_not_fail_by_bad_luck():
@@ -96,7 +99,9 @@ def test_a_scalar_output_does_not_fail_by_bad_luck():
 
 def test_a_long_sum_does_not_fail():
     body = "a = Abs(x)  y = ReduceSum<keepdims=0>(a, axes)"
-    assert luci.verify(graph("(float[50000,3] x) => (float[3] y)", body, axes=[0])).verdict == "pass"
+    assert (
+        luci.verify(graph("(float[50000,3] x) => (float[3] y)", body, axes=[0])).verdict == "pass"
+    )
 
 
 def saturated(factor):
@@ -215,7 +220,11 @@ def test_a_threshold_may_flip_too(factor, verdict):
 
 
 def test_a_source_that_we_cannot_run_gets_a_fixed_tolerance():
-    source = graph("(float[4,4] x) => (float[4,4] y)", "i = com.microsoft.Inverse(w)  y = MatMul(x, i)", w=np.eye(4, dtype=np.float32) / 2)
+    source = graph(
+        "(float[4,4] x) => (float[4,4] y)",
+        "i = com.microsoft.Inverse(w)  y = MatMul(x, i)",
+        w=np.eye(4, dtype=np.float32) / 2,
+    )
     assert luci.load(source).unsupported
 
     def converted(factor):

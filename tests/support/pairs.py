@@ -10,7 +10,8 @@ from luci_interp.loaders.circle.builder import serialize
 from luci_interp.loaders.circle.schema import OPERATOR_NAMES, binding
 
 SOURCE, CONVERTED, FAULTY = (
-    Path(examples.__file__).with_name(name) for name in ("model.onnx", "model.circle", "faulty.circle")
+    Path(examples.__file__).with_name(name)
+    for name in ("model.onnx", "model.circle", "faulty.circle")
 )
 
 
@@ -39,7 +40,9 @@ class Editable:
         self.graph = self.model.subgraphs[0]
 
     def find(self, *names):
-        codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in self.model.operatorCodes]
+        codes = [
+            max(code.builtinCode, code.deprecatedBuiltinCode) for code in self.model.operatorCodes
+        ]
         operators = enumerate(self.graph.operators)
         return [at for at, each in operators if OPERATOR_NAMES[codes[each.opcodeIndex]] in names]
 

@@ -43,7 +43,11 @@ FAULTS = {
     "count_include_pad": (2, {2: LINES[2].replace("pads", "count_include_pad=1, pads")}, {}),
     "padding": (3, {3: LINES[3].replace("1,1,1,1", "0,0,2,2")}, {}),
     "alpha": (4, {4: "e = LeakyRelu<alpha=0.3>(d)"}, {}),
-    "coordinates": (5, {5: LINES[5].replace("<", '<coordinate_transformation_mode="align_corners", ')}, {}),
+    "coordinates": (
+        5,
+        {5: LINES[5].replace("<", '<coordinate_transformation_mode="align_corners", ')},
+        {},
+    ),
     "operand order": (6, {6: "g = Sub(b, f)"}, {}),
     "wrong operand": (6, {6: "g = Sub(f, c)"}, {}),
     "wrong operator": (2, {2: LINES[2].replace("Average", "Max")}, {}),
@@ -54,7 +58,8 @@ FAULTS = {
     "bias is missing": (3, {3: LINES[3].replace(", b2", "")}, {}),
     "bias after it is missing": (8, {8: "j = MatMul(h, w3)", 9: ""}, {}),
     "mirrored along axes 2 and 3": (3, {}, changed("w2", lambda w: w[:, :, ::-1, ::-1])),
-    "transposed in axes 0 and 1": (8, {}, changed("w3", np.transpose)),
+    "operand is transposed": (8, {}, changed("w3", np.transpose)),
+    "transposed in axes 0 and 1": (3, {}, changed("w2", lambda w: w.swapaxes(0, 1))),
     "scale of 1.05 in channel 2": (3, {}, changed("w2", lambda w: w * ONE_CHANNEL)),
 }
 
@@ -84,7 +89,11 @@ def test_no_cause_is_claimed_when_no_repair_works_and_the_next_fault_is_still_fo
 
 @pytest.mark.parametrize(
     ("cause", "location"),
-    [("count_include_pad", "on the border"), ("scale of 1.05 in channel 2", "in one channel (2)"), ("operand order", "everywhere")],
+    [
+        ("count_include_pad", "on the border"),
+        ("scale of 1.05 in channel 2", "in one channel (2)"),
+        ("operand order", "everywhere"),
+    ],
 )
 def test_the_place_of_the_error_is_described(cause, location):
     _, lines, constants = FAULTS[cause]

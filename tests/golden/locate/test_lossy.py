@@ -1,0 +1,155 @@
+import numpy as np
+import onnx
+import pytest
+from onnxruntime import quantization
+
+import luci_interp as luci
+from tests.support.cli import cli
+from tests.support.pairs import SOURCE, Editable, first_suspect, graph
+from tests.support.shared_data import DATA, needs_shared_data
+
+TWINS = [
+    (f"nets/{name}_float/model.tflite", f"nets/{name}_int8/model.tflite")
+    for name in ("anomaly", "resnet", "resnet_large", "vww")
+]
+TWINS.append(("pairs/tf_transformer/model.onnx", "pairs/tf_transformer/model_int8.tflite"))
+
+
+def break_weights(model, at):
+    weights = model.constant(at, 1, np.int8)
+    weights[...] = np.roll(weights, 1, 0)
+
+
+def break_weight_scales(model, at):
+    model.operand(at, 1).quantization.scale *= 1.25
+
+
+def break_weight_zero_point(model, at):
+    model.operand(at, 1).quantization.zeroPoint += 10
+
+
+def break_result_scale(model, at):
+    model.result(at).quantization.scale *= 2
+
+
+def break_result_zero_point(model, at):
+    model.result(at).quantization.zeroPoint += 100
+
+
+def collapse_result(model, at):
+    model.result(at).quantization.scale *= 500
+
+
+@needs_shared_data
+@pytest.mark.parametrize(("source", "converted"), TWINS)
+def test_a_right_quantization_passes_with_no_flags(source, converted):
+    report = luci.verify(DATA / source, DATA / converted)
+    assert (report.verdict, report.mode) == ("pass", "lossy")
+    assert min(layer.cost_rank for layer in report.layers if layer.cost_rank) == 1
+
+
+@needs_shared_data
+@pytest.mark.parametrize(
+    "fault",
+    [
+        break_weights,
+        break_weight_scales,
+        break_weight_zero_point,
+        break_result_scale,
+        break_result_zero_point,
+        collapse_result,
+    ],
+)
+@pytest.mark.parametrize(("source", "converted"), TWINS)
+def test_a_broken_layer_fails_there(source, converted, fault):
+    model = Editable(DATA / converted)
+    at = model.find("CONV_2D", "FULLY_CONNECTED")[1]
+    fault(model, at)
+    assert first_suspect(luci.verify(DATA / source, model.to_bytes(), samples=2)) == at
+
+
+@needs_shared_data
+def test_gates_on_the_end_to_end_figures():
+    pair = [DATA / name for name in TWINS[1]]
+    assert luci.verify(*pair, min_sqnr=3, min_cosine=0.5).verdict == "pass"
+    assert "SQNR" in luci.verify(*pair, min_sqnr=60).outputs[0].note
+    assert luci.verify(*pair, min_cosine=0.999999).verdict == "fail"
+
+
+@needs_shared_data
+def test_a_quantized_reproducer_fails_until_it_is_mended(tmp_path):
+    source, converted = (DATA / name for name in TWINS[1])
+    model = Editable(converted)
+    break_weights(model, 4)
+    luci.verify(source, model.to_bytes(), reproducer=tmp_path / "case")
+    assert cli("conformance", tmp_path / "case").status == 1
+    piece = Editable(tmp_path / "case/model.tflite")
+    weights = piece.constant(piece.find("CONV_2D")[-1], 1, np.int8)
+    weights[...] = np.roll(weights, -1, 0)
+    (tmp_path / "case/model.tflite").write_bytes(piece.to_bytes())
+    assert cli("conformance", tmp_path / "case").status == 0
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self):
+        images = np.random.default_rng(5).standard_normal((8, 1, 3, 16, 20), np.float32)
+        self.feeds = iter({"image": image} for image in images)
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
+@pytest.fixture(params=["QDQ", "QOperator", "dynamic"])
+def quantized(request, tmp_path):
+    """The bundled model, through onnxruntime's quantizer."""
+    path, unsigned = tmp_path / "quantized.onnx", quantization.QuantType.QUInt8
+    source = onnx.load(SOURCE)
+    if request.param == "dynamic":
+        del source.graph.value_info[:]
+        quantization.quantize_dynamic(source, path, weight_type=unsigned)
+    else:
+        form = quantization.QuantFormat[request.param]
+        quantization.quantize_static(
+            source, path, Calibration(), form, activation_type=unsigned, weight_type=unsigned
+        )
+    return onnx.load(path)
+
+
+def test_quantized_onnx_passes_alone_and_against_its_source(quantized):
+    assert luci.verify(quantized).verdict == "pass"
+    assert luci.verify(SOURCE, quantized).verdict == "pass"
+
+
+def test_quantized_onnx_with_mirrored_weights_fails_there(quantized):
+    (stored,) = (each for each in quantized.graph.initializer if each.dims == [12, 8, 3, 3])
+    mirrored = onnx.numpy_helper.to_array(stored)[..., ::-1]
+    stored.CopyFrom(onnx.numpy_helper.from_array(mirrored, stored.name))
+    finding = luci.verify(SOURCE, quantized).findings[0]
+    assert "Conv" in finding.suspects[0].operator
+    assert "mirrored along axis 3" in finding.cause
+
+
+def test_reading_codes_on_another_scale_fails():
+    def model(scale):
+        body = "r = Relu(x)  q = QuantizeLinear(r, a)  d = DequantizeLinear(q, b)  y = Neg(d)"
+        return graph(
+            "(float[4,8] x) => (float[4,8] y)", body, a=np.float32(0.02), b=np.float32(scale)
+        )
+
+    source = graph("(float[4,8] x) => (float[4,8] y)", "r = Relu(x)  y = Neg(r)")
+    assert luci.verify(source, model(0.02)).verdict == "pass"
+    assert first_suspect(luci.verify(source, model(0.024))) == 2
+
+
+def in_float16(gain, factor=1):
+    weights = np.random.default_rng(0).standard_normal((8, 8), np.float32) * np.float32(gain)
+    signature = "(float[4,8] x) => (float[4,8] y)"
+    source = graph(signature, "m = MatMul(x, w)  y = Tanh(m)", w=weights)
+    body = "h = Cast<to=10>(x)  m = MatMul(h, w)  t = Tanh(m)  y = Cast<to=1>(t)"
+    return source, graph(signature, body, w=(weights * factor).astype(np.float16))
+
+
+def test_float16_passes_unless_it_is_wrong_or_overflows():
+    assert luci.verify(*in_float16(0.3)).verdict == "pass"
+    assert first_suspect(luci.verify(*in_float16(0.3, 1.01))) == 1
+    assert first_suspect(luci.verify(*in_float16(2e4))) == 1
