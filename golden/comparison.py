@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -58,8 +58,7 @@ class Side(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """An output, or the scores behind it, that the verdict rests on."""
 
     name: str
@@ -107,7 +106,8 @@ class Comparison:
         self.pairing, self.golden, self.mode = pairing, golden, mode
         self.source, self.converted = pairing.source, pairing.converted
         self.settings: Settings = golden.settings
-        self.targets = self._find_targets()
+        self.score_targets = list(self._score_targets())
+        self.targets = [*self._output_targets(), *(() if mode == "lossy" else self.score_targets)]
 
     def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if key != "runtimes"}
@@ -116,28 +116,20 @@ class Comparison:
     def runtimes(self) -> _Runtimes:
         return _Runtimes(self)
 
-    def _find_targets(self) -> list[Target]:
-        outputs, scores = [], []
+    def _output_targets(self) -> Iterator[Target]:
         for link in self.pairing.outputs:
             ours = Side(self.source, self.source.graph.outputs[link.source], None)
             theirs = Side(self.converted, self.converted.graph.outputs[link.converted], None)
-            if not self.golden.has(ours.output):
-                continue
-            name = self.source.graph.tensors[ours.output].name or f"output {link.source}"
-            outputs.append(Target(name, link, ours, theirs))
+            if self.golden.has(ours.output):
+                name = self.source.graph.tensors[ours.output].name or f"output {link.source}"
+                yield Target(name, link, ours, theirs)
+
+    def _score_targets(self) -> Iterator[Target]:
+        for name, link, ours, theirs in self._output_targets():
             a, b = (find_scores(side.model.graph, side.output) for side in (ours, theirs))
-            if (
-                a
-                and b
-                and a.kind == b.kind
-                and self.mode != "lossy"
-                and all(map(self.golden.has, a.needs))
-            ):
+            if a and b and a.kind == b.kind and all(map(self.golden.has, a.needs)):
                 label = f"{name} before {a.squash.operator}"
-                scores.append(
-                    Target(label, link, ours._replace(scores=a), theirs._replace(scores=b))
-                )
-        return outputs + scores
+                yield Target(label, link, ours._replace(scores=a), theirs._replace(scores=b))
 
     def check(self, inputs: Sequence[Value]) -> SampleResult:
         runtimes = self.runtimes

@@ -12,6 +12,7 @@ import numpy as np
 
 from luci_interp.core import Array, InputError, Model, Shape, TensorInfo, Value
 from luci_interp.core.tensor_type import OpenShape, format_shape
+from luci_interp.golden.reductions import input_grid
 from luci_interp.golden.values import is_float, real_values, stored_values
 
 Axis = TypeVar("Axis")
@@ -90,7 +91,8 @@ class Pairing:
         """Bounds for the source's float inputs, where the converted model's are quantized."""
         ranges = {}
         for link in self.inputs:
-            ours, theirs = (info.type for info in self._input_infos(link))
+            ours = self.source.inputs[link.source].type
+            theirs = input_grid(self.converted.graph, self.converted.graph.inputs[link.converted])
             if ours and ours.element_type.is_float and theirs and theirs.quantization:
                 scale, zero_point = theirs.quantization.scale[0], theirs.quantization.zero_point[0]
                 low, high = (

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from luci_interp.core import DataType, Model
+import numpy as np
+
+from luci_interp.core import AffineQuantization, DataType, Graph, Model, TensorType
+from luci_interp.golden import roles
 
 HALVES = frozenset({DataType.FLOAT16, DataType.BFLOAT16})
 
@@ -29,3 +32,22 @@ def is_lossy(source: Model, converted: Model) -> bool:
     if quantizes_in_operators(source) or quantizes_in_operators(converted):
         return True
     return reductions_of(source) != reductions_of(converted)
+
+
+def input_grid(graph: Graph, tensor: int) -> TensorType | None:
+    """The type that an input is quantized to: its own, or the one that the first nodes give it."""
+    declared = graph.tensors[tensor].type
+    while not (declared and declared.is_quantized) and len(graph.readers[tensor]) == 1:
+        node = graph.readers[tensor][0]
+        if node.operator == "QuantizeLinear":
+            scale, *zero = (graph.tensors[operand].constant for operand in node.reads[1:])
+            zero_point = zero[0] if zero else np.zeros((), np.uint8)
+            if scale is None or zero_point is None or zero_point.dtype.kind not in "iu":
+                return None
+            quantization = AffineQuantization(scale, zero_point, node.params.axis)
+            return TensorType(DataType.from_numpy(zero_point.dtype), None, quantization)
+        if not roles.has_role(node.kernel, roles.MOVES | roles.CONVERTS | {"Pad"}):
+            break
+        tensor = node.writes[0]
+        declared = graph.tensors[tensor].type
+    return declared

@@ -13,6 +13,7 @@ Role = frozenset[str]
 RESHAPES: Role = frozenset({"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"})
 # Keep the elements.
 MOVES: Role = RESHAPES | {"Transpose", "DepthToSpace", "SpaceToDepth"}
+JOINS: Role = frozenset({"Concat"})
 # Keep the values, up to rounding.
 CONVERTS: Role = frozenset({"Cast", "Quantize", "Dequantize"})
 # Hide large changes of their input.
@@ -34,7 +35,9 @@ APPROXIMATED: Role = frozenset(
     | {"Sin", "Cos", "Log", "LogSoftmax", "LSTM", "GRU", "RNN"}
 )
 # Their rounding depends on the order of a long sum.
-WEIGHS: Role = frozenset({"Conv", "DepthwiseConv2D", "ConvTranspose", "MatMul", "Gemm", "FullyConnected"})
+WEIGHS: Role = frozenset(
+    {"Conv", "DepthwiseConv2D", "ConvTranspose", "MatMul", "Gemm", "FullyConnected"}
+)
 SUMS: Role = frozenset({"Reduction", "GlobalAveragePool"})
 
 

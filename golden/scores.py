@@ -14,7 +14,7 @@ from luci_interp.core import Array, Graph, Node, Value
 from luci_interp.golden import roles
 from luci_interp.golden.values import as_float64, real_values
 
-_PASSES_ON = roles.RESHAPES | roles.CONVERTS | {"Transpose"}
+_PASSES_ON = roles.RESHAPES | roles.CONVERTS | {"Transpose", "QuantizeLinear", "DequantizeLinear"}
 _PICKS: roles.Role = frozenset({"ArgMax", "ArgMin"})
 _NORMALIZES: roles.Role = frozenset({"Softmax", "LogSoftmax"})
 # Converters are free in how they write "masked out": -1e4, the least float, or -infinity.

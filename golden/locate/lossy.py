@@ -6,7 +6,7 @@ each tensor's range must be able to hold the values that come to it.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,10 +19,13 @@ from luci_interp.golden.locate.describe import describe_error
 from luci_interp.golden.locate.diagnosis import Diagnosis
 from luci_interp.golden.locate.layers import counterparts, tabulate_layers
 from luci_interp.golden.locate.operation import Operation
-from luci_interp.golden.locate.ranges import RangeUse, bias_scale_ratio
+from luci_interp.golden.locate.ranges import RangeUse
 from luci_interp.golden.locate.rounding import step_of
+from luci_interp.golden.locate.scales import contradictions
 from luci_interp.golden.locate.twin import Twin
+from luci_interp.golden.locate.weights import withdraw_excuses
 from luci_interp.golden.oracles.ours import Ours, Written
+from luci_interp.golden.reductions import HALVES
 from luci_interp.golden.report import Evidence, Finding, Layer, Suspect
 from luci_interp.golden.values import (
     difference,
@@ -45,6 +48,8 @@ _PASSES_ON = roles.MOVES | {"DequantizeLinear", "Dequantize"}
 class _Observations:
     own_errors: dict[int, float] = field(default_factory=dict)
     ranges: dict[int, RangeUse] = field(default_factory=dict)
+    # Of each operand of a concatenation, on the result's range.
+    parts: dict[tuple[int, int], RangeUse] = field(default_factory=dict)
     findings: dict[Node, Finding] = field(default_factory=dict)
 
 
@@ -52,7 +57,10 @@ def diagnose_lossy(
     comparison: Comparison, samples: Sequence[Sequence[Value]], trusts_ours: bool
 ) -> Diagnosis:
     alignment = Alignment(comparison, samples, trusts_ours)
-    alignment.find_faults(())
+    if (start := withdraw_excuses(alignment.walk)) is not None:
+        alignment.walk.advance(start)
+    # No verdict on the outputs says which scores are wrong, so all must have a counterpart.
+    alignment.find_faults(comparison.score_targets)
     twin = alignment.walk.program
     if not isinstance(twin, Twin):
         raise UnsupportedError("a lossy model needs its float twin")
@@ -62,11 +70,7 @@ def diagnose_lossy(
             observer.see(written, lane)
     seen = observer.seen
     findings = [fault.finding for fault in alignment.faults]
-    stored = [
-        *_bias_scale_findings(twin),
-        *seen.findings.values(),
-        *_range_findings(twin, seen.ranges),
-    ]
+    stored = [*contradictions(twin.graph), *seen.findings.values(), *_range_findings(twin, seen)]
     for finding in stored:
         blamed = {suspect.index for earlier in findings for suspect in earlier.suspects}
         if blamed.isdisjoint(suspect.index for suspect in finding.suspects[:2]):
@@ -91,22 +95,23 @@ class _Observer:
         tensor, stored, twin = written.tensor, written.array, self._twin
         if stored is None or not stored.size or tensor in twin.opaque or stored.dtype == object:
             return
-        grid = twin.grids.get(tensor)
+        kind = DataType.from_numpy(stored.dtype)
+        grid = twin.grids.get(tensor) or (TensorType(kind, None) if kind in HALVES else None)
         actual = real_values(stored, grid)
         if not is_float(actual):
             return
         ideal = self._by_twin(written)
         if ideal is not None and written.node is not None:
-            self._check_operator(written.node, tensor, actual, ideal)
+            self._check_operator(written.node, tensor, grid, actual, ideal)
+            self._note_parts(written)
         anchor = self._anchors.get(tensor)
         if anchor is not None and anchor.arrangement.target == stored.shape:
             ideal = self._matcher.golden(anchor)[lane]
             error = relative_error(actual, ideal)
             self.seen.own_errors[tensor] = max(error, self.seen.own_errors.get(tensor, 0))
             fed = ideal if grid is None else stored_values(ideal, grid)
-            written.replace(
-                (real_values(fed, grid) if is_float(stored) else fed).astype(stored.dtype)
-            )
+            fed = real_values(fed, grid) if is_float(stored) else fed
+            written.replace(stored_values(fed, TensorType(kind, None)))
         if (
             grid is not None
             and ideal is not None
@@ -133,8 +138,27 @@ class _Observer:
         results = dict(zip(operation.writes, operation.evaluate(twin.executor, values)))
         return np.asarray(results[written.tensor])
 
-    def _check_operator(self, node: Node, tensor: int, actual: Array, ideal: Array) -> None:
-        twin, grid = self._twin, self._twin.grids.get(tensor)
+    def _note_parts(self, written: Written) -> None:
+        twin = self._twin
+        operation = twin.operations[twin.producer[written.tensor]]
+        if not operation.has_role(roles.JOINS):
+            return
+        # In a QDQ graph, it is the next node that rounds.
+        readers = [twin.operations[at] for at in twin.readers[written.tensor]]
+        later = [each.writes[0] for each in readers if each.node.operator == "QuantizeLinear"]
+        grid = twin.grids.get(written.tensor) or (twin.grids.get(later[0]) if later else None)
+        if grid is not None and grid.quantization and not grid.quantization.is_per_channel:
+            for part in operation.reads:
+                values = np.asarray(twin.real(part, written.frame.tensor(part).value))
+                if values.size:
+                    self.seen.parts.setdefault((written.tensor, part), RangeUse(grid)).add(
+                        values.ravel(), 0
+                    )
+
+    def _check_operator(
+        self, node: Node, tensor: int, grid: TensorType | None, actual: Array, ideal: Array
+    ) -> None:
+        twin = self._twin
         operation = twin.operations[twin.producer[tensor]]
         declared = grid or TensorType(DataType.from_numpy(actual.dtype), None)
         expected = real_values(stored_values(ideal, declared), declared)
@@ -169,37 +193,33 @@ def _with_producers(twin: Twin, operation: Operation) -> list[Suspect]:
     return [Suspect.of(node) for node in (operation.node, *producers) if node is not None]
 
 
-def _bias_scale_findings(twin: Twin) -> list[Finding]:
-    findings = []
-    for operation in twin.operations:
-        ratio = (
-            bias_scale_ratio(twin.graph, operation.node)
-            if operation.has_role(roles.WEIGHS)
-            else None
-        )
-        if ratio is not None:
-            # The weights are right, or the twin would have shown it. That leaves the input.
-            suspects = _with_producers(twin, operation)[::-1]
-            description = (
-                f"the bias of {operation.node} was quantized for an input whose scale is "
-                f"{ratio:.4g} times the one that '{twin.name(operation.reads[0])}' has"
-            )
-            findings.append(Finding(suspects, [], None, description))
-    return findings
-
-
-def _range_findings(twin: Twin, ranges: dict[int, RangeUse]) -> list[Finding]:
-    findings = []
-    for tensor, use in ranges.items():
-        if tensor not in twin.producer:
-            continue
+def _range_findings(twin: Twin, seen: _Observations) -> Iterator[Finding]:
+    # Values that are only moved on would count their producer's loss again.
+    own = {t: use for t, use in seen.ranges.items() if t in twin.producer}
+    losses = sorted(
+        (
+            use.clipping_loss
+            for t, use in own.items()
+            if use.is_telling and not roles.has_role(twin.graph.producers[t].kernel, _PASSES_ON)
+        ),
+        reverse=True,
+    )
+    for tensor, use in own.items():
         operation = twin.operations[twin.producer[tensor]]
+        usual = next((loss for loss in losses if loss != use.clipping_loss), 0.0)
         # The formats fix these operators' output ranges.
-        fault = None if operation.has_role(roles.SQUASHES) else use.fault()
-        if fault is not None:
+        if not operation.has_role(roles.SQUASHES) and (fault := use.fault(usual)):
             description = f"'{twin.name(tensor)}' {fault}"
-            findings.append(Finding(_with_producers(twin, operation), [], None, description))
-    return findings
+            yield Finding(_with_producers(twin, operation), [], None, description)
+    for (tensor, part), use in seen.parts.items():
+        if use.has_collapsed:
+            description = (
+                f"'{twin.name(part)}' collapses towards zero in '{twin.name(tensor)}', where it "
+                f"shares the {use.grid.quantization} with far larger values"
+            )
+            yield Finding(
+                _with_producers(twin, twin.operations[twin.producer[tensor]]), [], None, description
+            )
 
 
 def _lossy_layers(

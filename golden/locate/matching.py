@@ -28,6 +28,8 @@ class Anchor:
     # Root mean squares, as shares of the source's.
     error: float = 0.0
     allowed: float = 0.0
+    # What is allowed is about as large as the tensor's movement between samples.
+    is_weak: bool = False
 
     @property
     def agrees(self) -> bool:
@@ -77,7 +79,10 @@ class Matcher:
         if excess > 1 and is_float(actual):
             excess, allowed = self.explain(tensor, arrays, error, excess, allowed)
         size = rms(error) if np.isfinite(error).all() else math.inf
-        return replace(anchor, excess=excess, error=size / scale, allowed=allowed / scale)
+        is_weak = not is_float(actual) or 3 * allowed > rms(difference(golden[0], golden[1]))
+        return replace(
+            anchor, excess=excess, error=size / scale, allowed=allowed / scale, is_weak=is_weak
+        )
 
     def explain(
         self, tensor: int, arrays: Sequence[Array], error: Array, excess: float, allowed: float

@@ -32,6 +32,8 @@ class Constant:
     step: Array | None = None
     # The nodes that computed it from other constants.
     makers: tuple[Node, ...] = ()
+    # It is no rounding of the source's, so rounding excuses none of its effect.
+    is_suspect: bool = False
 
 
 # A tensor's position in the graph, a constant, or an omitted operand.
@@ -87,7 +89,7 @@ class Operation:
         fits = old.step is None or old.array.shape == array.shape
         step = old.step if fits else np.max(np.asarray(old.step))
         array = array.astype(old.array.dtype, copy=False)
-        return self.with_operand(position, replace(old, array=array, step=step))
+        return self.with_operand(position, replace(old, array=array, step=step, is_suspect=False))
 
     def evaluate(
         self, executor: Executor, values: Mapping[int, Value], draw: int = 0
@@ -98,7 +100,7 @@ class Operation:
             given[self.before[0]] = self.before[1](np.asarray(given[self.before[0]]))
         random = np.random.default_rng((draw, self.node.index)) if draw else None
         for position, constant in self.constants.items():
-            if random and constant.step is not None:
+            if random and constant.step is not None and not constant.is_suspect:
                 given[position] = _dithered(constant.array, constant.step, random)
         tensors = executor.evaluate(self._graph.nodes[0], given, self._graph)
         results = [tensor.value for tensor in tensors if not tensor.is_omitted]

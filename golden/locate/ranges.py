@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import math
+
 import ml_dtypes
 import numpy as np
 
-from luci_interp.core import Array, Graph, Node, TensorType
+from luci_interp.core import Array, TensorType
 from luci_interp.golden.values import as_float64, real_values, stored_values
 
-# Shares of the tensor's norm.
-_MOST_LOST_TO_ROUNDING = 0.5
-_MOST_LOST_TO_CLIPPING = 0.9
-_BIAS_SCALE_SLACK = 0.02
+# Shares of the tensor's norm. On generated inputs, right public models lose up to 0.25 by clipping.
+_MOST_LOST_TO_ROUNDING = 0.35
+_MOST_LOST_TO_CLIPPING, _MOST_LOST_IF_FEW = 0.6, 0.9
+_MOST_LOST_IF_LOPSIDED = 0.05
+# Fewer values than this, as with logits, say little about a range.
+_FEW = 256
+# Values this large stand for infinity.
+_MASKING = 1e8
 
 
 class RangeUse:
@@ -27,7 +33,7 @@ class RangeUse:
 
     def add(self, values: Array, channel_axis: int) -> None:
         values = as_float64(values)
-        values = np.where(np.isfinite(values), values, 0)
+        values = np.where(np.abs(values) < _MASKING, values, 0)
         low, high, step = self.bounds(values.ndim)
         inside = np.clip(values, low, high)
         stored = as_float64(real_values(stored_values(inside, self.grid), self.grid))
@@ -63,27 +69,43 @@ class RangeUse:
     def collapsed_channels(self) -> int:
         return int(np.sum(self._alive & ~self._kept))
 
-    def fault(self) -> str | None:
-        """What no difference between calibration data and these inputs would explain."""
+    @property
+    def clipping_loss(self) -> float:
+        return math.sqrt(self.lost_to_clipping / self.energy) if self.energy else 0.0
+
+    @property
+    def has_collapsed(self) -> bool:
+        return self.lost_to_rounding > _MOST_LOST_TO_ROUNDING**2 * self.energy
+
+    @property
+    def is_telling(self) -> bool:
+        return self._count >= _FEW
+
+    def fault(self, usual_loss: float) -> str | None:
+        """What no difference between the calibration data and these inputs would explain.
+
+        `usual_loss` is the most that the model's other tensors lose to clipping.
+        """
         if self._overflows:
             return f"overflows {self.grid.element_type} in {self._overflows:,} values"
         span = f"its values, {self.least:.3g} to {self.most:.3g},"
         storage = self.grid.quantization or self.grid.element_type
-        if self.lost_to_rounding > _MOST_LOST_TO_ROUNDING**2 * self.energy:
+        if self.has_collapsed:
             return f"collapses towards zero: {span} are too small for its {storage}"
-        if self.lost_to_clipping > _MOST_LOST_TO_CLIPPING**2 * self.energy:
+        loss = self.clipping_loss
+        stands_out = self.is_telling and loss > 2 * usual_loss
+        if loss > (_MOST_LOST_TO_CLIPPING if stands_out else _MOST_LOST_IF_FEW):
             return f"is clipped: {span} lie far outside the range of its {storage}"
+        if stands_out and loss > _MOST_LOST_IF_LOPSIDED and self._is_lopsided():
+            return f"is clipped on one side: {span} would fit its {storage} with another zero point"
         return None
 
-
-def bias_scale_ratio(graph: Graph, node: Node) -> float | None:
-    """How far a bias's scale is from the input's times the weights', which kernels assume."""
-    types = [None if tensor is None else graph.tensors[tensor].type for tensor in node.operands[:3]]
-    scales = [np.array(each.quantization.scale) for each in types if each and each.quantization]
-    if len(scales) < 3 or len({each.size for each in scales} - {1}) > 1:
-        return None
-    x, weights, bias = scales
-    with np.errstate(all="ignore"):
-        # Quantizers tamper with the scales of channels that are all but dead.
-        ratio = float(np.median(bias / (x * weights)))
-    return ratio if abs(ratio - 1) > _BIAS_SCALE_SLACK and ratio > 0 else None
+    def _is_lopsided(self) -> bool:
+        if self.grid.quantization is None or self.grid.quantization.is_per_channel:
+            return False
+        low, high = (float(end) for end in self.bounds(0)[:2])
+        unused = max(self.least - low, high - self.most)
+        is_signed = low < 0 < high
+        return (
+            is_signed and unused > (high - low) / 6 and self.most - self.least < 1.15 * (high - low)
+        )

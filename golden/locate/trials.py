@@ -80,10 +80,8 @@ class Trials:
         walk, breach = self._walk, self._breach
         tensor, anchor = breach.tensor, breach.counterpart
         if at in breach.after:
-            tensor, anchor = (
-                breach.witness,
-                self._judged(lanes_of.numbers(walk.lanes(breach.witness))),
-            )
+            tensor = breach.witness
+            anchor = breach.witness_anchor or self._judged(lanes_of.numbers(walk.lanes(tensor)))
         if anchor is None or at in breach.before:
             return None
         golden = np.stack(walk.matcher.golden(anchor))

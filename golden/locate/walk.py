@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from luci_interp.core import Array, Shape
+from luci_interp.golden import roles
 from luci_interp.golden.locate import lanes as lanes_of
 from luci_interp.golden.locate.arrangement import Arrangement
 from luci_interp.golden.locate.lanes import Lanes
@@ -19,6 +20,8 @@ from luci_interp.golden.locate.matching import Anchor, Matcher
 from luci_interp.golden.locate.operation import Operation
 from luci_interp.golden.locate.program import Program
 from luci_interp.golden.pairing import find_layout
+
+_MOST_WEAKLY_VOUCHED = 2
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Walk:
         self.varying: set[int] = set()
         # The position in the source of the latest counterpart at or before each tensor.
         self.near: dict[int, int] = {}
+        # How many layers of rounded weights lie between each tensor and the last anchors.
+        self._depths: dict[int, int] = {}
         self._inputs = inputs
         self._dtypes: dict[int, np.dtype[np.generic]] = {}
         self._known: dict[int, Lanes] = {}
@@ -59,7 +64,11 @@ class Walk:
         for at in range(start, len(self.operations)):
             operation = self.operations[at]
             near = max((self.near.get(tensor, -1) for tensor in operation.reads), default=-1)
+            depth = max((self._depths.get(tensor, 0) for tensor in operation.reads), default=0)
             for tensor, lanes in self.evaluate(operation, {}).items():
+                self._depths[tensor] = depth + (
+                    operation.rounds and operation.has_role(roles.WEIGHS)
+                )
                 self._visit(tensor, lanes, near)
             for tensor in (*operation.reads, *operation.writes):
                 if max(self.program.readers[tensor], default=at) == at:
@@ -142,8 +151,13 @@ class Walk:
         self._dtypes[tensor] = arrays[0].dtype
         if lanes_of.varies(arrays):
             self.varying.add(tensor)
-        anchor = self.pins.get(tensor) or self.match(tensor, arrays, near)
+        anchor = self.match(tensor, arrays, near)
+        # The noise of many layers, or a saturated function, could excuse any fault among them.
+        if anchor and anchor.is_weak and self._depths.get(tensor, 0) > _MOST_WEAKLY_VOUCHED:
+            anchor = None
+        anchor = self.pins.get(tensor, anchor)
         if anchor is not None:
+            self._depths[tensor] = 0
             self.anchors[tensor] = anchor
             self.near[tensor] = max(near, self.reference.position(anchor.source))
             if tensor not in self._inputs:

@@ -93,7 +93,8 @@ class TensorReader:
             start = declared.quantization.zero_point[0]
             check(low <= start <= high, f"it cannot start at its zero point, {start}")
         sample_shape = tuple(1 if size < 0 else size for size in shape)
-        return TensorInfo(text(tensor.name), declared, constant, is_variable, sample_shape)
+        name, recorded = text(tensor.name), _recorded_range(tensor.quantization)
+        return TensorInfo(name, declared, constant, is_variable, sample_shape, None, recorded)
 
     def _quantization(
         self,
@@ -132,3 +133,10 @@ def _open_shape(shape: Shape, signature: Shape, warn: Callable[[str], None]) -> 
     if len(signature) != len(shape):
         signature = shape = shape or signature
     return tuple(None if min(axis, size) < 0 else size for axis, size in zip(signature, shape))
+
+
+def _recorded_range(stored: Any) -> tuple[float, float] | None:
+    ends = () if stored is None else (stored.min, stored.max)
+    if not ends or any(end is None or len(end) != 1 for end in ends):
+        return None
+    return float(stored.min[0]), float(stored.max[0])

@@ -30,6 +30,8 @@ class TensorInfo:
     stored_shape: Shape | None = None
     # How a sequence, map or optional is declared, such as "sequence of float32[?]".
     container: str | None = None
+    # The least and greatest value seen in calibration, if a circle or TFLite file records them.
+    recorded_range: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,77 @@
+"""Compare rounded weights with the source's, where a layer has just one set on each side.
+
+Weights that rounding cannot have made must not be excused by the noise that rounding makes.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from luci_interp.core import Array
+from luci_interp.golden import roles
+from luci_interp.golden.locate.arrangement import ranked
+from luci_interp.golden.locate.operation import Constant, Operation
+from luci_interp.golden.locate.walk import Walk
+from luci_interp.golden.values import as_float64, is_float, rms
+
+# Rounding to nearest is off by 0.29 steps on average; quantizers that tune it stay under 0.6.
+_MOST_MEAN_STEPS, _MOST_STEPS = 0.65, 3
+_NEAR_TOP = 60
+_KEEPS_WEIGHTS = roles.MOVES | roles.CONVERTS | roles.ACTIVATES | {"Pad", "Add"}
+
+
+def withdraw_excuses(walk: Walk) -> int | None:
+    """Take the rounding allowance from wrong weights. Gives the first such operation's position."""
+    source, first = walk.reference.program, None
+    anchored = {anchor.source for anchor in walk.anchors.values()}
+    for tensor, anchor in walk.anchors.items():
+        at = _only_weighing(
+            walk.operations, walk.program.upstream([tensor], lambda t: not walk.is_settled(t))
+        )
+        theirs = _only_weighing(
+            source.operations, source.upstream([anchor.source], lambda t: t not in anchored)
+        )
+        if at is None or theirs is None:
+            continue
+        operation = walk.operations[at]
+        ours, original = operation.constants[1], source.operations[theirs].constants[1]
+        if original.step is None and not _is_rounding_of(ours, original.array):
+            walk.operations[at] = operation.with_operand(1, replace(ours, is_suspect=True))
+            first = at if first is None else min(first, at)
+    return first
+
+
+def _only_weighing(operations: list[Operation], positions: list[int]) -> int | None:
+    """The one operation with weights, if nothing beside it could have been folded into them."""
+    others = [at for at in positions if not operations[at].has_role(_KEEPS_WEIGHTS)]
+    if len(others) != 1:
+        return None
+    operation = operations[others[0]]
+    is_plain = getattr(operation.params, "alpha", 1) == 1
+    return (
+        others[0]
+        if is_plain and operation.has_role(roles.WEIGHS) and 1 in operation.constants
+        else None
+    )
+
+
+def _is_rounding_of(ours: Constant, original: Array) -> bool:
+    """True, too, if the two cannot be compared."""
+    if (
+        ours.step is None
+        or ours.array.size != original.size
+        or not is_float(original)
+        or not original.size
+    ):
+        return True
+    stored = as_float64(ours.array)
+    for _, arrangement in ranked(original, stored)[:6]:
+        with np.errstate(all="ignore"):
+            steps = np.nan_to_num(np.abs(stored - arrangement.apply(original)) / ours.step)
+        # A quantizer may clip the few largest weights.
+        outliers = (steps > _MOST_STEPS) & (np.abs(stored) < _NEAR_TOP * ours.step)
+        if rms(np.minimum(steps, _MOST_STEPS)) <= _MOST_MEAN_STEPS and not outliers.any():
+            return True
+    return False
