@@ -7,6 +7,8 @@ import math
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from luci_interp.core import Array, Node
 
 FORMAT_VERSION = 1
@@ -172,6 +174,8 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return _plain(value.item())
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     return value

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from luci_interp.core import LuciError, Model, Value
 from luci_interp.golden.comparison import Comparison, SampleResult, run
 from luci_interp.golden.data import DataOptions, Samples, open_samples
 from luci_interp.golden.flips import check_sample
+from luci_interp.golden.hint import debug_command
 from luci_interp.golden.locate.diagnosis import Diagnosis, Reproducer, as_warning
 from luci_interp.golden.locate.exact import diagnose_exact
 from luci_interp.golden.locate.interface import interface_cause
@@ -291,26 +290,12 @@ class Verification:
     def _next_command(
         self, diagnosis: Diagnosis, settings: dict[str, Any], position: int
     ) -> str | None:
-        comparison = self._comparison
         suspects = diagnosis.findings[0].suspects if diagnosis.findings else []
-        if not suspects or not all(
-            isinstance(m.origin, Path) for m in (comparison.source, comparison.converted)
-        ):
-            return None
-        words = [
-            "luci-interp",
-            "debug",
-            comparison.converted.name,
-            "--against",
-            comparison.source.name,
-        ]
-        for path in settings.get("inputs") or ():
-            words += ["--inputs", path]
-        if comparison.settings.seed:
-            words += ["--seed", str(comparison.settings.seed)]
-        if position:
-            words += ["--sample", str(position)]
-        return f'{shlex.join(words)} -c "break {suspects[0].index}" -c continue'
+        return (
+            debug_command(self._comparison, settings, position, suspects[0].index)
+            if suspects
+            else None
+        )
 
 
 def _record(model: Model) -> FileRecord:

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from luci_interp.core import Shape
 from luci_interp.core.context import Limits
 from luci_interp.golden.data import DataOptions, Inputs, input_files, save_samples
@@ -102,11 +104,12 @@ def _recorded(request: Request, gates: Gates) -> dict[str, Any]:
         "samples": data.samples,
         "shape": dict(data.shapes),
         "range": dict(data.ranges),
-        "mean": data.mean,
-        "std": data.std,
+        "mean": None if data.mean is None else np.ravel(data.mean).tolist(),
+        "std": None if data.std is None else np.ravel(data.std).tolist(),
         "channels_last": list(request.channels_last),
         "rtol": request.rtol,
         "atol": request.atol,
+        "golden": request.golden,
         "expected": request.expected and os.fspath(request.expected),
         "signature": request.signature,
         "casts": request.casts,

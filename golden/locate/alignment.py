@@ -103,14 +103,14 @@ class Alignment:
         walk = self.walk
         swap = self._swapped_output(breach)
         repaired = None if swap else Trials(walk, breach).find_repair()
-        order = ranked_suspects(walk, breach)
+        order = [] if swap and "swapped" in swap else ranked_suspects(walk, breach)
         if repaired:
             order.insert(0, repaired[0])
         finding = self._finding(breach, order, swap or (repaired[1].cause() if repaired else None))
         # One dropped step breaks each of its readers, which is no second fault.
-        if finding.cause or not any(self._repeats(finding, fault.finding) for fault in self.faults):
+        if not any(self._repeats(finding, fault.finding) for fault in self.faults):
             self.faults.append(Fault(finding, breach.tensor, breach.counterpart))
-        if len(self.faults) == 1 and self.reproducer is None:
+        if order and len(self.faults) == 1 and self.reproducer is None:
             self.reproducer = reproducer_for(walk, breach, repaired[0] if repaired else None)
         if repaired:
             walk.operations[repaired[0]] = repaired[1].operation
@@ -121,10 +121,13 @@ class Alignment:
         return walk.program.producer[breach.tensor]
 
     def _repeats(self, new: Finding, old: Finding) -> bool:
+        if not new.suspects and not old.suspects:
+            return True
+        is_unexplained = new.cause is None and old.cause is None
         return (
-            old.cause is None
+            is_unexplained
             and bool(new.source_nodes)
-            and new.source_nodes[0] == old.source_nodes[0]
+            and new.source_nodes[:1] == old.source_nodes[:1]
         )
 
     def _swapped_output(self, breach: Breach) -> str | None:

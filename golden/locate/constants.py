@@ -18,7 +18,8 @@ _LISTED = 4
 def constant_name(operation: Operation, position: int) -> str:
     if operation.has_role(roles.WEIGHS):
         return "bias" if position == 2 else "weights"
-    return "bias" if operation.has_role(frozenset({"Add", "Sub"})) else "constant"
+    is_vector = operation.constants[position].array.size > 1
+    return "bias" if is_vector and operation.has_role(frozenset({"Add", "Sub"})) else "constant"
 
 
 def disarrangements(array: Array) -> Iterator[tuple[str, Array]]:
@@ -39,7 +40,7 @@ def axes_name(axes: Sequence[int]) -> str:
 
 
 def subject_is(name: str) -> str:
-    return f"the {name} {'are' if name.endswith('s') else 'is'}"
+    return f"the {name} {'are' if name == 'weights' else 'is'}"
 
 
 def describe_difference(name: str, wrong: Array, right: Array, step: Array | None) -> str:

@@ -38,5 +38,6 @@ class Diagnosis:
 
 
 def as_warning(finding: Finding) -> str:
-    first, what = finding.suspects[0], finding.cause or finding.description
-    return f"operator {first.index} {first.operator} differs, though the outputs agree: {what}"
+    places = (f"operator {each.index} {each.operator}" for each in finding.suspects)
+    what = finding.cause or finding.description
+    return f"{next(places, 'the graph')} differs, though the outputs agree: {what}"

@@ -22,6 +22,9 @@ _MOST_UPSTREAM, _FARTHEST_TRANSPOSE = 8, 40
 # Unrelated tensors are about 0.7 apart.
 _ALIKE = 0.5
 
+# A tensor and its counterpart, or None for an output.
+Witness = tuple[int, Anchor | None]
+
 _ELEMENTWISE: roles.Role = frozenset({"Elementwise"})
 
 
@@ -77,8 +80,9 @@ class Frontier:
             if arrays and tensor in walk.goals:
                 return self._breach(tensor, walk.goal_anchor(tensor, arrays), tensor, None)
             if arrays and not self._only_moves(tensor):
-                for anchor in self._lookalikes(tensor, arrays):
-                    if witness := self._confirm(tensor, anchor):
+                for guess in self._lookalikes(tensor, arrays):
+                    if witness := self._confirm(tensor, guess):
+                        anchor, witness = self._best_arranged(tensor, guess, witness)
                         return self._breach(
                             tensor, walk.matcher.judge(tensor, arrays, anchor), *witness
                         )
@@ -126,21 +130,38 @@ class Frontier:
             guesses += [Anchor(source, option) for option in plain[:6]]
         return list(dict.fromkeys(guesses))
 
-    def _confirm(self, tensor: int, guess: Anchor) -> tuple[int, Anchor | None] | None:
-        """With the guess put in, the first later tensor to find a counterpart of its own."""
-        walk, family = self._walk, self._reference.family
-        near = self._reference.position(guess.source)
+    def _confirm(self, tensor: int, guess: Anchor) -> Witness | None:
+        """The first later tensor whose agreement is more than the guess over again."""
+        family = self._reference.family
+        for later, anchor in self._matches(tensor, guess):
+            if later in self._walk.goals:
+                return later, None
+            if family[anchor.source] != family[guess.source] and not self._commutes(later):
+                return later, anchor
+        return None
+
+    def _best_arranged(
+        self, tensor: int, guess: Anchor, witness: Witness
+    ) -> tuple[Anchor, Witness]:
+        """Many operators agree with height and width swapped. The right order carries furthest."""
+        origin, target = guess.arrangement.origin, guess.arrangement.target
+        plain = [option for option in arrangements(origin, target) if option.keeps_axes][:6]
+        options = list(dict.fromkeys([guess, *(Anchor(guess.source, each) for each in plain)]))
+        if len(options) == 1:
+            return guess, witness
+        best = max(options, key=lambda option: len(list(self._matches(tensor, option))))
+        other = None if best == guess else self._confirm(tensor, best)
+        return (best, other) if other else (guess, witness)
+
+    def _matches(self, tensor: int, guess: Anchor) -> Iterator[tuple[int, Anchor]]:
+        """With the guess put in, the later tensors that find a counterpart."""
+        walk, near = self._walk, self._reference.position(guess.source)
         following = walk.forward({tensor: walk.as_converted(tensor, guess)}, self._broken)
         with suppress(LuciError):
             for later, lanes in itertools.islice(following, _HORIZON):
                 arrays = lanes_of.numbers(lanes)
-                anchor = arrays and walk.match(later, arrays, near)
-                if anchor and later in walk.goals:
-                    return later, None
-                is_new = anchor and family[anchor.source] != family[guess.source]
-                if anchor and is_new and not self._commutes(later):
-                    return later, anchor
-        return None
+                if arrays and (anchor := walk.match(later, arrays, near)):
+                    yield later, anchor
 
     def _commutes(self, tensor: int) -> bool:
         """Whether its operation would agree under a wrong arrangement as well."""

@@ -72,7 +72,11 @@ def diagnose_lossy(
     findings = [fault.finding for fault in alignment.faults]
     stored = [*contradictions(twin.graph), *seen.findings.values(), *_range_findings(twin, seen)]
     for finding in stored:
-        blamed = {suspect.index for earlier in findings for suspect in earlier.suspects}
+        blamed = {
+            each.index
+            for earlier in findings
+            for each in earlier.suspects[: 2 if earlier.cause else None]
+        }
         if blamed.isdisjoint(suspect.index for suspect in finding.suspects[:2]):
             findings.append(finding)
     findings.sort(key=lambda finding: finding.suspects[0].index if finding.suspects else -1)
@@ -176,8 +180,11 @@ class _Observer:
             Finding(
                 _with_producers(twin, operation),
                 self._source_names(tensor),
-                None,
-                f"it does not compute what the scales and zero points around it say: {effect}",
+                "the scale or zero point of an operand or of its result does not suit it: "
+                "on real values the operator agrees"
+                if grid and grid.is_quantized
+                else None,
+                effect,
                 evidence=Evidence(twin.name(tensor), expected, actual),
             ),
         )
@@ -191,6 +198,12 @@ class _Observer:
 def _with_producers(twin: Twin, operation: Operation) -> list[Suspect]:
     producers = [twin.graph.producers.get(tensor) for tensor in operation.reads]
     return [Suspect.of(node) for node in (operation.node, *producers) if node is not None]
+
+
+def _unrounded(twin: Twin, operation: Operation, description: str) -> Finding:
+    """The twin is the trial: it is this model without the tensor's rounding, and it agrees."""
+    cause = "the range of its result is wrong: without that scale and zero point the layer agrees"
+    return Finding(_with_producers(twin, operation), [], cause, description)
 
 
 def _range_findings(twin: Twin, seen: _Observations) -> Iterator[Finding]:
@@ -209,17 +222,14 @@ def _range_findings(twin: Twin, seen: _Observations) -> Iterator[Finding]:
         usual = next((loss for loss in losses if loss != use.clipping_loss), 0.0)
         # The formats fix these operators' output ranges.
         if not operation.has_role(roles.SQUASHES) and (fault := use.fault(usual)):
-            description = f"'{twin.name(tensor)}' {fault}"
-            yield Finding(_with_producers(twin, operation), [], None, description)
+            yield _unrounded(twin, operation, f"'{twin.name(tensor)}' {fault}")
     for (tensor, part), use in seen.parts.items():
         if use.has_collapsed:
             description = (
                 f"'{twin.name(part)}' collapses towards zero in '{twin.name(tensor)}', where it "
                 f"shares the {use.grid.quantization} with far larger values"
             )
-            yield Finding(
-                _with_producers(twin, twin.operations[twin.producer[tensor]]), [], None, description
-            )
+            yield _unrounded(twin, twin.operations[twin.producer[tensor]], description)
 
 
 def _lossy_layers(

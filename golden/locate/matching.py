@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +15,8 @@ from luci_interp.golden.locate.lanes import ROUNDING_DRAWS, SAMPLES
 from luci_interp.golden.locate.reference import Reference
 from luci_interp.golden.locate.rounding import rounding_excess
 from luci_interp.golden.values import difference, is_float, rms, stored_values
+
+_MOST_JUDGED = 4
 
 
 @dataclass(frozen=True)
@@ -48,20 +50,20 @@ class Matcher:
 
     def find(self, tensor: int, arrays: Sequence[Array], near: int) -> Anchor | None:
         """`near` is the position in the source of the latest counterpart upstream."""
-        best: Anchor | None = None
+        for guess in self.guesses(arrays, near):
+            found = self.judge(tensor, arrays, guess)
+            if found.agrees:
+                return self.settle(tensor, found)
+        return None
+
+    def guesses(self, arrays: Sequence[Array], near: int) -> Iterable[Anchor]:
+        return (guess for _, guess in self._probed(arrays, near))
+
+    def _probed(self, arrays: Sequence[Array], near: int) -> Iterator[tuple[float, Anchor]]:
         for source in self.reference.proposals(arrays, near, self.fingerprint_slack):
-            if best and self.reference.family[source] == self.reference.family[best.source]:
-                continue
             for distance, arrangement in ranked(self.reference.array(source), arrays[0])[:3]:
-                if distance > self.probe_slack:
-                    break
-                found = self.judge(tensor, arrays, Anchor(source, arrangement))
-                if found.agrees:
-                    best = found if best is None or found.error < best.error / 2 else best
-                    break
-            if best and self.lane_count == SAMPLES:
-                break
-        return best and self.settle(tensor, best)
+                if distance <= self.probe_slack:
+                    yield distance, Anchor(source, arrangement)
 
     def golden(self, anchor: Anchor) -> list[Array]:
         """The counterpart's values, in the converted tensor's layout."""
@@ -103,6 +105,11 @@ class LossyMatcher(Matcher):
     def __init__(self, reference: Reference, grids: dict[int, TensorType]) -> None:
         super().__init__(reference)
         self._grids = grids
+
+    def guesses(self, arrays: Sequence[Array], near: int) -> Iterable[Anchor]:
+        """Neighbours in the source may agree too, so the nearest comes first."""
+        probed = sorted(self._probed(arrays, near), key=lambda pair: pair[0])
+        return [guess for _, guess in probed[:_MOST_JUDGED]]
 
     def judge(self, tensor: int, arrays: Sequence[Array], anchor: Anchor) -> Anchor:
         judged = super().judge(tensor, arrays, anchor)

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.core import Array, LuciError, Model, TensorInfo, TensorType
+from luci_interp.core import Array, LuciError, Model, TensorInfo, TensorType, Value
 from luci_interp.core.arithmetic import profile_named
 from luci_interp.core.context import Context
 from luci_interp.core.executor import Executor
@@ -56,7 +56,10 @@ class Program:
         context = Context(profile_named(settings.arithmetic), settings.seed, settings.limits)
         return Executor(self.model, context, in_float64)
 
-    # A float twin overrides these three.
+    # A float twin overrides these four.
+
+    def activated(self, tensor: int, lanes: list[Value]) -> list[Value]:
+        return lanes
 
     def declare(self, tensor: int, declared: TensorType) -> TensorType:
         return declared

@@ -107,7 +107,27 @@ class Repairs:
         if operation.kernel is Transpose and (order := operation.constants.get(1)):
             for new in variants.other_orders(order.array):
                 cause = _instead("the axis order", order.array.tolist(), new)
+                if new == tuple(range(len(new))):
+                    cause = f"the source has no such transposition: leaving it out {_RESTORES}"
                 yield _saying(cause, operation.with_array(1, np.array(new)))
+        elif operation.has_role(roles.RESHAPES) and operation.reads:
+            x, y = (
+                np.asarray(self._walk.lanes(t)[0])
+                for t in (operation.reads[0], operation.writes[0])
+            )
+            for option in arrangements(x.shape, y.shape) if x.size and x.size == y.size else ():
+                if option.keeps_axes:
+                    cause = f"it reshapes where it should transpose: the axis order {option.order} {_RESTORES}"
+                    yield _saying(
+                        cause,
+                        replace(
+                            operation,
+                            kernel=Identity,
+                            params=None,
+                            operands=operation.reads[:1],
+                            after=option.apply,
+                        ),
+                    )
 
     def paddings(self, at: int) -> Iterator[Repair]:
         operation = self._walk.operations[at]
@@ -239,6 +259,15 @@ class Repairs:
             for tensor in operation.reads[:2]:
                 bypass = replace(operation, kernel=Identity, params=None, operands=(tensor,))
                 yield _saying(f"the source has no such {kind}: leaving it out {_RESTORES}", bypass)
+                # A batch normalization is two operators.
+                before = self._walk.program.producer.get(tensor)
+                if (
+                    before is not None
+                    and operation.constants
+                    and (earlier := self._walk.operations[before]).constants
+                ):
+                    cause = f"the source has no such scale and bias: leaving out it and {earlier.node} {_RESTORES}"
+                    yield _saying(cause, replace(bypass, operands=earlier.reads[:1]))
 
     def missing_transpositions(self, at: int) -> Iterator[Repair]:
         operation = self._walk.operations[at]

@@ -43,6 +43,16 @@ class Twin(Program):
         real = real_values(value, self.grids.get(tensor))
         return value if real is value else real.astype(np.float32)
 
+    def activated(self, tensor: int, lanes: list[Value]) -> list[Value]:
+        """With the Relu or Relu6 that a range from zero may stand for."""
+        grid = self.grids.get(tensor)
+        if grid is None or grid.quantization is None or grid.quantization.is_per_channel:
+            return lanes
+        low, high = grid.quantization.dequantize(np.array(grid.element_type.integer_range))
+        if low != 0:
+            return lanes
+        return [np.clip(np.asarray(lane), 0, 6 if abs(high - 6) < 0.01 else None) for lane in lanes]
+
     def declare(self, tensor: int, declared: TensorType) -> TensorType:
         if declared.is_quantized or declared.element_type in HALVES:
             self.grids[tensor] = declared

@@ -108,6 +108,9 @@ class Walk:
         self, operation: Operation, changed: Mapping[int, Lanes], count: int | None = None
     ) -> dict[int, Lanes]:
         values = {t: changed[t] if t in changed else self.lanes(t) for t in operation.reads}
+        for tensor in values:
+            if tensor in changed or not self.is_settled(tensor):
+                values[tensor] = self.program.activated(tensor, values[tensor])
         count = count or self.matcher.lane_count
         return lanes_of.evaluate(operation, self.program.executor, values, count)
 
