@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from luci_interp.core import Array, Node, Value
-from luci_interp.golden import roles
 from luci_interp.golden.comparison import Comparison, Target
 from luci_interp.golden.locate import lanes as lanes_of
 from luci_interp.golden.locate.describe import describe_error, locate_error
@@ -70,14 +69,19 @@ class Alignment:
         self.faults: list[Fault] = []
         self.reproducer: Reproducer | None = None
 
-    def find_faults(self, failed: Collection[Target]) -> None:
-        """Go from fault to fault, mending each or putting the source's value in after it."""
+    def find_faults(
+        self, failed: Collection[Target], pairs: Mapping[int, int] | None = None
+    ) -> None:
+        """Go from fault to fault, mending each or putting the source's value in after it.
+
+        Besides the outputs, the failed scores must agree, and so must these pairs of tensors.
+        """
         walk = self.walk
         scores = {
             target.converted.scores.tensor: target.source.scores.tensor
             for target in failed
             if target.converted.scores and target.source.scores
-        }
+        } | dict(pairs or {})
         given_up: set[int] = set()
         while len(self.faults) < _MOST_FINDINGS:
             wanted = (*walk.goals, *scores)
@@ -206,29 +210,3 @@ class Alignment:
             for lane in range(lanes_of.SAMPLES)
         ]
         return max(pairs, key=lambda pair: float(np.abs(difference(*pair)).max()))
-
-    def harmless_differences(self) -> list[tuple[int, int]]:
-        """Pairs of tensors that differ, though the same operators lead on to a pair that agrees."""
-        walk, source = self.walk, self.walk.reference.program
-        anchored = {anchor.source for anchor in walk.anchors.values()}
-        found = []
-        for tensor, anchor in walk.anchors.items():
-            ours = walk.program.upstream(
-                [tensor], lambda t: t not in walk.anchors and t in walk.varying
-            )
-            if len(ours) < 2 or not anchor.agrees:
-                continue
-            theirs = source.upstream(
-                [anchor.source], lambda t: t not in anchored and t in walk.reference.varying
-            )
-            a = [
-                walk.operations[at] for at in ours if not walk.operations[at].has_role(roles.MOVES)
-            ]
-            b = [
-                source.operations[at]
-                for at in theirs
-                if not source.operations[at].has_role(roles.MOVES)
-            ]
-            if len(a) > 1 and [each.kernel for each in a] == [each.kernel for each in b]:
-                found.append((a[0].writes[0], b[0].writes[0]))
-        return list(dict.fromkeys(found))

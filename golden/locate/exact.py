@@ -10,6 +10,7 @@ from luci_interp.golden.comparison import Comparison, Target
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.diagnosis import Diagnosis, as_warning
 from luci_interp.golden.locate.layers import tabulate_layers
+from luci_interp.golden.locate.passing import passing_differences
 from luci_interp.golden.report import MOST_SUSPECTS, Finding, Layer, Suspect
 
 
@@ -30,7 +31,7 @@ def diagnose_exact(
         diagnosis.reproducer = alignment.reproducer
         return diagnosis
     diagnosis.warnings += map(as_warning, findings)
-    for ours, theirs in alignment.harmless_differences():
+    for ours, theirs, _ in passing_differences(alignment.walk):
         node, name = program.graph.producers[ours], alignment.walk.reference.program.name(theirs)
         diagnosis.warnings.append(f"{node} differs from the source's '{name}', to no effect later")
         diagnosis.layers.append(

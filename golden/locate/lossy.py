@@ -19,6 +19,7 @@ from luci_interp.golden.locate.describe import describe_error
 from luci_interp.golden.locate.diagnosis import Diagnosis
 from luci_interp.golden.locate.layers import counterparts, tabulate_layers
 from luci_interp.golden.locate.operation import Operation
+from luci_interp.golden.locate.passing import masked_faults
 from luci_interp.golden.locate.ranges import RangeUse
 from luci_interp.golden.locate.rounding import step_of
 from luci_interp.golden.locate.scales import contradictions
@@ -60,7 +61,7 @@ def diagnose_lossy(
     if (start := withdraw_excuses(alignment.walk)) is not None:
         alignment.walk.advance(start)
     # No verdict on the outputs says which scores are wrong, so all must have a counterpart.
-    alignment.find_faults(comparison.score_targets)
+    alignment.find_faults(comparison.score_targets, masked_faults(alignment.walk))
     twin = alignment.walk.program
     if not isinstance(twin, Twin):
         raise UnsupportedError("a lossy model needs its float twin")

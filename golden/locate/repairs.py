@@ -117,7 +117,7 @@ class Repairs:
             )
             for option in arrangements(x.shape, y.shape) if x.size and x.size == y.size else ():
                 if option.keeps_axes:
-                    cause = f"it reshapes where it should transpose: the axis order {option.order} {_RESTORES}"
+                    cause = _transposing("its operand", option)
                     yield _saying(
                         cause,
                         replace(
@@ -266,7 +266,9 @@ class Repairs:
                     and operation.constants
                     and (earlier := self._walk.operations[before]).constants
                 ):
-                    cause = f"the source has no such scale and bias: leaving out it and {earlier.node} {_RESTORES}"
+                    cause = (
+                        f"a scale and bias are extra: leaving out it and the one before {_RESTORES}"
+                    )
                     yield _saying(cause, replace(bypass, operands=earlier.reads[:1]))
 
     def missing_transpositions(self, at: int) -> Iterator[Repair]:

@@ -13,7 +13,7 @@ from luci_interp.golden.locate.lanes import SAMPLES
 from luci_interp.golden.values import difference, rms
 
 # The draws move each constant by half a step, 1.7 times what rounding does on average.
-_WHOLE_MULTIPLE, _SLICE_MULTIPLE = 1.75, 3.5
+_WHOLE_MULTIPLE, _SLICE_MULTIPLE, _ELEMENT_MULTIPLE = 1.75, 3.5, 5
 # An error far below the step of the tensor that stores it is lost in that tensor's rounding.
 _WHOLE_STEPS, _SLICE_STEPS = 0.1, 0.3
 _LEAST_SLICE = 8
@@ -41,7 +41,7 @@ def rounding_excess(
 ) -> tuple[float, float]:
     """The error as a multiple of what rounding explains, and that amount as a root mean square.
 
-    Besides the whole tensor, each slice along each axis must agree: one channel, or one border.
+    Besides the whole tensor, each element must agree, and each slice: one channel, or one border.
     """
     if not np.isfinite(error).all():
         return math.inf, 0.0
@@ -55,6 +55,8 @@ def rounding_excess(
     if allowed == 0:
         return math.inf, 0.0
     excess, squares = rms(error) / allowed, np.square(error).mean(axis=0)
+    most = _ELEMENT_MULTIPLE * math.sqrt(power.max()) + step_of(grid, np.abs(arrays[0]).max())
+    excess = max(excess, float(np.abs(error).max()) / most)
     for axis, size in enumerate(power.shape):
         if size > 1 and power.size // size >= _LEAST_SLICE:
             others = tuple(other for other in range(power.ndim) if other != axis)

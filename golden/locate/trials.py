@@ -18,6 +18,7 @@ from luci_interp.golden.locate.matching import Anchor
 from luci_interp.golden.locate.operation import Operation
 from luci_interp.golden.locate.repairs import Repair, Repairs
 from luci_interp.golden.locate.walk import Walk
+from luci_interp.golden.report import MOST_SUSPECTS
 from luci_interp.golden.values import as_float64, is_float, relative_error
 
 _MOST_TRIED_OPERATIONS = 24
@@ -26,13 +27,16 @@ _MOST_TRIED_OPERATIONS = 24
 def ranked_suspects(walk: Walk, breach: Breach) -> list[int]:
     """With no cause known: what weighs, then what computes, then what only moves, then the rest."""
 
+    # A long stretch means that a size went wrong early in it, so weights are no likelier there.
+    is_short = len(breach.inside) <= MOST_SUSPECTS
+
     def rank(at: int) -> int:
         operation = walk.operations[at]
         if not walk.varying.intersection((*operation.reads, *operation.writes)):
             return 3
         return (
             0
-            if operation.has_role(roles.WEIGHS)
+            if is_short and operation.has_role(roles.WEIGHS)
             else 1 + operation.has_role(roles.MOVES | roles.CONVERTS)
         )
 
