@@ -57,7 +57,8 @@ class HardSwish(Unary[None]):
     quantized_types = QUANTIZED_8
 
     def compute(self, x: Array) -> Computed:
-        return x * np.clip(x + 3, 0, 6) / 6
+        # The gate first, or six times the largest floats would overflow.
+        return x * (np.clip(x + 3, 0, 6) / 6)
 
     def compute_steps(self, steps: Array) -> Computed:
         times = partial(fixed_point.doubling_high_multiply, width=16)

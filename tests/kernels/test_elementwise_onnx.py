@@ -88,6 +88,10 @@ def test_powers_of_mixed_types(base, exponent):
         compare("Pow", x, np.array(powers, exponent))
 
 
+def test_hard_swish_does_not_overflow():
+    compare("HardSwish", np.array([3e38, -3e38], np.float32))
+
+
 def test_clip(rng):
     x = np.append(random_array(rng, 20), np.float32([np.inf, -np.inf, np.nan]))
     low, high = np.float32(-0.5), np.float32(0.7)
