@@ -159,4 +159,5 @@ ROWS = [
     Row("ROPE", "float32", SHAPED, _rope),
     Row("CONV_2D", "float32 qint8", "empty", _convolution),
     Row("AVERAGE_POOL_2D MAX_POOL_2D", "float32 qint8", "empty", _pool),
+    Row("MAX_POOL_2D", "float32", "extreme", _pool, is_exact=True),
 ]

@@ -206,4 +206,9 @@ ROWS = [
     Row("MAXIMUM MINIMUM", "float32", "nonfinite empty", _on_codes, is_exact=True),
     Row("SUM REDUCE_MAX REDUCE_MIN", "float32 int32", "empty empty", _reduce),
     Row("SOFTMAX", "float32", "nonfinite empty", _squash),
+    Row("CEIL FLOOR ROUND SIGN RELU RELU6", "float32", "extreme", _unary, is_exact=True),
+    Row("SQRT RSQRT SQUARE EXP LOG ELU HARD_SWISH", "float32", "extreme", _unary),
+    Row("LOGISTIC TANH SOFTMAX", "float32", "extreme", _squash),
+    Row("ADD SUB MUL DIV", "float32", "extreme extreme", _arithmetic),
+    Row("REDUCE_MAX REDUCE_MIN", "float32", "extreme", _reduce, is_exact=True),
 ]

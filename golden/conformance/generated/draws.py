@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -22,6 +23,8 @@ class Flavour(StrEnum):
     TIES = "ties"
     # The ends of an integer type's range; for floats, zeros and values that saturate.
     ENDS = "ends"
+    # The largest and the smallest normal numbers of a float type.
+    EXTREME = "extreme"
     NONFINITE = "nonfinite"
     EMPTY = "empty"
 
@@ -152,7 +155,10 @@ class Draw:
             return self._mixed(ordinary, ends, kind)
         if self.flavour is Flavour.TIES:
             return self._mixed(self.rng.integers(-7, 7, shape, endpoint=True) / 2, [], kind)
+        info = ml_dtypes.finfo(kind.numpy)
+        largest, smallest = float(info.max), float(info.smallest_normal)
         awkward = {
+            Flavour.EXTREME: [largest, -largest, smallest, -smallest],
             Flavour.ENDS: [0.0, -0.0, 1.0, -1.0, 1e-4, -1e-4, 20.0, -20.0, 100.0, -100.0],
             Flavour.NONFINITE: [np.nan, np.inf, -np.inf, 0.0],
         }

@@ -218,4 +218,5 @@ ROWS = [
     Row("Gemm", "float32", "empty empty empty", _gemm),
     Row("Conv", "float32", "empty", _conv),
     Row("MaxPool AveragePool", "float32", "empty", _pool),
+    Row("MaxPool", "float32", "extreme", _pool, is_exact=True),
 ]

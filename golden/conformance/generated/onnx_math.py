@@ -224,4 +224,13 @@ ROWS = [
     Row("ReduceMax ReduceMin", "float16 int8 uint8 int32 int64", "ends", _reduce, is_exact=True),
     Row("ReduceL2 ReduceLogSum ReduceLogSumExp", "float32", "empty empty", _reduce),
     Row("Softmax LogSoftmax", "float32", "nonfinite", _softmax),
+    Row("Ceil Floor Round Sign Relu", FLOATS, "extreme", _unary, is_exact=True),
+    Row("Sqrt Exp Log Tanh Sigmoid", FLOATS, "extreme", _unary),
+    Row("Atan Asinh Acosh Erf Softplus Softsign HardSwish Mish", "float32", "extreme", _unary),
+    Row("Elu Celu LeakyRelu HardSigmoid", "float32", "extreme", _with("alpha")),
+    Row("Add Sub Mul Div Less Max", FLOATS, "extreme", _binary),
+    Row("Cast", FLOATS, "extreme extreme", _cast("FLOAT16", "BFLOAT16", "FLOAT", "BOOL"), True),
+    Row("Softmax Hardmax", "float32 float64", "extreme", _softmax),
+    Row("ReduceMax ReduceMin ReduceLogSumExp", "float32 float64", "extreme", _reduce),
+    Row("ArgMax ArgMin", "float32 float64", "extreme", _arg),
 ]
