@@ -6,7 +6,7 @@ The faulty operator is the one that was edited or inserted. Where that is not on
   - for a tensor's scale or zero point, its writer and its readers count;
   - for weights behind a DequantizeLinear, that node and the layer count;
   - for a rewrite into several operators, each of them counts;
-  - for swapped outputs, the finding must name no operator.
+  - for swapped outputs, the operators that write them count.
 "Explained" means that the first finding has the faulty operator and that its cause has a word
 that belongs to the kind of fault. An exception from `verify` is a miss.
 """

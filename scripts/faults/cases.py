@@ -32,7 +32,7 @@ _LEAST_GAP = 4
 
 class Fault(NamedTuple):
     description: str
-    # Indices in the edited model. Empty if no operator is at fault.
+    # Indices in the edited model.
     faulty: frozenset[int]
     cause: str
 

@@ -86,7 +86,7 @@ class Result:
 
 
 def _names(fault: Fault, suspects: Sequence[int]) -> bool:
-    return not fault.faulty.isdisjoint(suspects) if fault.faulty else not suspects
+    return not fault.faulty.isdisjoint(suspects)
 
 
 def verify(case: Case) -> luci_interp.Report:

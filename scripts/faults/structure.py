@@ -26,7 +26,7 @@ _ACTIVATING = (
     "Relu Clip LeakyRelu Sigmoid Tanh Gelu HardSwish"
 )
 _ACTIVATION = "activation|relu|clip|sigmoid|logistic|tanh|gelu|swish"
-_TRANSPOSITION = "transpos|axes|perm"
+_TRANSPOSITION = "transpos|axes|axis order|perm"
 _CONFUSED = {
     "ADD": ["SUB", "MUL"],
     "SUB": ["ADD"],
@@ -146,8 +146,9 @@ def outputs_swapped(graph: Graph, op: Op, rng: Rng) -> Planted:
     first, *others = graph.outputs
     require(op.output == first)
     alike = [each for each in others if graph.shapes[each] == graph.shapes[first]]
-    graph.exchange(first, pick(rng, alike))
-    return Planted("outputs swapped", [])
+    second = pick(rng, alike)
+    graph.exchange(first, second)
+    return Planted("outputs swapped", [graph.writer(first), graph.writer(second)])
 
 
 @fault("old opset's Softmax", "opset|axis|axes|flatten", "SOFTMAX Softmax")
