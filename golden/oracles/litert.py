@@ -24,10 +24,10 @@ class LiteRT(Oracle):
         super().__init__(model, wanted)
         if importlib.util.find_spec("ai_edge_litert") is None:
             raise OracleError("LiteRT is not installed: install luci-interp's `litert` extra")
-        for graph in model.graphs:
-            for node in graph.nodes:
-                if fault := known_fault(graph, node):
-                    raise self.refusal(f"{node} {fault}")
+        if model.format == "onnx":
+            raise self.refusal("it is an ONNX model")
+        if fault := known_fault(model):
+            raise self.refusal(fault)
 
     def run(self, inputs: Sequence[Value]) -> list[Value]:
         model = self.model

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from luci_interp.core import DataType, Graph, Node, TensorType
+from luci_interp.core import DataType, Graph, Model, Node, TensorType
 from luci_interp.core.data_type import QUANTIZED, QUANTIZED_8
-from luci_interp.loaders.circle.schema import OPERATOR_CODES
+from luci_interp.loaders.circle.schema import OPERATOR_CODES, binding
+from luci_interp.loaders.files import content_of
 
 F32, U8, I8, I16 = DataType.FLOAT32, DataType.UINT8, DataType.INT8, DataType.INT16
 I4, I2 = DataType.INT4, DataType.INT2
@@ -29,11 +30,14 @@ _ALWAYS_QUANTIZED = {
     "MUL": QUANTIZED_8,
 }
 _DIAGONAL_TYPES = QUANTIZED | {F32, DataType.INT32, DataType.UINT32, DataType.INT64}
+_SPARSE_OPERANDS = {("DENSIFY", 0), ("FULLY_CONNECTED", 1)}
 
 
 class _Site(NamedTuple):
     graph: Graph
     node: Node
+    # The bindings' `SubGraph`.
+    stored: Any
 
     def input(self, position: int) -> TensorType | None:
         inputs = self.node.inputs
@@ -41,11 +45,28 @@ class _Site(NamedTuple):
         return None if index is None else self.graph.tensors[index].type
 
 
-def known_fault(graph: Graph, node: Node) -> str | None:
-    """Why LiteRT's results for this node are not to be trusted, in words that follow its name."""
-    if OPERATOR_CODES.get(node.operator, 0) < 0:
-        return "exists only in circle"
-    return next(filter(None, (rule(_Site(graph, node)) for rule in _RULES)), None)
+def known_fault(model: Model) -> str | None:
+    """The first node whose results in LiteRT are not to be trusted, and why."""
+    root = binding("Model").GetRootAs(content_of(model.origin), 0)
+    for position, graph in enumerate(model.graphs):
+        stored = root.Subgraphs(position)
+        for node in graph.nodes:
+            for rule in _RULES:
+                if fault := rule(_Site(graph, node, stored)):
+                    return f"{node} {fault}"
+    return None
+
+
+def _circle_only(site: _Site) -> str | None:
+    return "exists only in circle" if OPERATOR_CODES.get(site.node.operator, 0) < 0 else None
+
+
+def _sparse_constant(site: _Site) -> str | None:
+    for position, index in enumerate(site.node.inputs):
+        is_understood = (site.node.operator, position) in _SPARSE_OPERANDS
+        if index is not None and not is_understood and site.stored.Tensors(index).Sparsity():
+            return "has a sparse operand, which it reads as dense"
+    return None
 
 
 def _weights(site: _Site) -> str | None:
@@ -111,6 +132,8 @@ def _bidirectional(site: _Site) -> str | None:
 
 
 _RULES: tuple[Callable[[_Site], str | None], ...] = (
+    _circle_only,
+    _sparse_constant,
     _weights,
     _float16_constant,
     _element_type,

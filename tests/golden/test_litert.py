@@ -17,6 +17,7 @@ from tests.support.circle_models import (
     result,
 )
 from tests.support.kernels import assert_agrees
+from tests.support.onnx_models import onnx_operator
 
 X, WEIGHTS = np.float32([1, 2, 3]), np.float32([10, 20, 40])
 TRIPLE = result(np.float32, (3,))
@@ -79,10 +80,38 @@ def test_what_only_circle_has_is_refused_by_name(fields, message):
         LiteRT(luci.load(builder.to_bytes())).run([X])
 
 
+def with_sparse_weights(operator):
+    """x op [[0, 5], [7, 0]]."""
+    builder, square = CircleBuilder(), result(np.float32, (2, 2))
+    x, weights = builder.tensor(square), builder.tensor(square, np.float32([5, 7]))
+    rows = {"arraySegmentsType": 1, "arraySegments": make("Int32Vector", values=[0, 1, 2])}
+    columns = {"arrayIndicesType": 1, "arrayIndices": make("Int32Vector", values=[1, 0])}
+    levels = [{"denseSize": 2}, {"format": 1, **rows, **columns}]
+    builder.graph.tensors[weights].sparsity = make(
+        "SparsityParameters",
+        traversalOrder=[0, 1],
+        dimMetadata=[make("DimensionMetadata", **level) for level in levels],
+    )
+    y = builder.tensor(square)
+    builder.operator(operator, [x, weights], [y])
+    builder.finish_graph([x], [y])
+    return builder.to_bytes()
+
+
+def test_sparse_weights_are_refused_unless_litert_knows_them_there():
+    assert_matches_litert(with_sparse_weights("FULLY_CONNECTED"), [np.float32([[1, 2], [3, 4]])])
+    with pytest.raises(OracleError, match="operator 0 ADD has a sparse operand"):
+        LiteRT(luci.load(with_sparse_weights("ADD")))
+
+
+def test_an_onnx_model_is_refused():
+    with pytest.raises(OracleError, match="it is an ONNX model"):
+        LiteRT(luci.load(onnx_operator("Abs", X)[0]))
+
+
 def zeros(dtype, zero_point=0, channels=1):
-    quantization = AffineQuantization([1.0] * channels, [zero_point] * channels, 0)
-    if channels == 1:
-        quantization = AffineQuantization(1.0, zero_point)
+    axis = 0 if channels > 1 else None
+    quantization = AffineQuantization([1.0] * channels, [zero_point] * channels, axis)
     return Operand(np.zeros((2, 2, 2, 2), dtype), quantization)
 
 

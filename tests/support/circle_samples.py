@@ -22,12 +22,12 @@ def _ints(*values):
 class Sampler:
     """Data operands have one type. Those that an operator only moves share their quantization."""
 
-    def __init__(self, rng, dtype, is_quantized=True):
-        self.rng, self.dtype, self.is_quantized = rng, dtype, is_quantized
+    def __init__(self, rng, dtype):
+        self.rng, self.dtype = rng, dtype
         self.shared = self.quantization()
 
     def quantization(self):
-        return random_quantization(self.rng, self.dtype) if self.is_quantized else None
+        return random_quantization(self.rng, self.dtype)
 
     def moved(self, *shape):
         return Operand(random_array(self.rng, shape, self.dtype), self.shared)
