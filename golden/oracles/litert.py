@@ -88,6 +88,6 @@ def invoke(
 def _source(origin: Path | bytes) -> dict[str, Path | bytes]:
     """Given a path, LiteRT maps the file and holds no copy of the weights."""
     content = content_of(origin)
-    if content[4:8] == b"CIR0":
+    if bytes(content[4:8]) == b"CIR0":
         return {"model_content": as_tflite(content)}
     return {"model_path" if isinstance(origin, Path) else "model_content": origin}
