@@ -24,6 +24,7 @@ from luci_interp.golden.locate.same_graph import check_nodes
 from luci_interp.golden.measure import Sketch, Total
 from luci_interp.golden.parallel import ordered_map
 from luci_interp.golden.report import FileRecord, Finding, Report, Suspect, Verdict
+from luci_interp.golden.second_sample import second_sample
 from luci_interp.golden.text import counted, progress
 from luci_interp.golden.verdict import Gates, Judgement, is_saturated_over_agreeing_layers, judge
 
@@ -118,19 +119,14 @@ class Verification:
                 total.varies = True
             return
         with suppress(LuciError):
-            values = run(comparison.runtimes.golden, self._generated_like(self._samples[0].values))
+            values = run(comparison.runtimes.golden, self._two_samples(0)[1])
             for target, total in zip(comparison.targets, self._totals):
                 if total.worst is not None:
                     total.see(Sketch.of(target.source.view(values), total.worst.tolerance))
 
-    def _generated_like(self, values: Sequence[Value]) -> list[Value]:
-        shapes: dict[str | int, tuple[int, ...]] = {
-            at: value.shape for at, value in enumerate(values) if isinstance(value, np.ndarray)
-        }
-        options = replace(
-            self._data, shapes=shapes, samples=1, seed=self._data.seed + 1, mean=None, std=None
-        )
-        return open_samples(self._comparison.source, None, options)[0].values
+    def _two_samples(self, position: int) -> list[list[Value]]:
+        first = self._samples[position].values
+        return [first, second_sample(self._comparison.source, first, self._samples, self._data)]
 
     def _worst_position(self, judgement: Judgement) -> int:
         failing = [
@@ -140,30 +136,13 @@ class Verification:
         ]
         return next((total.worst_position for total in failing or self._totals), 0)
 
-    def _two_samples(self, position: int) -> list[list[Value]]:
-        """The sample at this position, and another of the same shapes with other values."""
-        first = self._samples[position].values
-        for other in range(min(len(self._samples), 8)):
-            second = self._samples[other].values
-            pairs = [
-                (a, b)
-                for a, b in zip(first, second)
-                if isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
-            ]
-            if all(a.shape == b.shape for a, b in pairs) and not all(
-                np.array_equal(a, b) for a, b in pairs
-            ):
-                return [first, second]
-        return [first, self._generated_like(first)]
-
     def _diagnose(self, judgement: Judgement) -> Diagnosis:
         comparison, position = self._comparison, self._worst_position(judgement)
         if comparison.mode == "runtime":
             return self._diagnose_same_graph(judgement, position)
         samples = self._two_samples(position)
-        trusts_ours = self._disputed is None and not comparison.source.unsupported
-        if comparison.golden.dump is not None:
-            trusts_ours = True
+        # A dump has one run, and alignment needs two.
+        trusts_ours = comparison.golden.dump is not None or (self._disputed is None and not comparison.source.unsupported)
         if comparison.mode == "lossy":
             return diagnose_lossy(comparison, samples, trusts_ours)
         diagnosis = diagnose_exact(comparison, samples, judgement.failed, trusts_ours)
@@ -209,17 +188,7 @@ class Verification:
         if origin is None:
             return
         self._warnings[str(origin)] = None
-        suspect = Suspect.of(origin.node)
-        for at, finding in enumerate(diagnosis.findings):
-            if suspect in finding.suspects:
-                suspects = (
-                    finding.suspects
-                    if finding.cause
-                    else list(dict.fromkeys([suspect, *finding.suspects]))
-                )
-                diagnosis.findings[at] = replace(
-                    finding, suspects=suspects, description=f"{origin}; {finding.description}"
-                )
+        diagnosis.findings = [origin.noted_in(finding) for finding in diagnosis.findings]
 
     def _explain_dispute(self) -> None:
         if self._disputed is None:

@@ -24,6 +24,7 @@ from luci_interp.golden.report import MOST_SUSPECTS, Evidence, Finding, Suspect
 from luci_interp.golden.values import difference, real_values, rms
 
 _MOST_FINDINGS = 8
+_SWAPPED = "the outputs are swapped"
 
 
 @dataclass(frozen=True)
@@ -107,17 +108,18 @@ class Alignment:
         walk = self.walk
         swap = self._swapped_output(breach)
         repaired = None if swap else Trials(walk, breach).find_repair()
-        order = [] if swap and "swapped" in swap else ranked_suspects(walk, breach)
+        order = ranked_suspects(walk, breach)
         if repaired:
             order.insert(0, repaired[0])
         finding = self._finding(breach, order, swap or (repaired[1].cause() if repaired else None))
         # One dropped step breaks each of its readers, which is no second fault.
         if not any(self._repeats(finding, fault.finding) for fault in self.faults):
             self.faults.append(Fault(finding, breach.tensor, breach.counterpart))
-        if order and len(self.faults) == 1 and self.reproducer is None:
+        if not swap and len(self.faults) == 1 and self.reproducer is None:
             self.reproducer = reproducer_for(walk, breach, repaired[0] if repaired else None)
         if repaired:
             walk.operations[repaired[0]] = repaired[1].operation
+            walk.mended.add(repaired[0])
             return repaired[0]
         if breach.counterpart is None:
             return None
@@ -125,7 +127,7 @@ class Alignment:
         return walk.program.producer[breach.tensor]
 
     def _repeats(self, new: Finding, old: Finding) -> bool:
-        if not new.suspects and not old.suspects:
+        if all((each.cause or "").startswith(_SWAPPED) for each in (new, old)):
             return True
         is_unexplained = new.cause is None and old.cause is None
         return (
@@ -149,7 +151,7 @@ class Alignment:
         for other in source.graph.outputs:
             if family.get(other) == family[found.source] != family.get(goal):
                 return (
-                    f"the outputs are swapped: '{ours}' agrees with the source's "
+                    f"{_SWAPPED}: '{ours}' agrees with the source's "
                     f"'{source.name(other)}', not with '{wanted}'"
                 )
         if family.get(goal) == family[found.source] and breach.counterpart is None:

@@ -12,6 +12,7 @@ from luci_interp.golden import roles
 from luci_interp.golden.locate import lanes as lanes_of
 from luci_interp.golden.locate.arrangement import arrangements, ranked
 from luci_interp.golden.locate.matching import Anchor
+from luci_interp.golden.locate.program import Program
 from luci_interp.golden.locate.walk import Walk
 
 # Bounds on the search from one fault: tensors to replace, counterparts for each, and operations
@@ -63,6 +64,9 @@ class Frontier:
             for t in source.operations[at].writes
         }
         self._found |= anchored | set(source.graph.inputs)
+        family = self._reference.family
+        families = {family.get(tensor) for tensor in self._found}
+        self._rearranged = {tensor for tensor, root in family.items() if root in families}
         self._healed = self._find_healed()
 
     def first_breach(self, scores: dict[int, int]) -> Breach:
@@ -119,7 +123,12 @@ class Frontier:
         """Guesses at the counterpart: the most alike, then those that come next in the source."""
         reference = self._reference
         sized = reference.of_size(arrays[0].size, self._walk.near[tensor])
-        lost = [source for source in sized if source not in self._found][:_MOST_LOOKALIKES]
+        lost = [source for source in sized if source not in self._rearranged][:_MOST_LOOKALIKES]
+        # A tensor beyond more layers of weights than lie behind this one can fit only by chance.
+        ours = _weighings(self._program, self._program.upstream([tensor], self._is_loose))
+        lost = [
+            each for each in lost if _weighings(reference.program, self._lost(each, tensor)) <= ours
+        ]
         nearest = {source: ranked(reference.array(source), arrays[0])[0] for source in lost}
         alike = [source for source in lost if nearest[source][0] < _ALIKE]
         likeliest = sorted(alike, key=lambda source: nearest[source][0])[:3]
@@ -221,3 +230,7 @@ class Frontier:
             return program.upstream([source], lambda t: t not in self._found)
         start = self._walk.near[tensor] + 1
         return list(range(start, min(start + _HORIZON // 2, len(program.operations))))
+
+
+def _weighings(program: Program, positions: list[int]) -> int:
+    return sum(program.operations[at].has_role(roles.WEIGHS) for at in positions)

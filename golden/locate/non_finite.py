@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from luci_interp.core import Node, Value
 from luci_interp.golden.oracles.ours import Ours
+from luci_interp.golden.report import Finding, Suspect
 from luci_interp.golden.values import is_float
 
 
@@ -18,6 +20,15 @@ class Origin(NamedTuple):
 
     def __str__(self) -> str:
         return f"the first {self.what} arises at {self.node}"
+
+    def noted_in(self, finding: Finding) -> Finding:
+        """If it is among the finding's suspects, it is the likeliest short of a proven cause."""
+        suspect = Suspect.of(self.node)
+        if suspect not in finding.suspects:
+            return finding
+        ordered = finding.suspects if finding.cause else [suspect, *finding.suspects]
+        description = f"{self}; {finding.description}"
+        return replace(finding, suspects=list(dict.fromkeys(ordered)), description=description)
 
 
 def first_non_finite(runtime: Ours, inputs: Sequence[Value]) -> Origin | None:

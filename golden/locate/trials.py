@@ -11,17 +11,19 @@ from luci_interp.core import Array, LuciError
 from luci_interp.golden import roles
 from luci_interp.golden.locate import lanes as lanes_of
 from luci_interp.golden.locate.arrangement import ranked
-from luci_interp.golden.locate.fits import Fitter, fit_order
 from luci_interp.golden.locate.frontier import Breach
 from luci_interp.golden.locate.lanes import SAMPLES
 from luci_interp.golden.locate.matching import Anchor
 from luci_interp.golden.locate.operation import Operation
-from luci_interp.golden.locate.repairs import Repair, Repairs
+from luci_interp.golden.locate.repairs import Repair, proposals
+from luci_interp.golden.locate.repairs.fits import Fitter, fit_order
 from luci_interp.golden.locate.walk import Walk
 from luci_interp.golden.report import MOST_SUSPECTS
 from luci_interp.golden.values import as_float64, is_float, relative_error
 
 _MOST_TRIED_OPERATIONS = 24
+# Errors as shares of the witness's norm.
+_BEYOND_DOUBT, _CLEARLY_BETTER = 0.02, 0.3
 
 
 def ranked_suspects(walk: Walk, breach: Breach) -> list[int]:
@@ -52,26 +54,30 @@ class Trials:
     def __init__(self, walk: Walk, breach: Breach) -> None:
         self._walk, self._breach = walk, breach
         self._suspects = ranked_suspects(walk, breach)[:_MOST_TRIED_OPERATIONS] + breach.after[:8]
+        # One that was replaced or passed over already cannot be mended again.
+        self._suspects = [at for at in self._suspects if not walk.is_patched(at)]
         self._paths: dict[tuple[int, int], list[int]] = {}
         arrays = lanes_of.numbers(walk.lanes(breach.witness))
         # The floor is for a first sample that the fault does not touch.
         self._good_enough = max(0.9 * self._rough_error(arrays[0]), 1e-4) if arrays else np.inf
 
     def find_repair(self) -> tuple[int, Repair] | None:
-        breach = self._breach
-        if breach.witness_anchor is None and breach.witness not in self._walk.goals:
+        """The first that works. If rounding leaves room for doubt, the one that works best."""
+        walk, breach = self._walk, self._breach
+        if breach.witness_anchor is None and breach.witness not in walk.goals:
             return None
-        return next(
-            ((at, each) for at, each in self._proposals() if self._works(at, each.operation)), None
-        )
+        best: tuple[float, int, Repair] | None = None
+        for at, repair in self._proposals():
+            anchor = self._agreement(at, repair.operation)
+            if anchor is not None and (best is None or anchor.error < _CLEARLY_BETTER * best[0]):
+                best = anchor.error, at, repair
+                if anchor.error < _BEYOND_DOUBT:
+                    break
+        return best and best[1:]
 
     def _proposals(self) -> Iterator[tuple[int, Repair]]:
         walk, breach = self._walk, self._breach
-        repairs = Repairs(walk, breach)
-        for kind in repairs.kinds():
-            far = breach.far if kind in (repairs.axis_orders, repairs.extra_steps) else []
-            for at in self._suspects + far:
-                yield from ((at, repair) for repair in kind(at))
+        yield from proposals(walk, breach, self._suspects)
         likeliest = sorted(self._suspects, key=lambda at: fit_order(walk.operations[at]))
         for fit in (Fitter.factors, Fitter.biases, Fitter.shifts, Fitter.results):
             for at in likeliest:
@@ -95,13 +101,13 @@ class Trials:
         arrays = self._outcome(at, operation, tensor, SAMPLES)
         return None if arrays is None else as_float64(np.stack(arrays))
 
-    def _works(self, at: int, operation: Operation) -> bool:
+    def _agreement(self, at: int, operation: Operation) -> Anchor | None:
         witness = self._breach.witness
         glance = self._outcome(at, operation, witness, 1)
         if glance is None or self._rough_error(glance[0]) > self._good_enough:
-            return False
+            return None
         anchor = self._judged(self._outcome(at, operation, witness, None))
-        return anchor is not None and anchor.agrees
+        return anchor if anchor is not None and anchor.agrees else None
 
     def _counterpart(self, array: Array) -> Anchor | None:
         """The witness's, for this value of it. Only an output's arrangement is fixed."""

@@ -44,6 +44,7 @@ class Walk:
         self.reference = matcher.reference
         # A copy, in which mended operations replace faulty ones.
         self.operations = list(program.operations)
+        self.mended: set[int] = set()
         self.anchors: dict[int, Anchor] = {}
         # Anchors that do not agree, but are put in to get past a fault.
         self.pins: dict[int, Anchor] = {}
@@ -78,6 +79,9 @@ class Walk:
     def is_settled(self, tensor: int) -> bool:
         """Whether its value does not depend on how the operations before it compute."""
         return tensor in self.anchors or tensor in self._inputs
+
+    def is_patched(self, at: int) -> bool:
+        return at in self.mended or not self.pins.keys().isdisjoint(self.operations[at].writes)
 
     def lanes(self, tensor: int) -> Lanes:
         """What the tensor's readers get."""

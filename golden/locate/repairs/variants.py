@@ -31,6 +31,8 @@ class Change(NamedTuple):
     option: str
     old: Any
     new: Any
+    # The source has the new value.
+    is_sources: bool = True
 
 
 def changed_params(params: Any, hints: Sequence[Any]) -> Iterator[Change]:
@@ -46,7 +48,7 @@ def changed_params(params: Any, hints: Sequence[Any]) -> Iterator[Change]:
             continue
         for new in dict.fromkeys(_other_values(name, old, theirs)):
             if new != old:
-                yield Change(replace(params, **{name: new}), name, old, new)
+                yield Change(replace(params, **{name: new}), name, old, new, new in theirs)
     # Conventions such as a resize's come in sets, of which a converter may get several wrong.
     for hint in hints:
         if type(hint) is type(params):
@@ -93,9 +95,8 @@ def _changed_windows(old: Window, theirs: list[Window]) -> Iterator[Change]:
     padded += [replace(old, padding=each) for each in Padding if each is not Padding.EXPLICIT]
     for new in dict.fromkeys(padded):
         if new != old:
-            yield Change(
-                new, "padding", shown, new.pads if new.padding is Padding.EXPLICIT else new.padding
-            )
+            now = new.pads if new.padding is Padding.EXPLICIT else new.padding
+            yield Change(new, "padding", shown, now, new in padded[: len(theirs)])
     for name in ("strides", "dilations"):
         steps = getattr(old, name)
         for new_steps in dict.fromkeys([*(getattr(each, name) for each in theirs), steps[::-1]]):

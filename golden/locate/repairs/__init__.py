@@ -1,0 +1,39 @@
+"""Explanations of a fault, each as a change to one operation that can be tried."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from luci_interp.golden.locate.frontier import Breach
+from luci_interp.golden.locate.repairs.base import Repair
+from luci_interp.golden.locate.repairs.options import OptionRepairs
+from luci_interp.golden.locate.repairs.structure import StructureRepairs
+from luci_interp.golden.locate.repairs.values import ValueRepairs
+from luci_interp.golden.locate.walk import Walk
+
+__all__ = ["Repair", "proposals"]
+
+
+def proposals(walk: Walk, breach: Breach, suspects: list[int]) -> Iterator[tuple[int, Repair]]:
+    """The most specific kinds first, since a general repair can mimic a specific one."""
+    options, values = OptionRepairs(walk, breach), ValueRepairs(walk, breach)
+    structure = StructureRepairs(walk, breach)
+    for kind in (
+        options.paddings,
+        options.sources_options,
+        options.axis_orders,
+        options.other_options,
+        options.small_operands,
+        structure.operand_orders,
+        structure.other_operators,
+        values.disarranged_constants,
+        values.sources_values,
+        structure.missing_steps,
+        structure.extra_steps,
+        structure.mere_reshapes,
+        structure.missing_transpositions,
+        structure.other_operands,
+    ):
+        far = breach.far if kind in (options.axis_orders, structure.extra_steps) else []
+        for at in suspects + far:
+            yield from ((at, repair) for repair in kind(at))

@@ -1,0 +1,103 @@
+"""Repairs to what an operator is told: its options, axes, pads and sizes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from luci_interp.core.kernel import ControlFlow
+from luci_interp.golden import roles
+from luci_interp.golden.locate.operation import Constant
+from luci_interp.golden.locate.repairs import variants
+from luci_interp.golden.locate.repairs.base import RESTORES, Repair, Repairs, instead, saying
+from luci_interp.golden.locate.repairs.constants import (
+    axes_name,
+)
+from luci_interp.golden.values import is_float
+from luci_interp.kernels.pad import Pad, PadMode
+from luci_interp.kernels.transpose import Transpose
+
+_SMALL_OPERAND = 12
+
+
+class OptionRepairs(Repairs):
+    def sources_options(self, at: int) -> Iterator[Repair]:
+        return self._options(at, True)
+
+    def other_options(self, at: int) -> Iterator[Repair]:
+        return self._options(at, False)
+
+    def _options(self, at: int, as_in_source: bool) -> Iterator[Repair]:
+        operation = self.walk.operations[at]
+        if operation.kernel is None or issubclass(operation.kernel, ControlFlow):
+            return
+        hints = [each.params for each in self.nearby]
+        for change in variants.changed_params(operation.params, hints):
+            if change.is_sources != as_in_source:
+                continue
+            cause = instead(change.option, change.old, change.new)
+            if change.option.startswith("transpose_"):
+                cause = f"an operand is transposed: {cause}"
+            yield saying(cause, replace(operation, params=change.params))
+
+    def axis_orders(self, at: int) -> Iterator[Repair]:
+        operation = self.walk.operations[at]
+        if operation.kernel is Transpose and (order := operation.constants.get(1)):
+            for new in variants.other_orders(order.array):
+                cause = instead("the axis order", order.array.tolist(), new)
+                if new == tuple(range(len(new))):
+                    cause = f"the source has no such transposition: leaving it out {RESTORES}"
+                yield saying(cause, operation.with_array(1, np.array(new)))
+
+    def paddings(self, at: int) -> Iterator[Repair]:
+        operation = self.walk.operations[at]
+        if operation.kernel is not Pad or 1 not in operation.constants:
+            return
+        stored = operation.constants[1].array
+        is_matrix = stored.ndim == 2
+        old = tuple((a, b) for a, b in (stored if is_matrix else stored.reshape(2, -1).T).tolist())
+        for new in variants.other_pads(old):
+            array = np.array(new) if is_matrix else np.array(new).T.ravel()
+            axes = [axis for axis, pair in enumerate(new) if pair != old[axis]]
+            before, after = (" and ".join(str(pads[axis]) for axis in axes) for pads in (old, new))
+            cause = instead(f"the padding of {axes_name(axes)}", before, after)
+            yield saying(cause, operation.with_array(1, array))
+        x = self.operand(operation, 0)
+        if operation.params.mode is PadMode.CONSTANT and is_float(x):
+            given = operation.constants.get(2)
+            fill = given.array.item() if given else operation.params.value
+            for value in (0, -np.inf, np.inf, *self._source_scalars()):
+                cause = instead("the pad value", fill, value)
+                yield saying(cause, operation.with_operand(2, Constant(np.array(value, x.dtype))))
+
+    def small_operands(self, at: int) -> Iterator[Repair]:
+        """Axes, bounds and sizes."""
+        operation = self.walk.operations[at]
+        if operation.kernel in (Transpose, Pad) or operation.has_role(roles.WEIGHS):
+            return
+        for position, constant in operation.constants.items():
+            old = constant.array
+            if old.dtype not in (np.int32, np.int64) or not 0 < old.size <= _SMALL_OPERAND:
+                continue
+            theirs = [
+                each.array for each in self.source_constants() if each.array.dtype.kind == "i"
+            ]
+            options = [tuple(each.ravel().tolist()) for each in theirs if each.size == old.size]
+            if operation.has_role(roles.RESHAPES):
+                options += itertools.islice(itertools.permutations(old.ravel().tolist()), 24)
+            else:
+                options += variants.other_axes(old)
+            for new in dict.fromkeys(options):
+                if list(new) != old.ravel().tolist():
+                    subject = (
+                        "the axis" if operation.has_role(roles.SUMS) else f"operand {position}"
+                    )
+                    cause = instead(subject, old.ravel().tolist(), new)
+                    yield saying(cause, operation.with_array(position, np.reshape(new, old.shape)))
+
+    def _source_scalars(self) -> list[float]:
+        arrays = (constant.array for constant in self.source_constants())
+        return [float(array.item()) for array in arrays if array.size == 1 and is_float(array)]

@@ -1,0 +1,33 @@
+"""A second sample beside a given one, to see how far tensors move."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from luci_interp.core import Model, Shape, Value
+from luci_interp.golden.data import DataOptions, Samples, open_samples
+
+_MOST_TRIED = 8
+
+
+def second_sample(
+    model: Model, first: Sequence[Value], samples: Samples, data: DataOptions
+) -> list[Value]:
+    """The same shapes with other values: one of the samples if there is such, else generated."""
+    for sample in samples[:_MOST_TRIED]:
+        pairs = [
+            (a, b)
+            for a, b in zip(first, sample.values)
+            if isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
+        ]
+        is_alike = all(a.shape == b.shape for a, b in pairs)
+        if is_alike and any(a.tobytes() != b.tobytes() for a, b in pairs):
+            return sample.values
+    shapes: dict[str | int, Shape] = {
+        at: value.shape for at, value in enumerate(first) if isinstance(value, np.ndarray)
+    }
+    options = replace(data, shapes=shapes, samples=1, seed=data.seed + 1, mean=None, std=None)
+    return open_samples(model, None, options)[0].values
