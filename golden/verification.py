@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import Any
 
-import numpy as np
-
 from luci_interp.core import LuciError, Model, Value
 from luci_interp.golden.comparison import Comparison, SampleResult, run
-from luci_interp.golden.data import DataOptions, Samples, open_samples
+from luci_interp.golden.data import DataOptions, Samples
 from luci_interp.golden.flips import check_sample
 from luci_interp.golden.hint import debug_command
 from luci_interp.golden.locate.diagnosis import Diagnosis, Reproducer, as_warning
@@ -23,7 +20,7 @@ from luci_interp.golden.locate.non_finite import first_non_finite
 from luci_interp.golden.locate.same_graph import check_nodes
 from luci_interp.golden.measure import Sketch, Total
 from luci_interp.golden.parallel import ordered_map
-from luci_interp.golden.report import FileRecord, Finding, Report, Suspect, Verdict
+from luci_interp.golden.report import FileRecord, Finding, Report, Verdict
 from luci_interp.golden.second_sample import second_sample
 from luci_interp.golden.text import counted, progress
 from luci_interp.golden.verdict import Gates, Judgement, is_saturated_over_agreeing_layers, judge
@@ -142,7 +139,9 @@ class Verification:
             return self._diagnose_same_graph(judgement, position)
         samples = self._two_samples(position)
         # A dump has one run, and alignment needs two.
-        trusts_ours = comparison.golden.dump is not None or (self._disputed is None and not comparison.source.unsupported)
+        trusts_ours = comparison.golden.dump is not None or (
+            self._disputed is None and not comparison.source.unsupported
+        )
         if comparison.mode == "lossy":
             return diagnose_lossy(comparison, samples, trusts_ours)
         diagnosis = diagnose_exact(comparison, samples, judgement.failed, trusts_ours)
