@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from luci_interp.core import (
     Model,
     TensorType,
     UnsupportedError,
-    Value,
 )
 from luci_interp.core.interpreter import default_arithmetic
 from luci_interp.golden.comparison import Comparison
@@ -24,6 +22,7 @@ from luci_interp.golden.data import Sample, Samples, open_samples
 from luci_interp.golden.flips import check_sample
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.diagnosis import Diagnosis
+from luci_interp.golden.locate.exact import diagnose_exact
 from luci_interp.golden.locate.layers import counterparts
 from luci_interp.golden.locate.lossy import diagnose_lossy
 from luci_interp.golden.locate.matching import Anchor
@@ -32,6 +31,7 @@ from luci_interp.golden.oracles.choice import Golden, choose_runtime
 from luci_interp.golden.pairing import Pairing, find_layout
 from luci_interp.golden.preparation import Prepared, Request, prepare
 from luci_interp.golden.reductions import is_lossy
+from luci_interp.golden.second_sample import second_sample
 from luci_interp.golden.settings import Settings
 from luci_interp.golden.tolerance import Tolerance
 from luci_interp.golden.values import is_float, real_values, stored_values
@@ -143,26 +143,16 @@ class Counterparts:
         failed = [t for t, found in zip(comparison.targets, result.measures) if not found.agrees]
         self.outputs_agree = None if self._is_lossy else not failed
         trusts_ours = not (result.disputes_golden or self.source.unsupported)
-        samples = [values, self._second_sample(values)]
+        samples = [values, second_sample(self.source, values, self.samples, self._prepared.data)]
         alignment = Alignment(comparison, samples, trusts_ours)
-        alignment.find_faults(() if self._is_lossy else failed)
-        findings = [fault.finding for fault in alignment.faults]
-        self.diagnosis = Diagnosis(findings, reproducer=alignment.reproducer)
-        if self._is_lossy:
-            self.diagnosis = diagnose_lossy(comparison, samples, trusts_ours)
+        self.diagnosis = (
+            diagnose_lossy(alignment) if self._is_lossy else diagnose_exact(alignment, failed)
+        )
+        # A difference under agreeing outputs is still worth stopping at.
+        self.diagnosis.findings = self.diagnosis.findings or [
+            each.finding for each in alignment.faults
+        ]
         self._alignment, self._anchors = alignment, counterparts(alignment)
-
-    def _second_sample(self, first: Sequence[Value]) -> list[Value]:
-        """Alignment needs other values of the same shapes, to see how each tensor moves."""
-        arrays = {at: value for at, value in enumerate(first) if isinstance(value, np.ndarray)}
-        for other in self.samples[:8]:
-            pairs = [(array, np.asarray(other.values[at])) for at, array in arrays.items()]
-            if all(a.shape == b.shape for a, b in pairs) and any((a != b).any() for a, b in pairs):
-                return other.values
-        data = self._prepared.data
-        shapes: dict[str | int, tuple[int, ...]] = {at: a.shape for at, a in arrays.items()}
-        options = replace(data, shapes=shapes, seed=data.seed + 1, mean=None, std=None)
-        return open_samples(self.source, None, options)[0].values
 
     def _output_pairs(self) -> dict[int, int]:
         return {t.converted.output: t.source.output for t in self._comparison.targets}

@@ -12,6 +12,7 @@ from luci_interp.golden.comparison import Comparison, SampleResult, run
 from luci_interp.golden.data import DataOptions, Samples
 from luci_interp.golden.flips import check_sample
 from luci_interp.golden.hint import debug_command
+from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.diagnosis import Diagnosis, Reproducer, as_warning
 from luci_interp.golden.locate.exact import diagnose_exact
 from luci_interp.golden.locate.interface import interface_cause
@@ -142,9 +143,10 @@ class Verification:
         trusts_ours = comparison.golden.dump is not None or (
             self._disputed is None and not comparison.source.unsupported
         )
+        alignment = Alignment(comparison, samples, trusts_ours)
         if comparison.mode == "lossy":
-            return diagnose_lossy(comparison, samples, trusts_ours)
-        diagnosis = diagnose_exact(comparison, samples, judgement.failed, trusts_ours)
+            return diagnose_lossy(alignment)
+        diagnosis = diagnose_exact(alignment, judgement.failed)
         first = next(iter(diagnosis.findings), Finding([], [], None, "the outputs differ"))
         is_explained = len(diagnosis.findings) == 1 and first.cause
         if (

@@ -18,23 +18,14 @@ from luci_interp.golden.data.stored import Stored, reading
 class NamedArrays(Mapping[str, Array]):
     """Each array is read when it is asked for."""
 
-    def __init__(self, stored: dict[str, Stored], limits: Limits, is_stacked: bool = False) -> None:
+    def __init__(self, stored: dict[str, Stored], limits: Limits) -> None:
         self._stored = stored
         self._limits = limits
-        # Whether we wrote the file, with a first axis that counts samples.
-        self.is_stacked = is_stacked
 
     def __getitem__(self, key: str) -> Array:
-        return self.row(key, None)
-
-    def row(self, key: str, index: int | None) -> Array:
-        """`self[key][index]`, without reading the other rows."""
         stored = self._stored[key]
         with reading(stored.label, "array"):
-            return as_array(stored.read(self._limits, index))
-
-    def shape(self, key: str) -> tuple[int, ...]:
-        return self._stored[key].shape
+            return as_array(stored.read(self._limits, None))
 
     def __contains__(self, key: object) -> bool:
         return key in self._stored
@@ -49,7 +40,7 @@ class NamedArrays(Mapping[str, Array]):
 def read_named_arrays(path: str | os.PathLike[str], limits: Limits | None = None) -> NamedArrays:
     """From an .npz or HDF5 file, a folder of NAME.npy, or one .npy, whose key is then "0"."""
     path = Path(path)
-    match kind := kind_of(path):
+    match kind_of(path):
         case Kind.NPZ:
             stored = read_npz(path)
         case Kind.H5:
@@ -64,4 +55,4 @@ def read_named_arrays(path: str | os.PathLike[str], limits: Limits | None = None
             raise InputError(f"{path}: is not an .npz, .npy or HDF5 file")
     if not stored:
         raise InputError(f"{path}: holds no NumPy arrays")
-    return NamedArrays(stored, limits or Limits(), kind is Kind.NPZ and is_marked_stacked(path))
+    return NamedArrays(stored, limits or Limits())

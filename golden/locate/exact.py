@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
-from luci_interp.core import Value
-from luci_interp.golden.comparison import Comparison, Target
+from luci_interp.golden.comparison import Target
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.diagnosis import Diagnosis, as_warning
 from luci_interp.golden.locate.layers import tabulate_layers
@@ -14,13 +13,7 @@ from luci_interp.golden.locate.passing import passing_differences
 from luci_interp.golden.report import MOST_SUSPECTS, Finding, Layer, Suspect
 
 
-def diagnose_exact(
-    comparison: Comparison,
-    samples: Sequence[Sequence[Value]],
-    failed: Collection[Target],
-    trusts_ours: bool,
-) -> Diagnosis:
-    alignment = Alignment(comparison, samples, trusts_ours)
+def diagnose_exact(alignment: Alignment, failed: Collection[Target]) -> Diagnosis:
     alignment.find_faults(failed)
     layers = tabulate_layers(alignment, "fail" if failed else "warning")
     findings = [fault.finding for fault in alignment.faults]

@@ -6,14 +6,13 @@ each tensor's range must be able to hold the values that come to it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.core import UnsupportedError, Value
+from luci_interp.core import UnsupportedError
 from luci_interp.golden import roles
-from luci_interp.golden.comparison import Comparison
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.diagnosis import Diagnosis
 from luci_interp.golden.locate.layers import tabulate_layers
@@ -31,10 +30,8 @@ _SHOWN = 3
 _PASSES_ON = roles.MOVES | {"DequantizeLinear", "Dequantize"}
 
 
-def diagnose_lossy(
-    comparison: Comparison, samples: Sequence[Sequence[Value]], trusts_ours: bool
-) -> Diagnosis:
-    alignment = Alignment(comparison, samples, trusts_ours)
+def diagnose_lossy(alignment: Alignment) -> Diagnosis:
+    comparison = alignment.comparison
     if (start := withdraw_excuses(alignment.walk)) is not None:
         alignment.walk.advance(start)
     # No verdict on the outputs says which scores are wrong, so all must have a counterpart.

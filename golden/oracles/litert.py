@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from luci_interp.core import Array, LuciError, Model, TensorType, Value
+from luci_interp.core.feeds import as_array
 from luci_interp.core.model import Signature
 from luci_interp.golden.oracles.base import Oracle, OracleError, shared_child
 from luci_interp.golden.oracles.litert_faults import known_fault
@@ -42,7 +43,9 @@ class LiteRT(Oracle):
 
 
 def _narrowed(array: Array, declared: TensorType | None) -> Array:
-    """LiteRT hands over 4-bit integers as bytes."""
+    """LiteRT hands over 4-bit integers as int8, and strings as bytes."""
+    if array.dtype.hasobject:
+        return as_array(array.astype(bytes))
     if declared and declared.element_type.is_integer and declared.element_type.bits < 8:
         return array.astype(declared.element_type.numpy)
     return array

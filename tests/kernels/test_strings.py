@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import luci_interp as luci
-from luci_interp.core.feeds import as_array
 from luci_interp.golden.oracles.litert import LiteRT
 from luci_interp.kernels.image_decoder import ImageDecoder, ImageDecoderParams
 from luci_interp.kernels.re2_syntax import compile_re2
@@ -106,10 +105,7 @@ def test_skip_gram_matches_litert(values):
     sentence = constant(strings("a b  c\td é f "))
     content, _ = circle_operator("SKIP_GRAM", [sentence], [result(object)], options)
     model = luci.load(content)
-    assert (
-        luci.Interpreter(model).run([])[0].tolist()
-        == as_array(LiteRT(model).run([])[0].astype("S")).tolist()
-    )
+    assert luci.Interpreter(model).run([])[0].tolist() == LiteRT(model).run([])[0].tolist()
 
 
 def test_a_damaged_image_decodes_as_empty():

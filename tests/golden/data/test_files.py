@@ -177,4 +177,4 @@ def test_named_arrays():
     np.savez("d.npz", **{"a/b": [[1], [2]], "c": ["text"]})
     arrays = read_named_arrays("d.npz")
     assert {key: x.tolist() for key, x in arrays.items()} == {"a/b": [[1], [2]], "c": ["text"]}
-    assert arrays.row("a/b", 1).tolist() == [2]
+    assert arrays["a/b"][1].tolist() == [2]
