@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -30,6 +31,17 @@ class _Delivery(distributed.WorkerPlugin):
 
 
 @contextmanager
+def _quiet_client() -> Iterator[None]:
+    """It logs tracebacks when it loses the scheduler, which we report in one line."""
+    logger = logging.getLogger("distributed.client")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
+
+
+@contextmanager
 def cluster_pool(function: Callable[..., Any], shared: object, address: str) -> Iterator[Pool]:
     # Dask's pickler also carries classes that only the user's script defines.
     parcel = Parcel.of(function, shared, distributed.protocol.pickle.dumps)
@@ -37,7 +49,7 @@ def cluster_pool(function: Callable[..., Any], shared: object, address: str) -> 
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"{address}: there is no Dask scheduler: {error}") from error
-    with client:
+    with _quiet_client(), client:
         try:
             client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
             client.register_plugin(_Delivery(parcel), name=parcel.key)

@@ -199,7 +199,7 @@ def write_case(
 
 
 def write_data(folder: Path, model: Model, data: CaseData) -> None:
-    settings = {"format_version": FORMAT_VERSION, "arithmetic": data.arithmetic}
+    settings: dict[str, Any] = {"format_version": FORMAT_VERSION, "arithmetic": data.arithmetic}
     if tolerance := data.tolerance:
         settings |= {"rtol": float(tolerance.rtol), "atol": float(tolerance.atol)}
         settings["exact_integers"] = tolerance.exact_integers or None

@@ -115,7 +115,7 @@ def _type_of(model: Model, data: CaseData) -> str:
 
 def _type_name(port: TensorInfo, value: Value) -> str:
     if not isinstance(value, np.ndarray):
-        return {list: "sequence", dict: "map"}.get(type(value), "optional")
+        return "optional" if value is None else "sequence" if isinstance(value, list) else "map"
     name = str(DataType.from_numpy(value.dtype))
     return f"quantized {name}" if port.type and port.type.is_quantized else name
 

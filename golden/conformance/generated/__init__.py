@@ -18,10 +18,10 @@ from luci_interp.golden.conformance.generated import (
     onnx_movement,
 )
 from luci_interp.golden.conformance.generated.draws import Draw, Flavour
-from luci_interp.golden.conformance.generated.recipes import Call
+from luci_interp.golden.conformance.generated.recipes import Call, Row
 from luci_interp.loaders import load
 
-_ROWS = [
+_ROWS: list[tuple[str, Row]] = [
     *(("onnx", row) for table in (onnx_math, onnx_movement, onnx_layers) for row in table.ROWS),
     *(("circle", r) for table in (circle_math, circle_movement, circle_layers) for r in table.ROWS),
 ]

@@ -173,7 +173,7 @@ class Draw:
 
     def scale(self, reach: float, kind: DataType, count: int = 1) -> Array:
         """Scales under which the type spans roughly -reach to reach."""
-        scales = reach * self.rng.uniform(0.7, 1.4, count) / 2 ** (kind.bits - 1)
+        scales: Array = reach * self.rng.uniform(0.7, 1.4, count) / 2 ** (kind.bits - 1)
         return np.exp2(np.round(np.log2(scales))) if self.flavour is Flavour.TIES else scales
 
     def quantization(self, reach: float = 4, kind: DataType | None = None) -> AffineQuantization:

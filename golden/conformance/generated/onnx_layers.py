@@ -47,7 +47,7 @@ def _einsum(d: Draw) -> Call:
 
 def _convolution(d: Draw) -> tuple[Operand, Operand, dict[str, Any]]:
     rank, group, (inner, outer) = d.pick(1, 2, 2, 3), d.between(1, 2), d.several(2, 1, 3)
-    window = _window(d, rank) | {"group": group}
+    window: dict[str, Any] = _window(d, rank) | {"group": group}
     weights = d.x((outer * group, inner, *window["kernel_shape"]))
     return _image(d, rank, inner * group), weights.constant(), window
 

@@ -33,7 +33,7 @@ def _binary(d: Draw) -> Call:
 
 
 def _with(*names: str) -> Callable[[Draw], Call]:
-    return lambda d: node(d.x(), **{name: d.pick(0.125, 0.5, 1.5) for name in names})
+    return lambda d: OnnxCall([d.x()], {name: d.pick(0.125, 0.5, 1.5) for name in names})
 
 
 def _divide(d: Draw) -> Call:
@@ -138,13 +138,13 @@ def _scales(d: Draw, x: Operand) -> tuple[Operand, Operand, dict[str, int]]:
 def _quantize(d: Draw) -> Call:
     x = Operand(d.values(d.shape(2), DataType.FLOAT32) * np.float32(d.pick(1, 3, 1001)))
     scale, zero_point, attributes = _scales(d, x)
-    return OnnxCall([x, scale, zero_point], attributes, 1, 21)
+    return OnnxCall([x, scale, zero_point], attributes)
 
 
 def _dequantize(d: Draw) -> Call:
     x = d.x(d.shape(2))
     scale, zero_point, attributes = _scales(d, x)
-    return OnnxCall([x, scale, zero_point], attributes, 1, 21)
+    return OnnxCall([x, scale, zero_point], attributes)
 
 
 ROWS = [

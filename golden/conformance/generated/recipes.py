@@ -18,6 +18,7 @@ ALL = "plain ties ends nonfinite empty"
 MOVED = "ends nonfinite empty"
 SHAPED = "plain plain plain ties"
 
+_OPSET = 21
 _FIRST_VERSIONS = {"BROADCAST_TO": 2}
 
 
@@ -49,8 +50,8 @@ class Row(NamedTuple):
 
 @dataclass
 class OnnxCall(Call):
-    outputs: int
-    opset: int
+    outputs: int = 1
+    opset: int = _OPSET
 
     def content(self, operator: str, results: Sequence[Array] | None) -> bytes:
         from onnx import helper, numpy_helper
@@ -77,7 +78,9 @@ class OnnxCall(Call):
         return bytes(model.SerializeToString())
 
 
-def node(*operands: Operand | None, outputs: int = 1, opset: int = 21, **attributes: Any) -> Call:
+def node(
+    *operands: Operand | None, outputs: int = 1, opset: int = _OPSET, **attributes: Any
+) -> Call:
     return OnnxCall(operands, attributes, outputs, opset)
 
 
