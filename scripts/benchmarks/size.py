@@ -4,7 +4,6 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +15,8 @@ _WIDTH, _BATCH = 4096, 64
 _LAUNCHER = """
 import resource, subprocess, sys
 status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
-print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(status, usage.ru_maxrss, round(usage.ru_utime + usage.ru_stime))
 """
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
@@ -24,7 +24,7 @@ _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 class Usage(NamedTuple):
     # Resident bytes, mapped files included, of the command's largest process.
     peak: int
-    seconds: float
+    cpu_seconds: int
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,18 +67,17 @@ def _measure_verify(chain: Chain) -> None:
     usages["circle with a fault against ONNX: fail"] = _measure(
         1, "verify", chain.onnx, chain.circle
     )
-    rows = [[name, _megabytes(each.peak), f"{each.seconds:.0f}"] for name, each in usages.items()]
-    print_table(["`verify`", "Peak of the largest process, MB", "Elapsed, s"], rows)
+    rows = [[name, _megabytes(each.peak), each.cpu_seconds] for name, each in usages.items()]
+    print_table(["`verify`", "Peak of the largest process, MB", "CPU, s"], rows)
 
 
 def _measure(expected_status: int, *words: object) -> Usage:
     command = [str(Path(sys.executable).with_name("luci-interp")), *map(str, words)]
-    start = time.perf_counter()
     answer = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *command])
-    status, peak = map(int, answer.split())
+    status, peak, seconds = map(int, answer.split())
     if status != expected_status:
         sys.exit(f"`{' '.join(command)}` exited with {status}, not {expected_status}")
-    return Usage(peak * _RSS_UNIT, time.perf_counter() - start)
+    return Usage(peak * _RSS_UNIT, seconds)
 
 
 def _megabytes(count: float) -> str:
