@@ -10,7 +10,7 @@ from luci_interp.core import Array, InputError
 from luci_interp.core.context import Limits
 from luci_interp.core.feeds import as_array
 from luci_interp.golden.data.h5_files import read_h5
-from luci_interp.golden.data.numpy_files import is_marked_stacked, read_npy, read_npz
+from luci_interp.golden.data.numpy_files import read_npy, read_npz
 from luci_interp.golden.data.paths import Kind, entries_of, kind_of
 from luci_interp.golden.data.stored import Stored, reading
 
