@@ -23,6 +23,7 @@ from luci_interp.kernels.attention import ScoreStage as ScoreStage
 from luci_interp.kernels.basic_lstm import BasicLSTM as BasicLSTM
 from luci_interp.kernels.binary import Add as Add
 from luci_interp.kernels.binary import AddN as AddN
+from luci_interp.kernels.binary import AddNParams as AddNParams
 from luci_interp.kernels.binary import Atan2 as Atan2
 from luci_interp.kernels.binary import BinaryParams as BinaryParams
 from luci_interp.kernels.binary import Div as Div

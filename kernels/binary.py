@@ -135,6 +135,8 @@ class Div(_Fused):
         spare = 31 - fixed_point.bit_length(np.where(a < 0, ~a, a))
         quotient = fixed_point.doubling_high_multiply(a << spare, inverse)
         bits = np.clip(shift + spare - exponent, 0, 62)
+        if (bits > 31).any():
+            self.context.warn("has quotients far below a step, which LiteRT leaves undefined")
         steps = fixed_point.multiply(quotient, fixed_point.Multiplier(mantissa, -bits))
         if b.all():
             return steps
@@ -214,37 +216,51 @@ class Atan2(Binary[None]):
         return np.arctan2(a, b)
 
 
-class _Variadic(Elementwise[None]):
+class _Variadic(Elementwise[Params]):
     takes = Arity(1, variadic=True)
     plain_types = NUMBERS
-    function: ClassVar[np.ufunc]
+
+    @abstractmethod
+    def combine(self, a: Array, b: Array) -> Computed: ...
 
     def fold(self) -> Array:
-        return reduce(self.function, (widen(x.data) for x in self.inputs))
+        return reduce(self.combine, (widen(x.data) for x in self.inputs))
 
     def execute(self) -> None:
         self.output.write_rounded(self.fold())
 
 
-class _Extreme(_Variadic):
+class _Extreme(_Variadic[None]):
     quantized_types = QUANTIZED
     ignores_scales = True
 
 
 class Maximum(_Extreme):
-    function = np.maximum
+    def combine(self, a: Array, b: Array) -> Computed:
+        return np.maximum(a, b)
 
 
 class Minimum(_Extreme):
-    function = np.minimum
+    def combine(self, a: Array, b: Array) -> Computed:
+        return np.minimum(a, b)
 
 
-class AddN(_Variadic):
-    function = np.add
+@dataclass(frozen=True)
+class AddNParams:
+    # Each partial sum stops at the largest finite float, as in TFLite.
+    clamps_infinity: bool = False
 
 
-class MeanN(AddN):
+class AddN(_Variadic[AddNParams]):
+    def combine(self, a: Array, b: Array) -> Computed:
+        return activate(a + b, Activation.NONE if self.params.clamps_infinity else None)
+
+
+class MeanN(_Variadic[None]):
     plain_types = FLOATS
+
+    def combine(self, a: Array, b: Array) -> Computed:
+        return a + b
 
     def fold(self) -> Array:
         return super().fold() / len(self.inputs)

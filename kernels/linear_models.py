@@ -2,8 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from luci_interp.core import Arity, Array
-from luci_interp.kernels.scores import PostTransform, Predictor, both_sides, check_count
+from luci_interp.kernels.scores import (
+    PostTransform,
+    Predictor,
+    both_sides,
+    check_count,
+    check_shared_score,
+)
 
 
 @dataclass(frozen=True)
@@ -48,11 +56,16 @@ class LinearClassifier(LinearRegressor):
         labels = self.inputs[3]
         self.resize_outputs(labels.size, labels)
         is_shared = labels.size == 2 and self.inputs[1].size == self.check_batch()[1]
+        if is_shared:
+            check_shared_score(self.params.post_transform)
         self.check_weights(1 if is_shared else labels.size)
 
     def execute(self) -> None:
-        labels, scores = self.inputs[3].data, self.scores()
+        labels, transform = self.inputs[3].data, self.params.post_transform
+        merits = scores = self.scores()
         if scores.shape[1] < labels.size:
-            scores = both_sides(scores)
-        self.outputs[0].write(labels[scores.argmax(axis=1)])
-        self.outputs[1].write_rounded(self.params.post_transform.apply(scores))
+            merits = both_sides(scores)
+            # Untransformed, onnxruntime takes the score for a probability, but not for the label.
+            scores = np.hstack([1 - scores, scores]) if transform == PostTransform.NONE else merits
+        self.outputs[0].write(labels[merits.argmax(axis=1)])
+        self.outputs[1].write_rounded(transform.apply(scores))

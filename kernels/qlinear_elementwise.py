@@ -4,28 +4,21 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from itertools import zip_longest
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from luci_interp.core import Arity, Array, Kernel, Shape
-from luci_interp.core.data_type import BOOL, FLOATS, QUANTIZED_8
+from luci_interp.core.data_type import BOOL, QUANTIZED_8
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.lookup import all_codes, look_up
-from luci_interp.kernels.operands import broadcast_shapes, check_same_type, read_scalar
+from luci_interp.kernels.operands import broadcast_shapes, check_same_type
+from luci_interp.kernels.qlinear_scaling import read_scaling
 from luci_interp.kernels.quantize_linear import round_to_codes
 from luci_interp.kernels.quantized_softmax import gaps_to_top, sum_in_order
 from luci_interp.kernels.rectifiers import AlphaParams
 from luci_interp.kernels.softmax import SoftmaxParams
 from luci_interp.kernels.special import sigmoid
-
-
-class _Scaling(NamedTuple):
-    scale: np.float32
-    zero_point: int
-
-    def steps(self, codes: Array) -> Array:
-        return codes.astype(np.float32) - self.zero_point
 
 
 class _QLinear(Kernel[Params]):
@@ -42,25 +35,16 @@ class _QLinear(Kernel[Params]):
         codes = [self.inputs[at] for at in self.coded]
         self.check_type(codes[0])
         check_same_type(*codes, *(self.inputs[at + 2] for at in self.coded), self.inputs[-1])
-        self.scalings = [self._read_scaling(at + 1) for at in self.coded]
-        self.result = self._read_scaling(-2)
+        self.scalings = [read_scaling(self, at + 1) for at in self.coded]
+        self.result = read_scaling(self, -2)
         self.output.resize(self.result_shape(), like=codes[0])
-
-    def _read_scaling(self, at: int) -> _Scaling:
-        scale, zero_point = self.inputs[at], self.inputs[at + 1]
-        self.check_type(scale, FLOATS, "a scale")
-        return _Scaling(
-            np.float32(read_scalar(scale, "a scale")),
-            0 if zero_point.is_omitted else read_scalar(zero_point, "a zero point"),
-        )
 
     def to_codes(self, steps: Array) -> Array:
         return round_to_codes(steps, self.result.zero_point, self.output.element_type)
 
     def real_values(self, operand: int) -> Array:
         """What every code of this operand stands for, as a table."""
-        scaling = self.scalings[operand]
-        return np.asarray(scaling.steps(all_codes(self.output.element_type)) * scaling.scale)
+        return self.scalings[operand].real(all_codes(self.output.element_type))
 
 
 class _QLinearBinary(_QLinear[None]):

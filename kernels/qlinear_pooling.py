@@ -10,12 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from luci_interp.core import Arity, Array, Kernel, Shape, check
-from luci_interp.core.data_type import FLOATS, QUANTIZED_8
+from luci_interp.core.data_type import QUANTIZED_8
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.fixed_point import saturate
 from luci_interp.kernels.layout import Layout
-from luci_interp.kernels.operands import check_same_type, read_scalar, resolve_axes
+from luci_interp.kernels.operands import check_same_type, resolve_axes
 from luci_interp.kernels.pooling import AveragePoolParams, Pool
+from luci_interp.kernels.qlinear_scaling import read_scaling
 from luci_interp.kernels.reduction import reduced_shape
 from luci_interp.kernels.window import pad_image, window_view
 
@@ -25,24 +26,19 @@ class _QLinearMean(Kernel[Params]):
     types = QUANTIZED_8
 
     def read_quantization(self) -> None:
-        x, scales, zero_points = self.inputs[0], self.inputs[1::2], self.inputs[2::2]
+        x = self.inputs[0]
         self.check_type(x)
-        check_same_type(x, *zero_points)
-        for scale in scales:
-            self.check_type(scale, FLOATS, "a scale")
-        self.x_scale, self.y_scale = (np.float32(read_scalar(s, "a scale")) for s in scales)
-        self.x_zero, self.y_zero = (
-            0 if zero.is_omitted else read_scalar(zero, "a zero point") for zero in zero_points
-        )
+        check_same_type(x, *self.inputs[2::2])
+        self.source, self.result = read_scaling(self, 1), read_scaling(self, 3)
 
     def write_mean(self, axes: Shape) -> None:
         """Sum exactly, then rescale once."""
         x = self.inputs[0].data
         count = math.prod(x.shape[axis] for axis in axes)
         check(count or not self.output.size, "the mean of no codes is undefined")
-        total = (x.sum(axes, np.int64) - count * self.x_zero).astype(np.float32)
-        steps = total * (self.x_scale / (self.y_scale * np.float32(count)))
-        self.write_codes(np.rint(steps) + self.y_zero)
+        total = (x.sum(axes, np.int64) - count * self.source.zero_point).astype(np.float32)
+        steps = total * (self.source.scale / (self.result.scale * np.float32(count)))
+        self.write_codes(np.rint(steps) + self.result.zero_point)
 
     def write_codes(self, codes: Array) -> None:
         self.output.write(saturate(codes, self.output.element_type).reshape(self.output.shape))
@@ -98,7 +94,7 @@ class QLinearAveragePool(_QLinearMean[AveragePoolParams], Pool[AveragePoolParams
         if all(s.kernel == s.size and s.before == s.after == 0 for s in self.slides):
             self.write_mean(_spatial_axes(params.layout, x.ndim))
             return
-        real = (x.astype(np.float32) - self.x_zero) * self.x_scale
+        real = self.source.real(x)
         padded = pad_image(real, self.slides, self.first_axis)
         taps = window_view(padded, self.slides, self.first_axis)
         # Ties are common here, and the order of onnxruntime's float32 sum decides them.
@@ -106,7 +102,7 @@ class QLinearAveragePool(_QLinearMean[AveragePoolParams], Pool[AveragePoolParams
         counts = self.divisors().astype(np.float32)
         if params.count_include_pad:
             counts.fill(math.prod(params.kernel_shape))
-        self.write_codes(np.rint(sums / counts / self.y_scale + self.y_zero))
+        self.write_codes(np.rint(sums / counts / self.result.scale + self.result.zero_point))
 
 
 def _spatial_axes(layout: Layout, rank: int) -> Shape:

@@ -39,6 +39,8 @@ class _ArgExtreme(Kernel[ArgExtremeParams]):
         axis = self.params.axis if given.is_omitted else read_int(given, "the axis")
         self._axis = axis = resolve_axis(axis, x.rank)
         check(x.shape[axis] > 0, f"axis {axis} is empty")
+        if x.quantization and x.quantization.is_per_channel and x.quantization.axis == axis:
+            self.context.warn("compares the channels' codes as they are, without their scales")
         _check_index_type(self.params.output_type, x.shape[axis])
         kept = (1,) if self.params.keep_dims else ()
         self.output.resize(replace_axis(x.shape, axis, *kept), self.params.output_type)

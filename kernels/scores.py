@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Kernel, Tensor, check
+from luci_interp.core import Array, DataType, Kernel, Tensor, UnsupportedError, check
 from luci_interp.kernels.features import FEATURE_TYPES, rows_and_features
 
 Params = TypeVar("Params")
@@ -40,6 +40,12 @@ class PostTransform(StrEnum):
 def both_sides(margin: Array) -> Array:
     """Scores for two classes from [rows, 1] for the second."""
     return np.hstack([-margin, margin])
+
+
+def check_shared_score(transform: PostTransform) -> None:
+    """The specification has no score for two classes, and onnxruntime drops other transforms."""
+    if transform not in (PostTransform.NONE, PostTransform.LOGISTIC):
+        raise UnsupportedError(f"one score for two classes is not supported with {transform}")
 
 
 class Predictor(Kernel[Params]):

@@ -6,7 +6,13 @@ from enum import StrEnum
 import numpy as np
 
 from luci_interp.core import Arity, Array, check
-from luci_interp.kernels.scores import PostTransform, Predictor, both_sides, check_count
+from luci_interp.kernels.scores import (
+    PostTransform,
+    Predictor,
+    both_sides,
+    check_count,
+    check_shared_score,
+)
 
 # libsvm's bounds on pairwise probabilities and on the search that couples them.
 _LEAST_PROBABILITY = 1e-7
@@ -103,6 +109,8 @@ class SVMClassifier(_Svm):
             check_count(rho, pairs, "values of rho")
             if slopes.is_omitted:
                 scores = max(pairs, 2)
+                if classes == 2:
+                    check_shared_score(self.params.post_transform)
             else:
                 check_count(slopes, pairs, "values of prob_a")
                 check_count(offsets, pairs, "values of prob_b")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, check
+from luci_interp.core import Arity, Array, DataType, UnsupportedError, check
 from luci_interp.core.errors import fail
 from luci_interp.kernels.operands import widen
-from luci_interp.kernels.scores import PostTransform, Predictor, both_sides
+from luci_interp.kernels.scores import PostTransform, Predictor, both_sides, check_shared_score
 
 # Bounds the temporaries: rows are taken in blocks that give about this many votes.
 _VOTES_AT_ONCE = 1 << 20
@@ -168,8 +168,9 @@ class TreeEnsemble(TreeEnsembleRegressor):
 class TreeEnsembleClassifier(TreeEnsembleRegressor):
     """The label with the most weight, and the scores. The last operand is the labels.
 
-    With two classes, converters vote for one alone and mean the second class. That score is a
-    probability if no weight is negative and nothing transforms it, and else a margin.
+    With two classes, converters vote for one alone and mean the second. The specification does
+    not say how to read that score, so we do as onnxruntime does: it is a probability if no weight
+    is negative, and else a margin.
     """
 
     takes = Arity(2 + len(Forest._fields))
@@ -177,17 +178,29 @@ class TreeEnsembleClassifier(TreeEnsembleRegressor):
 
     def configure(self) -> None:
         self.check_forest()
+        voted = np.unique(self._forest.vote_targets)
+        self._sole_class = int(voted[0]) if (self.params.targets, voted.size) == (2, 1) else None
+        if self._sole_class == 0:
+            check_shared_score(self.params.post_transform)
+        bases = self._forest.base_values.size
+        # onnxruntime would drop a base value, or the votes.
+        if (self._sole_class == 0 and bases > 1) or (self._sole_class == 1 and bases):
+            raise UnsupportedError(
+                "one score for two classes is not supported with these base values"
+            )
         self.resize_outputs(self.params.targets, self.inputs[-1])
 
     def execute(self) -> None:
-        forest, transform, scores = self._forest, self.params.post_transform, self.scores()
-        voted = np.unique(forest.vote_targets) if self.params.targets == 2 else ()
-        if len(voted) == 1:
-            score = scores[:, voted]
-            keeps_range = transform in (PostTransform.NONE, PostTransform.PROBIT)
-            is_probability = keeps_range and forest.vote_weights.min() >= 0
-            scores = np.hstack([1 - score, score]) if is_probability else both_sides(score)
-        self.outputs[0].write(self.inputs[-1].data[scores.argmax(axis=1)])
+        transform, scores = self.params.post_transform, self.scores()
+        winners = scores.argmax(axis=1)
+        if self._sole_class is not None:
+            score = scores[:, [self._sole_class]]
+            is_probability = self._forest.vote_weights.min() >= 0
+            winners = (score[:, 0] > (0.5 if is_probability else 0)).astype(np.intp)
+            if self._sole_class == 0:
+                sums_to_one = is_probability and transform == PostTransform.NONE
+                scores = np.hstack([1 - score, score]) if sums_to_one else both_sides(score)
+        self.outputs[0].write(self.inputs[-1].data[winners])
         self.outputs[1].write_rounded(transform.apply(scores))
 
 

@@ -110,6 +110,16 @@ class Exp(_Ufunc):
     function = np.exp
     quantized_types = _SIGNED_CODES
 
+    def execute(self) -> None:
+        super().execute()
+        x = self.inputs[0]
+        if x.element_type is DataType.INT16 and x.size:
+            # A code's result draws on samples up to two segments of the table further on.
+            furthest = min(int(x.data.max()) + 256, DataType.INT16.integer_range[1])
+            power = np.exp(scale32(x) * (furthest - x.zero_point))
+            if np.isinf(2 * power / scale32(self.output)):
+                self.context.warn("has powers beyond float32, which LiteRT leaves undefined")
+
 
 class Log(_Ufunc):
     function = np.log

@@ -79,6 +79,7 @@ class TensorScatter(_Update[TensorScatterParams]):
         cache, update, starts = self.inputs
         axis, length = self._axis, cache.shape[self._axis]
         first = 0 if starts.is_omitted else starts.data[:, None]
+        check(np.all(first >= 0), "a write index is negative")
         positions = first + np.arange(update.shape[axis])
         if self.params.mode == CacheMode.CIRCULAR:
             positions %= length

@@ -154,7 +154,7 @@ def circle_sections() -> Iterator[str]:
         try:
             reading = Reading(circle.find(operator), operator)
         except UnsupportedError as error:
-            reason = error.cause.partition(": ")[2] or "LiteRT has no kernel for it either"
+            reason = error.cause.partition(": ")[2]
             name = "STABLEHLO_*" if operator.startswith("STABLEHLO") else operator
             refused[reason].append(name)
             continue

@@ -13,9 +13,13 @@ from luci_interp.core.model import Format, Signature
 from luci_interp.loaders.circle.constants import ConstantReader
 from luci_interp.loaders.circle.graph import GraphReader
 from luci_interp.loaders.circle.integrity import check_integrity
-from luci_interp.loaders.circle.schema import binding, operator_kind, text, unpack_all
-
-_TFLITE_VERSION = 3
+from luci_interp.loaders.circle.schema import (
+    TFLITE_VERSION,
+    binding,
+    operator_kind,
+    text,
+    unpack_all,
+)
 
 
 def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None = None) -> Model:
@@ -50,8 +54,8 @@ def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None
         for signature in signatures
         if not _fits(signature, graphs)
     ]
-    if format == "tflite" and version != _TFLITE_VERSION:
-        warnings.append(f"the schema version is {version}; TFLite loads only {_TFLITE_VERSION}")
+    if format == "tflite" and version != TFLITE_VERSION:
+        warnings.append(f"the schema version is {version}; TFLite loads only {TFLITE_VERSION}")
     usable = tuple(signature for signature in signatures if _fits(signature, graphs))
     return Model(format, graphs, origin, signatures=usable, warnings=tuple(warnings))
 

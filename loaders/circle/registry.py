@@ -21,6 +21,9 @@ _REASONS = {
     "RUN_MODEL": "it runs another file, compiled for an NPU",
     "STABLEHLO_": "the StableHLO operators are another instruction set",
     "DELEGATE": "it stands for code that is not in the file",
+    "CALL": "LiteRT has no kernel for it either",
+    "CONCAT_EMBEDDINGS": "LiteRT has no kernel for it either",
+    "PLACEHOLDER_": "it only marks a code that is stored in another field",
     "BUILTIN_": "it is newer than the schema that we know",
 }
 

@@ -7,16 +7,13 @@ from typing import Any
 from luci_interp.core import UnsupportedError
 from luci_interp.loaders.circle.builder import serialize
 from luci_interp.loaders.circle.constants import buffer_bytes, custom_options
-from luci_interp.loaders.circle.schema import TYPE_NAMES, binding, text
-
-# ONE writes version 0, and TFLite loads no other than this.
-_TFLITE_VERSION = 3
+from luci_interp.loaders.circle.schema import TFLITE_VERSION, TYPE_NAMES, binding, text
 
 
 def as_tflite(content: memoryview) -> bytes:
     """Takes a file that has loaded. Tensors that TFLite would misread are refused."""
     model = binding("ModelT").InitFromPackedBuf(content, 0)
-    model.version = _TFLITE_VERSION
+    model.version = TFLITE_VERSION
     # What lies beyond the flatbuffer moves with its size.
     for buffer in model.buffers or []:
         data = buffer_bytes(buffer, content)

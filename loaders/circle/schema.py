@@ -29,6 +29,8 @@ ELEMENT_TYPES = {
 }
 TYPE_CODES = {element_type: code for code, element_type in ELEMENT_TYPES.items()}
 
+# ONE writes schema version 0, and TFLite loads no other than this.
+TFLITE_VERSION = 3
 # An operator code above this one is stored in the newer, wider field.
 WIDE_OPERATOR_CODE = 127
 

@@ -101,6 +101,8 @@ def restamped_runs(domain, operator, opset):
     """Each node case that onnxruntime runs under this opset: its model, inputs and results."""
     for case in cases_by_operator()[operator]:
         proto = onnx.load_from_string(case.content)
+        if has_later_reduction(proto.graph.node[0], opset):
+            continue
         del proto.opset_import[:]
         imports = {"": 21, domain: opset}
         proto.opset_import.extend(onnx.helper.make_opsetid(*entry) for entry in imports.items())
@@ -114,6 +116,15 @@ def restamped_runs(domain, operator, opset):
             yield model, feed, OnnxRuntime(model).run(feed)
         except (onnx.checker.ValidationError, OracleError):
             continue
+
+
+def has_later_reduction(node, opset):
+    """Such a node is invalid, which onnx's checker does not see."""
+    is_extreme = any(attribute.s in (b"max", b"min") for attribute in node.attribute)
+    is_mean = any(attribute.s == b"mean" for attribute in node.attribute)
+    return node.op_type.startswith("Scatter") and (
+        (is_extreme and opset < 18) or (is_mean and opset < 29)
+    )
 
 
 def context_of(proto):

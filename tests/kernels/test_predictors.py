@@ -5,7 +5,8 @@ import pytest
 from onnx import numpy_helper
 
 import luci_interp as luci
-from tests.support.kernels import random_array
+from luci_interp.golden.oracles.onnxruntime import OnnxRuntime
+from tests.support.kernels import assert_agrees, random_array
 from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
 
 TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"]
@@ -79,20 +80,47 @@ def test_tree_classifier(rng, transform, dtype):
     )
 
 
+def two_classes(rng, voted, transform, base, positive=False):
+    options = old_forest(rng, "class", [voted], positive=positive)
+    options |= {"classlabels_int64s": [5, 7], "post_transform": transform, "base_values": base}
+    return predictor("TreeEnsembleClassifier", rows(rng), **options)
+
+
+@pytest.mark.parametrize("positive", [True, False])
 @pytest.mark.parametrize(
-    ("positive", "transform", "base"),
+    ("voted", "transform", "base"),
     [
-        (True, "NONE", None),
-        (False, "NONE", None),
-        (False, "LOGISTIC", None),
-        (False, "LOGISTIC", [0.3]),
-        (False, "NONE", [0.3]),
+        *[(0, transform, base) for transform in ("NONE", "LOGISTIC") for base in (None, [0.1])],
+        *[(1, transform, None) for transform in TRANSFORMS],
     ],
 )
-def test_two_classes_that_share_one_tree_score(rng, positive, transform, base):
-    options = old_forest(rng, "class", [0], positive=positive)
-    options |= {"classlabels_int64s": [0, 1], "post_transform": transform, "base_values": base}
-    assert_matches_onnxruntime(*predictor("TreeEnsembleClassifier", rows(rng), **options))
+def test_two_classes_that_share_one_tree_score(rng, positive, voted, transform, base):
+    assert_matches_onnxruntime(*two_classes(rng, voted, transform, base, positive))
+
+
+@pytest.mark.parametrize(
+    ("voted", "transform", "base", "form"),
+    [
+        (0, "SOFTMAX", None, "SOFTMAX"),
+        (0, "SOFTMAX_ZERO", None, "SOFTMAX_ZERO"),
+        (0, "PROBIT", None, "PROBIT"),
+        (0, "NONE", [0.1, 0.2], "these base values"),
+        (1, "NONE", [0.1], "these base values"),
+    ],
+)
+def test_unsettled_forms_of_two_classes_are_refused(rng, voted, transform, base, form):
+    with pytest.raises(luci.UnsupportedError, match=f"two classes is not supported with {form}"):
+        run(*two_classes(rng, voted, transform, base))
+
+
+def test_votes_for_both_of_two_classes_give_the_label_with_the_top_score(rng):
+    options = old_forest(rng, "class", [0, 1])
+    proto, feed = predictor(
+        "TreeEnsembleClassifier", rows(rng), classlabels_int64s=[5, 7], **options
+    )
+    # Its labels are 0 and 1, by the sign of the second score.
+    _, expected = OnnxRuntime(luci.load(proto)).run(feed)
+    assert_agrees(run(proto, feed), [np.int64([5, 7])[expected.argmax(axis=1)], expected])
 
 
 def new_forest(**changes):
@@ -156,6 +184,33 @@ def test_linear_models(rng, transform):
     assert_matches_onnxruntime(
         *predictor("LinearClassifier", x, classlabels_ints=[5, 6, 7, 9], **options)
     )
+
+
+@pytest.mark.parametrize(
+    ("operator", "options"),
+    [
+        ("LinearClassifier", {"coefficients": [0.3, -0.2, 0.1], "intercepts": [0.1]}),
+        (
+            "SVMClassifier",
+            {
+                "coefficients": [0.3, -0.4],
+                "rho": [0.1],
+                "vectors_per_class": [1, 1],
+                "support_vectors": [1.0, -0.2, 0.5, 0.1, 0.7, -1.0],
+                "kernel_params": [0.3, 0.0, 3.0],
+            },
+        ),
+    ],
+)
+def test_two_classes_that_share_one_margin(rng, operator, options):
+    def classifier(transform):
+        x = random_array(rng, (20, 3))
+        return predictor(operator, x, classlabels_ints=[5, 7], post_transform=transform, **options)
+
+    assert_matches_onnxruntime(*classifier("NONE"))
+    assert_matches_onnxruntime(*classifier("LOGISTIC"))
+    with pytest.raises(luci.UnsupportedError, match="two classes is not supported with SOFTMAX"):
+        run(*classifier("SOFTMAX"))
 
 
 def test_probit_is_the_normal_quantile():

@@ -12,7 +12,6 @@ maps_plainly(
         "ATAN2": binary.Atan2,
         "MAXIMUM": binary.Maximum,
         "MINIMUM": binary.Minimum,
-        "ADD_N": binary.AddN,
     }
 )
 
@@ -30,6 +29,11 @@ def arithmetic(node: CircleNode) -> KernelSpec:
     # Only Add and Sub have the option, and only int16 tensors heed it.
     shifts = bool(getattr(node.raw.builtinOptions, "potScaleInt16", False))
     return KernelSpec(_FUSABLE[node.operator], binary.BinaryParams(node.activation(table), shifts))
+
+
+@maps("ADD_N")
+def add_n(node: CircleNode) -> KernelSpec:
+    return KernelSpec(binary.AddN, binary.AddNParams(clamps_infinity=True))
 
 
 @maps("FLOOR_MOD")

@@ -1,4 +1,4 @@
-from luci_interp.core import UnsupportedError
+from luci_interp.core import DataType, UnsupportedError
 from luci_interp.kernels import reduction
 from luci_interp.kernels.cumulative import CumSum, CumulativeParams
 from luci_interp.kernels.reduce_window import ReduceWindow, ReduceWindowParams, WindowFunction
@@ -17,12 +17,23 @@ _KERNELS: dict[str, type[reduction.Reduction]] = {
     "REDUCE_PROD": reduction.ReduceProd,
     "SUM": reduction.ReduceSum,
 }
+_FOR_BOOL: dict[str, type[reduction.Reduction]] = {
+    "REDUCE_PROD": reduction.ReduceAll,
+    "SUM": reduction.ReduceAny,
+}
 
 
 @maps(*_KERNELS)
 def reduce(node: CircleNode) -> KernelSpec:
     params = ReduceParams(node.options("ReducerOptions").keepDims)
+    if node.operator in _FOR_BOOL and _takes_bool(node):
+        return KernelSpec(_FOR_BOOL[node.operator], params)
     return KernelSpec(_KERNELS[node.operator], params)
+
+
+def _takes_bool(node: CircleNode) -> bool:
+    declared = node.info(node.input(0)).type
+    return declared is not None and declared.element_type is DataType.BOOL
 
 
 @maps("CUMSUM")

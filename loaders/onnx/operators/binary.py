@@ -9,7 +9,6 @@ maps_plainly(
         "Pow": binary.Pow,
         "Max": binary.Maximum,
         "Min": binary.Minimum,
-        "Sum": binary.AddN,
         "Mean": binary.MeanN,
     }
 )
@@ -25,6 +24,11 @@ _FUSABLE: dict[str, type[Kernel[binary.BinaryParams]]] = {
 @maps(*_FUSABLE)
 def arithmetic(node: OnnxNode) -> KernelSpec:
     return KernelSpec(_FUSABLE[node.operator], binary.BinaryParams())
+
+
+@maps("Sum")
+def add_n(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(binary.AddN, binary.AddNParams())
 
 
 @maps("Mod")
