@@ -7,22 +7,16 @@ import math
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from luci_interp.cli.data_options import add_data_options, data_options_of, inputs_of
 from luci_interp.cli.model_options import add_model_options, limits_of, load_model, print_warnings
-from luci_interp.core import Array, CheckError, LuciError, Model, Tensor, TensorInfo, Value
+from luci_interp.core import Array, CheckError, Model, Tensor, TensorInfo, Value
 from luci_interp.core.interpreter import Interpreter, check_supported
-from luci_interp.core.tensor_type import format_shape
-from luci_interp.golden.data import (
-    DataOptions,
-    Samples,
-    has_open_axes,
-    input_files,
-    open_samples,
-    save_samples,
-)
+from luci_interp.golden.data import Samples, input_files, open_samples, save_samples
+from luci_interp.golden.data.fallback import retry_at_stored_sizes
 from luci_interp.golden.data.writing import check_writable, saving
 from luci_interp.golden.saving import check_destinations
 from luci_interp.golden.text import counted, printable, progress, table
@@ -62,29 +56,14 @@ def run(arguments: argparse.Namespace) -> int:
     check_supported(model)
     if inputs is None:
         options = replace(options, samples=options.samples or 1)
+    attempt = partial(_run_samples, model, arguments=arguments)
     try:
-        _run_samples(model, open_samples(model, inputs, options), arguments)
+        attempt(open_samples(model, inputs, options))
     except CheckError as error:
-        if not has_open_axes(model):
+        if not (fallback := retry_at_stored_sizes(model, inputs, options, attempt, error)):
             raise
-        _run_at_stored_sizes(model, options, arguments, error)
+        print_warnings([fallback.warning])
     return 0
-
-
-def _run_at_stored_sizes(
-    model: Model, options: DataOptions, arguments: argparse.Namespace, first_error: CheckError
-) -> None:
-    """Many models declare an open batch axis, then reshape to a batch of 1."""
-    try:
-        samples = open_samples(model, inputs_of(arguments), replace(options, stored_sizes=True))
-        _run_samples(model, samples, arguments)
-    except LuciError:
-        raise first_error from None
-    shapes = ", ".join(
-        format_shape(x.shape) for x in samples[0].values if isinstance(x, np.ndarray)
-    )
-    cause = f"{first_error.node}: {first_error.cause}"
-    print_warnings([f"ran with the shapes {shapes}, as the open axes are not free ({cause})"])
 
 
 def _run_samples(model: Model, samples: Samples, arguments: argparse.Namespace) -> None:

@@ -25,6 +25,7 @@ from luci_interp.golden.data import (
     open_samples,
     save_samples,
 )
+from luci_interp.golden.data.fallback import retry_at_stored_sizes
 from luci_interp.golden.data.generated import DEFAULT_COUNT
 from luci_interp.golden.oracles.choice import GOLDEN_NAMES
 from luci_interp.golden.preparation import Request
@@ -101,14 +102,17 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _at_sizes_that_run(model: Model, samples: Samples, data: DataOptions) -> Samples:
-    """Many models declare an open batch axis, then reshape to a batch of 1."""
     interpreter = Interpreter(model, limits=data.limits)
+
+    def attempt(chosen: Samples) -> None:
+        interpreter.run(chosen[0].values)
+
+    # Any failure that remains is the user's to step to.
     with suppress(LuciError):
         try:
-            interpreter.run(samples[0].values)
+            attempt(samples)
         except CheckError as error:
-            stored = open_samples(model, None, replace(data, stored_sizes=True))
-            interpreter.run(stored[0].values)
-            print_warnings([f"using a batch of 1 and the stored sizes, as others fail: {error}"])
-            return stored
+            if fallback := retry_at_stored_sizes(model, None, data, attempt, error):
+                print_warnings([fallback.warning])
+                return fallback.samples
     return samples
