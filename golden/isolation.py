@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -28,8 +28,10 @@ class ChildError(LuciError):
 class Child:
     """A process that serves calls one at a time. It starts when needed, and again after a crash."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, environment: Mapping[str, str] | None = None) -> None:
+        """`environment` holds variables to set there, on top of this process's."""
         self._name = name
+        self._environment = dict(environment or {})
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
 
@@ -51,12 +53,13 @@ class Child:
             self._process = None
 
     def _start(self) -> None:
+        search_path = os.pathsep.join(filter(None, sys.path))
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ | self._environment | {"PYTHONPATH": search_path},
         )
         self._stop = weakref.finalize(self, _stop, self._process, os.getpid())
         # Starting up must not count against the first call's time.

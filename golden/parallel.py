@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import os
 import pickle
 import threading
 import warnings
@@ -23,11 +22,8 @@ Result = TypeVar("Result")
 
 _ATTEMPTS = 3
 _IN_FLIGHT_PER_WORKER = 4
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
+_ONE_BLAS_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
 
 
@@ -92,7 +88,7 @@ def _local_pool(parcel: Parcel, jobs: int) -> Iterator[Pool]:
         for _ in range(_ATTEMPTS):
             try:
                 if thread not in children and not closing.is_set():
-                    children[thread] = Child("a worker")
+                    children[thread] = Child("a worker", _ONE_BLAS_THREAD)
                     children[thread].call(receive, parcel)
                 if closing.is_set():
                     return b""
@@ -107,25 +103,11 @@ def _local_pool(parcel: Parcel, jobs: int) -> Iterator[Pool]:
             child.close()
 
     executor = ThreadPoolExecutor(jobs)
-    with _one_thread_in_children():
-        try:
-            yield Pool(jobs, lambda item: executor.submit(run, item))
-        finally:
-            closing.set()
-            stop_children()
-            executor.shutdown(cancel_futures=True)
-            # One may have been starting up.
-            stop_children()
-
-
-@contextmanager
-def _one_thread_in_children() -> Iterator[None]:
-    """BLAS reads these as it loads, so they must be there when a child starts."""
-    before = {name: os.environ[name] for name in _THREAD_VARIABLES if name in os.environ}
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     try:
-        yield
+        yield Pool(jobs, lambda item: executor.submit(run, item))
     finally:
-        for name in _THREAD_VARIABLES:
-            os.environ.pop(name, None)
-        os.environ.update(before)
+        closing.set()
+        stop_children()
+        executor.shutdown(cancel_futures=True)
+        # One may have been starting up.
+        stop_children()

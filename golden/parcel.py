@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import pickle
 import secrets
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -13,8 +12,6 @@ from typing import Any, NamedTuple
 
 from luci_interp.core import LuciError
 from luci_interp.loaders import custom
-
-_PLUGIN_PREFIX = "luci_interp_plugin_"
 
 
 @dataclass(frozen=True)
@@ -31,10 +28,8 @@ class Parcel:
         shared: object,
         dumps: Callable[[object], bytes] = pickle.dumps,
     ) -> Parcel:
-        modules = {kernel.__module__ for kernel in custom._KERNELS.values()}
-        plugins = [sys.modules[m].__file__ for m in modules if m.startswith(_PLUGIN_PREFIX)]
-        content = dumps((custom._KERNELS, function, shared))
-        return cls(secrets.token_hex(8), tuple(sorted(map(str, plugins))), content)
+        content = dumps((custom.registered_kernels(), function, shared))
+        return cls(secrets.token_hex(8), custom.plugin_files(), content)
 
 
 class Pool(NamedTuple):
@@ -48,7 +43,7 @@ def portable_kernels() -> bool:
     """Whether another process can import each custom operator that is registered here."""
     return not any(
         kernel.__module__ == "__main__" or "<locals>" in kernel.__qualname__
-        for kernel in custom._KERNELS.values()
+        for kernel in custom.registered_kernels().values()
     )
 
 

@@ -20,6 +20,7 @@ KernelClass = TypeVar("KernelClass", bound=type[Kernel[Any]])
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 
+_PLUGIN_PREFIX = "luci_interp_plugin_"
 _KERNELS: dict[tuple[str | None, str], type[Kernel[Any]]] = {}
 
 
@@ -54,16 +55,28 @@ def find_kernel(name: str, domain: str | None = None) -> type[Kernel[Any]] | Non
     return _KERNELS.get((domain, name))
 
 
+def registered_kernels() -> dict[tuple[str | None, str], type[Kernel[Any]]]:
+    """By domain and name."""
+    return dict(_KERNELS)
+
+
+def plugin_files() -> tuple[str, ...]:
+    """The plugins that define a registered kernel."""
+    modules = {kernel.__module__ for kernel in _KERNELS.values()}
+    plugins = (sys.modules[name] for name in modules if name.startswith(_PLUGIN_PREFIX))
+    return tuple(sorted(str(plugin.__file__) for plugin in plugins))
+
+
 def load_plugin(path: str | os.PathLike[str]) -> None:
     """Import a Python file for the custom operators that it registers. It is trusted as code."""
     location = str(Path(path).absolute())
     # The same name in every process, so that a model which uses its kernels can be pickled.
-    name = f"luci_interp_plugin_{hashlib.sha256(os.fsencode(location)).hexdigest()[:16]}"
+    name = f"{_PLUGIN_PREFIX}{hashlib.sha256(os.fsencode(location)).hexdigest()[:16]}"
     loader = importlib.machinery.SourceFileLoader(name, location)
     spec = importlib.machinery.ModuleSpec(name, loader, origin=location)
     spec.has_location = True
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    registered = dict(_KERNELS)
+    registered = registered_kernels()
     try:
         loader.exec_module(module)
     except (Exception, SystemExit) as error:

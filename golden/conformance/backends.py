@@ -20,9 +20,9 @@ from luci_interp.core.interpreter import Interpreter
 from luci_interp.golden.conformance.cases import DataSet
 from luci_interp.golden.isolation import Child
 from luci_interp.golden.oracles import litert
+from luci_interp.golden.oracles.litert_faults import circle_only_node
 from luci_interp.golden.parcel import Parcel, open_answer, receive, serve
 from luci_interp.loaders import load
-from luci_interp.loaders.circle.schema import OPERATOR_CODES
 
 REFERENCE = "luci-interp"
 
@@ -69,12 +69,11 @@ def _run_onnx_reference(model: Model, inputs: Sequence[Value], _: str | None) ->
 
 
 def _run_litert(model: Model, inputs: Sequence[Any], _: str | None) -> Sequence[Any]:
-    for node in model.all_nodes():
-        if OPERATOR_CODES.get(node.operator, 0) < 0:
-            raise UnsupportedError(f"{node} exists only in circle")
+    if fault := circle_only_node(model):
+        raise UnsupportedError(fault)
     # Not through the oracle, which refuses what LiteRT is known to get wrong.
     arrays = litert.invoke(model.origin, inputs, model.graph.outputs, keep_all=False)
-    return [litert._narrowed(array, port.type) for array, port in zip(arrays, model.outputs)]
+    return [litert.as_declared(array, port.type) for array, port in zip(arrays, model.outputs)]
 
 
 class _Runtime(NamedTuple):

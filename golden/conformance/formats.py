@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Sequence
-from importlib.resources import files
 from xml.etree import ElementTree
 
 from luci_interp.golden.conformance.results import VERDICTS, Report, Result, Tally
+from luci_interp.golden.templates import page_template
 from luci_interp.golden.text import coloured, counted, printable, table
 
 _FAILURES_ON_TERMINAL = 20
@@ -122,17 +122,7 @@ def _element(parent: ElementTree.Element, tag: str, **attributes: str) -> Elemen
 
 
 def to_html(report: Report) -> str:
-    import jinja2
-
-    pages = jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda name: (files(__package__) / name).read_text("utf-8")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters["printable"] = printable
     anchors = {(r.name, r.backend): f"case-{at}" for at, r in enumerate(report.results)}
-    return pages.get_template("page.html").render(
+    return page_template(__package__).render(
         report=report, verdicts=VERDICTS, anchors=anchors, tally=Tally
     )

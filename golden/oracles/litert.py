@@ -39,10 +39,10 @@ class LiteRT(Oracle):
             arrays = shared_child(os.getpid()).call(invoke, *request)
         except LuciError as error:
             raise self.refusal(error) from error
-        return [_narrowed(a, model.graph.tensors[at].type) for a, at in zip(arrays, self.wanted)]
+        return [as_declared(a, model.graph.tensors[at].type) for a, at in zip(arrays, self.wanted)]
 
 
-def _narrowed(array: Array, declared: TensorType | None) -> Array:
+def as_declared(array: Array, declared: TensorType | None) -> Array:
     """LiteRT hands over 4-bit integers as int8, and strings as bytes."""
     if array.dtype.hasobject:
         return as_array(array.astype(bytes))

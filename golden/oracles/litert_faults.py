@@ -47,6 +47,8 @@ class _Site(NamedTuple):
 
 def known_fault(model: Model) -> str | None:
     """The first node whose results in LiteRT are not to be trusted, and why."""
+    if fault := circle_only_node(model):
+        return fault
     root = binding("Model").GetRootAs(content_of(model.origin), 0)
     for position, graph in enumerate(model.graphs):
         stored = root.Subgraphs(position)
@@ -57,8 +59,10 @@ def known_fault(model: Model) -> str | None:
     return None
 
 
-def _circle_only(site: _Site) -> str | None:
-    return "exists only in circle" if OPERATOR_CODES.get(site.node.operator, 0) < 0 else None
+def circle_only_node(model: Model) -> str | None:
+    """The first node whose operator TFLite lacks."""
+    nodes = (node for node in model.all_nodes() if OPERATOR_CODES.get(node.operator, 0) < 0)
+    return next((f"{node} exists only in circle" for node in nodes), None)
 
 
 def _sparse_constant(site: _Site) -> str | None:
@@ -132,7 +136,6 @@ def _bidirectional(site: _Site) -> str | None:
 
 
 _RULES: tuple[Callable[[_Site], str | None], ...] = (
-    _circle_only,
     _sparse_constant,
     _weights,
     _float16_constant,

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import html
 import json
-from importlib.resources import files
 
 from luci_interp.golden.page.evidence import illustrate
 from luci_interp.golden.page.plot import plot_layers
 from luci_interp.golden.page.tables import layer_columns, output_columns
 from luci_interp.golden.report import Report
+from luci_interp.golden.templates import page_template
 from luci_interp.golden.text import counted, printable
 
 # Pictures take up to 60 kB a finding, and a badly quantized model has hundreds of findings.
@@ -35,20 +35,9 @@ def notebook_html(report: Report) -> str:
 
 
 def _render(report: Report, is_framed: bool) -> str:
-    import jinja2
-
-    templates = jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda name: (files(__package__) / name).read_text("utf-8")),
-        autoescape=True,
-        finalize=_as_text,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"counted": counted, "setting": _setting}
     channels_first = report.source.format == "onnx"
     shown = [(at, each.evidence) for at, each in enumerate(report.findings) if each.evidence]
-    return templates.get_template("page.html").render(
+    return page_template(__package__, counted=counted, setting=_setting).render(
         report=report,
         is_framed=is_framed,
         pictures={at: illustrate(each, channels_first) for at, each in shown[:MOST_ILLUSTRATED]},
@@ -57,11 +46,6 @@ def _render(report: Report, is_framed: bool) -> str:
         plot=plot_layers(report.layers),
         layers=layer_columns(report.layers),
     )
-
-
-def _as_text(value: object) -> object:
-    """Spell out control characters and lone surrogates in all but the templates' own markup."""
-    return value if hasattr(value, "__html__") else printable(value)
 
 
 def _setting(value: object) -> str:
