@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,10 +26,10 @@ from luci_interp.golden.pairing import (
     layout_name,
 )
 from luci_interp.golden.reductions import quantizes_in_operators
-from luci_interp.golden.scores import Scores, find_scores
+from luci_interp.golden.scores import Scores, find_scores, keeps_order
 from luci_interp.golden.settings import Settings
 from luci_interp.golden.tolerance import Tolerance
-from luci_interp.golden.values import difference, flatten, is_float, largest, real_values
+from luci_interp.golden.values import difference, flatten, is_float, real_values
 
 Values = Mapping[int, Value]
 
@@ -78,6 +78,8 @@ class SampleResult:
     warnings: list[str] = field(default_factory=list)
     # Our run of the source does not give the golden's values.
     disputes_golden: bool = False
+    # Positions of the converted model's graphs that have run so far.
+    graphs_run: frozenset[int] = frozenset()
 
 
 class _Runtimes:
@@ -149,6 +151,11 @@ class Comparison:
             result.measures.append(found)
         if self.mode != "runtime" and not all(found.agrees for found in result.measures):
             result.disputes_golden = noise.disputes_golden()
+        if result.disputes_golden and self.mode == "exact":
+            for target, found in zip(self.targets, result.measures):
+                ours = self.measure(target, actual, noise.first_run, found.tolerance)
+                found.is_disputed = ours.agrees and not found.agrees
+        result.graphs_run = runtimes.converted.graphs_run
         return result
 
     def measure(self, target: Target, actual: Values, golden: Values, own: Tolerance) -> Measure:
@@ -166,20 +173,17 @@ class Comparison:
             return mismatch(f"has {found.size} scores, but the golden has {expected.size}")
         if expected.size and _kind(found) != _kind(expected):
             return mismatch(f"holds {found.dtype}, but the golden holds {expected.dtype}")
-        result = measure(found, expected, self._with_given(target, own, expected), own)
+        position = target.link.source
+        given = self.settings.rtol.get(position), self.settings.atol.get(position)
+        is_yours = is_float(expected) and not target.is_scores
+        result = measure(found, expected, own.overridden(*given) if is_yours else own, own)
         result.layout = None if is_identity(order) else layout_name(order)
+        if target.source.scores and not result.agrees:
+            if target.source.scores.is_picked_from and keeps_order(found, expected):
+                result.excuse = "a softmax or a factor before the argmax cannot change its choice"
+            elif given != (None, None) and is_float(flatten(ours)[1]):
+                result.excuse = "the given tolerance is for the output alone"
         return result
-
-    def _with_given(self, target: Target, own: Tolerance, golden: Array) -> Tolerance:
-        rtol = self.settings.rtol.get(target.link.source)
-        atol = self.settings.atol.get(target.link.source)
-        if not is_float(golden) or (rtol is None and atol is None):
-            return own
-        if not target.is_scores:
-            return own.overridden(rtol, atol)
-        # The user's figures are for the output. They may loosen the scores', never tighten them.
-        given = (atol or 0) + (rtol or 0) * max(1, largest(golden))
-        return replace(own, atol=given, basis="given") if given > own.atol else own
 
 
 class _Noise:
@@ -208,13 +212,18 @@ class _Noise:
                 if comparison.mode == "exact"
             ]
 
+    @property
+    def first_run(self) -> Values:
+        return self._runs[0]
+
     def tolerance(self, target: Target) -> Tolerance:
         side = target.source
         stored = flatten(self._golden[side.scores.tensor if side.scores else side.output])[1]
         if not is_float(stored):
             return Tolerance()
         element_type = self._element_type(target, stored)
-        if self._exact is None:
+        # A float64 source shows nothing of what float32 does to it.
+        if self._exact is None or element_type.numpy != stored.dtype:
             return Tolerance.fixed(side.view(self._golden), element_type)
         exact = side.view(self._exact)
         views = [side.view(values) for values in self._runs]

@@ -52,6 +52,8 @@ class Measure:
     excess: float = 0.0
     # The error is over the cap, but the source's own rounding noise is as large.
     is_within_noise: bool = False
+    # It differs from the golden, but agrees with our own run of the source.
+    is_disputed: bool = False
     # Why the two cannot be compared element by element.
     mismatch: str | None = None
     # Why a difference is no fault.
@@ -69,6 +71,10 @@ class Measure:
     @property
     def agrees(self) -> bool:
         return self.mismatch is None and (self.excess <= 1 or self.excuse is not None)
+
+    @property
+    def is_clear_failure(self) -> bool:
+        return not (self.agrees or self.is_within_noise or self.is_disputed)
 
     @property
     def cosine(self) -> float | None:
@@ -133,7 +139,7 @@ class Total:
         self.failures = 0
         self.clear_failures = 0
         self.excuses: list[str] = []
-        self.varies = False
+        self.varies = self.is_disputed = False
 
     def add(self, position: int, name: str, new: Measure) -> None:
         total = self.sum
@@ -142,7 +148,8 @@ class Total:
         if new.max_abs_error is not None:
             total.max_abs_error = max(total.max_abs_error or 0, new.max_abs_error)
         self.failures += not new.agrees
-        self.clear_failures += not new.agrees and not new.is_within_noise
+        self.clear_failures += new.is_clear_failure
+        self.is_disputed = self.is_disputed or (new.is_disputed and not new.is_within_noise)
         if new.excuse and new.excuse not in self.excuses:
             self.excuses.append(new.excuse)
         if self.worst is None or _badness(new) > _badness(self.worst):
@@ -167,5 +174,4 @@ class Total:
 
 
 def _badness(each: Measure) -> tuple[bool, bool, float, float]:
-    is_clear = not each.agrees and not each.is_within_noise
-    return is_clear, not each.agrees, each.excess, each.max_abs_error or 0
+    return each.is_clear_failure, not each.agrees, each.excess, each.max_abs_error or 0

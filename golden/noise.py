@@ -6,14 +6,17 @@ import math
 
 import numpy as np
 
-from luci_interp.core import Array, DataType
+from luci_interp.core import Array, DataType, Node
 from luci_interp.golden import roles
 from luci_interp.golden.oracles.ours import Written
-from luci_interp.golden.values import is_float, rms
+from luci_interp.golden.values import is_float, largest, rms, slice_maxima
 
 _FEW = 8
+# How far above its own values a small slice is taken to have partial sums.
+_LOCAL = 30
+_SINGLE = 2.0**-24
 _HALF_ULP = {
-    DataType.FLOAT32: 2.0**-24,
+    DataType.FLOAT32: _SINGLE,
     DataType.FLOAT16: 2.0**-11,
     DataType.BFLOAT16: 2.0**-8,
 }
@@ -28,23 +31,46 @@ def runtime_error(written: Written) -> Array | None:
     if unit is None:
         return None
     magnitude: Array = np.nan_to_num(np.abs(result.astype(np.float32)), posinf=0)
-    operand = written.frame.tensor(node.operands[0]) if node.operands else None
+    operands = [written.frame.tensor(each) for each in node.operands[:2] if each is not None]
+    arrays = [tensor.data for tensor in operands if tensor.holds_array and is_float(tensor.data)]
     if roles.has_role(node.kernel, roles.APPROXIMATED):
         # Narrower types, too, are approximated in float32.
-        return unit * magnitude + _HALF_ULP[DataType.FLOAT32]
-    if roles.has_role(node.kernel, roles.SUMS) and operand is not None:
+        return unit * magnitude + _SINGLE
+    if roles.has_role(node.kernel, roles.NORMALIZES):
+        # The exponent's rounding grows with its size.
+        return (unit - _SINGLE * np.log(np.maximum(magnitude, 1e-38))) * magnitude
+    spread = _spread(node, magnitude, arrays) if arrays else None
+    return None if spread is None else unit * magnitude + _SINGLE * spread
+
+
+def _spread(node: Node, magnitude: Array, operands: list[Array]) -> Array | float | None:
+    """The error that comes from the terms and not from the result, in half units of float32."""
+    x = operands[0]
+    if roles.has_role(node.kernel, roles.SUMS) and not roles.has_role(node.kernel, roles.SELECTS):
         # NumPy sums pairwise, which is far more accurate than one term after another.
-        growth = math.sqrt(operand.size / result.size) / 4
-        return max(unit, _HALF_ULP[DataType.FLOAT32] * growth) * magnitude
-    if roles.has_role(node.kernel, roles.WEIGHS) and operand is not None:
-        weights = written.frame.tensor(node.operands[1])
-        terms = math.sqrt(operand.size * weights.size / result.size)
+        root = math.sqrt(max(1, x.size / magnitude.size))
+        cancelled = rms(x) * (1 / root if roles.has_role(node.kernel, roles.AVERAGES) else root)
+        return np.asarray(
+            np.maximum(magnitude, min(cancelled, _LOCAL * largest(magnitude))) * root / 4
+        )
+    if roles.has_role(node.kernel, roles.WEIGHS | {"Einsum"}) and len(operands) == 2:
+        root = math.pow(x.size * operands[1].size / magnitude.size, 0.25)
         # A sum's error follows its partial sums, which a few results may understate by chance.
-        scale = rms(result)
-        if result.size < _FEW and is_float(operand.data) and is_float(weights.data):
-            scale = max(scale, math.sqrt(terms) * rms(operand.data) * rms(weights.data))
-        return unit * magnitude + _HALF_ULP[DataType.FLOAT32] * scale * math.sqrt(terms) / 5
-    return None
+        if magnitude.size < _FEW:
+            return max(rms(magnitude), root * rms(x) * rms(operands[1])) * root / 5
+        return _local_scale(magnitude) * root / 5
+    if roles.has_role(node.kernel, roles.TRANSFORMS):
+        # Runtimes compute their angles and coordinates in float32.
+        return rms(magnitude) * max((1, *x.shape)) / 2
+    return _local_scale(magnitude) if roles.has_role(node.kernel, roles.BLENDS) else None
+
+
+def _local_scale(magnitude: Array) -> Array:
+    """The tensor's typical size, but less in slices that are far smaller than the rest."""
+    scale = np.asarray(rms(magnitude))
+    for tops in slice_maxima(magnitude):
+        scale = np.minimum(scale, _LOCAL * tops)
+    return scale
 
 
 class Jitter:
@@ -61,5 +87,6 @@ class Jitter:
         common = self._random.choice((-0.5, 0.5))
         shift = size * (common + self._random.uniform(-1, 1, result.shape))
         # Whole numbers may be sizes or indices to come.
-        shift *= result != np.rint(result)
+        if written.node and not roles.has_role(written.node.kernel, roles.APPROXIMATED):
+            shift *= result != np.rint(result)
         written.replace(np.asarray(result + shift).astype(result.dtype))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from luci_interp.core import Array, InputError, Model, Shape, TensorInfo, Value
+from luci_interp.core import Array, DataType, InputError, Model, Shape, TensorInfo, Value
 from luci_interp.core.tensor_type import OpenShape, format_shape
 from luci_interp.golden.reductions import input_grid
 from luci_interp.golden.values import is_float, real_values, stored_values
@@ -37,10 +38,17 @@ def _fits(ours: OpenShape, theirs: OpenShape) -> bool:
 def find_layout(source: OpenShape, converted: OpenShape, is_forced: bool = False) -> Order | None:
     """Decided by the shapes alone, never by what would agree. None if no layout fits."""
     rank = len(source)
-    orders = [] if is_forced else [tuple(range(rank))]
+    orders = [] if is_forced and rank >= 3 else [tuple(range(rank))]
     if rank >= 3:
         orders += [(0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1))]
-    return next((order for order in orders if _fits(reordered(source, order), converted)), None)
+    fitting = [order for order in orders if _fits(reordered(source, order), converted)]
+
+    def equal_sizes(order: Order) -> int:
+        return sum(
+            a == b and isinstance(a, int) for a, b in zip(reordered(source, order), converted)
+        )
+
+    return max(fitting, key=equal_sizes, default=None)
 
 
 def is_identity(order: Order | None) -> bool:
@@ -79,6 +87,16 @@ class Pairing:
         """A sample for the source, in the converted model's order, layouts and types."""
         return [self._convert(link, values[link.source]) for link in self.inputs]
 
+    def unrounded_inputs(self, values: Sequence[Value]) -> list[Array | None]:
+        """The real values that the converted model's inputs stand for, in its layouts."""
+        given = [(link, values[link.source]) for link in self.inputs]
+        return [
+            real_values(value, self._input_infos(link)[0].type).transpose(self.input_order(link))
+            if isinstance(value, np.ndarray)
+            else None
+            for link, value in given
+        ]
+
     def carry_back(self, converted: Sequence[Value], source: list[Value]) -> None:
         """Replace the source's float inputs with the converted model's real values for them."""
         for link in self.inputs:
@@ -87,13 +105,15 @@ class Pairing:
                 order = self.input_order(link) or ()
                 source[link.source] = in_source_layout(theirs, order).astype(ours.dtype, order="C")
 
-    def quantized_ranges(self) -> dict[int, tuple[float, float]]:
-        """Bounds for the source's float inputs, where the converted model's are quantized."""
+    def implied_ranges(self) -> dict[int, tuple[float, float]]:
+        """Bounds for the source's inputs, where the converted model's are quantized or flags."""
         ranges = {}
         for link in self.inputs:
             ours = self.source.inputs[link.source].type
             theirs = input_grid(self.converted.graph, self.converted.graph.inputs[link.converted])
-            if ours and ours.element_type.is_float and theirs and theirs.quantization:
+            if ours and theirs and theirs.element_type is DataType.BOOL is not ours.element_type:
+                ranges[link.source] = (0.0, 1.0)
+            elif ours and ours.element_type.is_float and theirs and theirs.quantization:
                 scale, zero_point = theirs.quantization.scale[0], theirs.quantization.zero_point[0]
                 low, high = (
                     scale * (code - zero_point) for code in theirs.element_type.integer_range
@@ -114,16 +134,20 @@ class Pairing:
         swapped._input_orders = dict(zip(links, self._input_orders.values()))
         return swapped
 
-    def fixed_shapes(self) -> dict[int, Shape]:
-        """Sizes for the source's open inputs, where the converted model has fixed them."""
-        shapes = {}
+    def fixed_shapes(self, sample: Sequence[Value]) -> dict[int, Shape]:
+        """The sample's shapes where the converted model has fixed an axis at another size."""
+        shapes: dict[int, Shape] = {}
         for link in self.inputs:
-            ours, theirs = self._input_infos(link)
-            if ours.type and theirs.type and theirs.type.is_static and not ours.type.is_static:
+            theirs, value = self.converted.inputs[link.converted].type, sample[link.source]
+            if theirs and theirs.shape is not None and isinstance(value, np.ndarray):
                 order = self.input_order(link)
                 back = None if order is None else tuple(np.argsort(order).tolist())
-                sizes = reordered(theirs.type.shape or (), back)
-                shapes[link.source] = tuple(int(size or 0) for size in sizes)
+                axes = reordered(theirs.shape, back)
+                free = itertools.chain(value.shape, itertools.repeat(1))
+                sizes = tuple(
+                    axis if isinstance(axis, int) else size for axis, size in zip(axes, free)
+                )
+                shapes |= {} if sizes == value.shape else {link.source: sizes}
         return shapes
 
     def _input_infos(self, link: Link) -> tuple[TensorInfo, TensorInfo]:

@@ -18,7 +18,7 @@ from luci_interp.golden.oracles.base import OracleError
 from luci_interp.golden.oracles.choice import Golden, choose_runtime
 from luci_interp.golden.oracles.stored import Dump, Stored
 from luci_interp.golden.pairing import Pairing
-from luci_interp.golden.reductions import is_lossy
+from luci_interp.golden.reductions import is_lossy, quantizes_in_operators, reductions_of
 from luci_interp.golden.saving import PathLike
 from luci_interp.golden.settings import Settings
 from luci_interp.loaders import ModelSource, load
@@ -65,15 +65,17 @@ def prepare(source: ModelSource, converted: ModelSource | None, request: Request
     arithmetic = request.arithmetic or (
         "tflite" if name == "litert" else default_arithmetic(theirs)
     )
-    rtol, atol = (_by_position(ours, given) for given in (request.rtol, request.atol))
+    pairing = Pairing(ours, theirs, request.channels_last)
+    rtol, atol = (_by_position(pairing, given) for given in (request.rtol, request.atol))
     settings = Settings(arithmetic, request.data.seed, request.data.limits, rtol, atol)
     mode = "runtime" if converted is None else "lossy" if is_lossy(ours, theirs) else "exact"
-    pairing = Pairing(ours, theirs, request.channels_last)
     comparison = Comparison(pairing, Golden(name, ours, settings, dump), mode)
     if mode == "lossy" and (rtol or atol):
         pairing.warnings.append(
             "rtol and atol do not apply to a lossy conversion: use --min-sqnr or --min-cosine"
         )
+    if mode == "lossy" and not (reductions_of(theirs) or quantizes_in_operators(theirs)):
+        pairing.warnings.append("the source is the lossy one of the two: are the models swapped?")
     if dump:
         return Prepared(comparison, _dumped_sample(comparison, dump, request), request.data)
     if not ours.outputs:
@@ -91,13 +93,22 @@ def _load(source: ModelSource, request: Request, is_lenient: bool) -> Model:
     return load(model, signature=request.signature, limits=request.data.limits)
 
 
-def _by_position(model: Model, given: ByOutput) -> dict[int, float]:
+def _by_position(pairing: Pairing, given: ByOutput) -> dict[int, float]:
+    """An output may go by its name in either model."""
+    model, converted = pairing.source, pairing.converted
+    aliases = {converted.outputs[link.converted].name: link.source for link in pairing.outputs}
+    aliases = {
+        name: at for name, at in aliases.items() if all(name != each.name for each in model.outputs)
+    }
     named = dict(given) if isinstance(given, Mapping) else {} if given is None else {None: given}
     for figure in named.values():
         if not 0 <= figure < math.inf:
             raise InputError(f"a tolerance must be a finite number, 0 or more, not {figure}")
     figures = dict.fromkeys(range(len(model.outputs)), named.pop(None)) if None in named else {}
-    return figures | {find_port(model, name or "", "output"): each for name, each in named.items()}
+    return figures | {
+        find_port(model, aliases.get(name or "", name or ""), "output"): each
+        for name, each in named.items()
+    }
 
 
 def _dumped_sample(comparison: Comparison, dump: Dump, request: Request) -> Samples:
@@ -111,9 +122,7 @@ def _dumped_sample(comparison: Comparison, dump: Dump, request: Request) -> Samp
         raise InputError(f"{dump.path}: holds one run, but the inputs are {len(samples)} samples")
     warnings = comparison.pairing.warnings
     if dump.unmatched:
-        warnings.append(
-            f"{len(dump.unmatched)} arrays, such as '{dump.unmatched[0]}', name no tensor"
-        )
+        warnings.append(f"the dump has arrays that name no tensor, such as '{dump.unmatched[0]}'")
     for tensor in set(model.graph.outputs) - dump.keys.keys():
         warnings.append(
             f"the dump lacks the output '{model.graph.tensors[tensor].name}', which is unchecked"
@@ -124,10 +133,15 @@ def _dumped_sample(comparison: Comparison, dump: Dump, request: Request) -> Samp
 def _generating(comparison: Comparison, data: DataOptions) -> Prepared:
     """Inputs must suit the converted model too, which may have fixed sizes or quantized them."""
     source, pairing = comparison.source, comparison.pairing
+    fixed = (
+        pairing.fixed_shapes(open_samples(source, None, data)[0].values)
+        if has_open_axes(source)
+        else {}
+    )
     data = replace(
         data,
-        shapes={**_others(source, pairing.fixed_shapes(), data.shapes), **data.shapes},
-        ranges={**_others(source, pairing.quantized_ranges(), data.ranges), **data.ranges},
+        shapes={**_others(source, fixed, data.shapes), **data.shapes},
+        ranges={**_others(source, pairing.implied_ranges(), data.ranges), **data.ranges},
     )
     samples = open_samples(source, None, data)
     if has_open_axes(source) and (error := _refusal(comparison, samples)):
@@ -149,11 +163,13 @@ def _others(
 
 
 def _refusal(comparison: Comparison, samples: Samples) -> LuciError | None:
-    """Why the models cannot take inputs of these sizes, if they cannot."""
+    """Why the models cannot take inputs of these sizes, if that is no fault of the conversion."""
     runtimes, inputs = comparison.runtimes, samples[0].values
     try:
-        runtimes.converted.run(comparison.pairing.converted_inputs(inputs))
         runtimes.golden.run(inputs)
+        # TFLite's converter leaves a batch axis open in name only. ONNX has no such custom.
+        if comparison.converted.format != "onnx":
+            runtimes.converted.run(comparison.pairing.converted_inputs(inputs))
     except (CheckError, OracleError) as error:
         return error
     return None

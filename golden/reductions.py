@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from luci_interp.core import AffineQuantization, DataType, Graph, Model, TensorType
+from luci_interp.core import AffineQuantization, DataType, Graph, Model, Node, TensorType
 from luci_interp.golden import roles
 
 HALVES = frozenset({DataType.FLOAT16, DataType.BFLOAT16})
@@ -36,18 +36,23 @@ def is_lossy(source: Model, converted: Model) -> bool:
 
 def input_grid(graph: Graph, tensor: int) -> TensorType | None:
     """The type that an input is quantized to: its own, or the one that the first nodes give it."""
-    declared = graph.tensors[tensor].type
-    while not (declared and declared.is_quantized) and len(graph.readers[tensor]) == 1:
-        node = graph.readers[tensor][0]
-        if node.operator == "QuantizeLinear":
-            scale, *zero = (graph.tensors[operand].constant for operand in node.reads[1:])
-            zero_point = zero[0] if zero else np.zeros((), np.uint8)
-            if scale is None or zero_point is None or zero_point.dtype.kind not in "iu":
-                return None
-            quantization = AffineQuantization(scale, zero_point, node.params.axis)
-            return TensorType(DataType.from_numpy(zero_point.dtype), None, quantization)
-        if not roles.has_role(node.kernel, roles.MOVES | roles.CONVERTS | {"Pad"}):
-            break
-        tensor = node.writes[0]
-        declared = graph.tensors[tensor].type
-    return declared
+    reached = [tensor]
+    for each in reached:
+        declared = graph.tensors[each].type
+        if declared and declared.is_quantized:
+            return declared
+        for node in graph.readers[each]:
+            if node.operator == "QuantizeLinear" and node.reads[0] == each:
+                return _grid_of(graph, node)
+            if roles.has_role(node.kernel, roles.MOVES | roles.CONVERTS | {"Pad"}):
+                reached += node.writes[:1]
+    return graph.tensors[tensor].type
+
+
+def _grid_of(graph: Graph, node: Node) -> TensorType | None:
+    scale, *zero = (graph.tensors[operand].constant for operand in node.reads[1:])
+    zero_point = zero[0] if zero else np.zeros((), np.uint8)
+    if scale is None or zero_point is None or zero_point.dtype.kind not in "iu":
+        return None
+    quantization = AffineQuantization(scale, zero_point, node.params.axis)
+    return TensorType(DataType.from_numpy(zero_point.dtype), None, quantization)

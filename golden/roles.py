@@ -38,7 +38,17 @@ APPROXIMATED: Role = frozenset(
 WEIGHS: Role = frozenset(
     {"Conv", "DepthwiseConv2D", "ConvTranspose", "MatMul", "Gemm", "FullyConnected"}
 )
-SUMS: Role = frozenset({"Reduction", "GlobalAveragePool"})
+AVERAGES: Role = frozenset({"ReduceMean", "GlobalAveragePool"})
+SUMS: Role = AVERAGES | {"Reduction"}
+SELECTS: Role = frozenset({"ReduceMax", "ReduceMin"})
+NORMALIZES: Role = frozenset({"Softmax", "LogSoftmax"})
+# Each result mixes many elements, by angles or coordinates that the kernel works out.
+TRANSFORMS: Role = frozenset({"DFT", "STFT", "RFFT2D", "Resize", "GridSample", "RoiAlign"})
+# Each result mixes a few terms, which may cancel.
+BLENDS: Role = frozenset(
+    {"BatchNormalization", "InstanceNormalization", "LayerNormalization", "GroupNormalization"}
+    | {"AveragePool", "CumSum", "Attention", "Det", "NegativeLogLikelihoodLoss"}
+)
 
 
 @cache

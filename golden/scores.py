@@ -12,13 +12,13 @@ import numpy as np
 
 from luci_interp.core import Array, Graph, Node, Value
 from luci_interp.golden import roles
-from luci_interp.golden.values import as_float64, real_values
+from luci_interp.golden.values import as_float64, largest, real_values
 
 _PASSES_ON = roles.RESHAPES | roles.CONVERTS | {"Transpose", "QuantizeLinear", "DequantizeLinear"}
 _PICKS: roles.Role = frozenset({"ArgMax", "ArgMin"})
-_NORMALIZES: roles.Role = frozenset({"Softmax", "LogSoftmax"})
 # Converters are free in how they write "masked out": -1e4, the least float, or -infinity.
-_MASKED = -5000.0
+_MASKED, _MASKING = 500.0, 1e8
+_ORDER_SLACK = 1e-5
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class Scores:
         return self.squash.kernel.__name__ if self.squash.kernel else ""
 
     @property
+    def is_picked_from(self) -> bool:
+        return roles.has_role(self.squash.kernel, _PICKS)
+
+    @property
     def needs(self) -> list[int]:
         return [self.tensor, *(node.writes[0] for node in (self.squash, *self.tail))]
 
@@ -47,12 +51,12 @@ class Scores:
         scores = as_float64(real_values(stored, self.graph.tensors[self.tensor].type))
         if roles.has_role(self.squash.kernel, _PICKS):
             scores = _centred(np.moveaxis(scores, params.axis, -1), (-1,))
-        elif roles.has_role(self.squash.kernel, _NORMALIZES):
+        elif roles.has_role(self.squash.kernel, roles.NORMALIZES):
             axis = params.axis % scores.ndim
             axes = tuple(range(axis, scores.ndim if params.flatten else axis + 1))
-            scores = _centred(scores * params.beta, axes)[..., None]
+            scores = np.maximum(_centred(scores * params.beta, axes), -_MASKED)[..., None]
         else:
-            scores = scores[..., None]
+            scores = np.clip(scores, -_MASKED, _MASKED)[..., None]
         for node in (self.squash, *self.tail):
             if (order := _transposition(self.graph, node, scores.ndim - 1)) is not None:
                 scores = scores.transpose([*order, len(order)])
@@ -102,6 +106,19 @@ def _transposition(graph: Graph, node: Node, rank: int) -> list[int] | None:
 
 def _centred(scores: Array, axes: tuple[int, ...]) -> Array:
     with np.errstate(all="ignore"):
-        return np.asarray(
-            np.maximum(scores - scores.max(axes, keepdims=True, initial=-np.inf), _MASKED)
-        )
+        centred = scores - scores.max(axes, keepdims=True, initial=-np.inf)
+    return np.asarray(np.where(centred < -_MASKING, -_MASKING, centred))
+
+
+def keeps_order(actual: Array, golden: Array) -> bool:
+    """Whether two views of an argmax's scores differ only by a softmax or a positive factor."""
+
+    def shapes(scores: Array) -> Array:
+        return np.asarray(scores / (largest(scores) or 1))
+
+    def probabilities(scores: Array) -> Array:
+        powers = np.exp(scores)
+        return _centred(powers / powers.sum(-1, keepdims=True), (-1,))
+
+    pairs = [(actual, golden), (actual, probabilities(golden)), (probabilities(actual), golden)]
+    return any(np.allclose(shapes(a), shapes(b), rtol=0, atol=_ORDER_SLACK) for a, b in pairs)

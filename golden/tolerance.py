@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from luci_interp.core import Array, DataType
-from luci_interp.golden.values import as_float64, difference, is_float, largest
+from luci_interp.golden.values import as_float64, difference, is_float, largest, slice_maxima
 
 # Two right implementations differ by about 1.5 times the noise of one; the rest is margin.
 NOISE_MULTIPLE = 6
+# A slice this many times smaller than the largest starts to get a tolerance of its own.
+_SLICE_MARGIN = 300
 
 
 class _Allowance(NamedTuple):
@@ -51,6 +53,8 @@ class Tolerance:
     uncapped_atol: float = 0.0
     # As a share of the tensor's size.
     cap: float = 0.0
+    # Tighter bounds on atol for slices far smaller than the rest, such as scores beside boxes.
+    by_slice: tuple[Array, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def fixed(cls, golden: Array, element_type: DataType) -> Tolerance:
@@ -70,13 +74,15 @@ class Tolerance:
         magnitude = np.abs(as_float64(exact))
         with np.errstate(all="ignore"):
             unexplained = NOISE_MULTIPLE * np.abs(noise) - rtol * magnitude
-        atol = float(np.max(unexplained, initial=0, where=np.isfinite(unexplained)))
-        atol = max(atol, rtol / 4 * _typical(magnitude))
-        return cls(rtol, min(atol, cap * max(largest(magnitude), least_scale)), "model", atol, cap)
+        unexplained = np.where(np.isfinite(unexplained), np.maximum(unexplained, 0), 0)
+        atol = max(float(unexplained.max(initial=0)), rtol / 4 * _typical(magnitude))
+        capped = min(atol, cap * max(largest(magnitude), least_scale))
+        return cls(rtol, capped, "model", atol, cap, _by_slice(magnitude, unexplained, atol))
 
     def for_one_layer(self) -> Tolerance:
         """For pairing tensors, where missing a pair costs more than a loose one."""
-        return replace(self, atol=2 * max(self.atol, self.uncapped_atol))
+        by_slice = tuple(2 * bounds for bounds in self.by_slice)
+        return replace(self, atol=2 * max(self.atol, self.uncapped_atol), by_slice=by_slice)
 
     def uncapped(self) -> Tolerance:
         return replace(self, atol=max(self.atol, self.uncapped_atol))
@@ -95,12 +101,32 @@ class Tolerance:
             return np.where(actual == golden, 0, np.inf)
         error = np.abs(difference(actual, golden))
         magnitude = np.nan_to_num(np.abs(as_float64(golden)), posinf=0)
+        atol: Array | float = self.atol
+        for bounds in self.by_slice:
+            if (
+                bounds.ndim == error.ndim
+                and bounds.size == error.shape[int(np.argmax(bounds.shape))]
+            ):
+                atol = np.minimum(atol, bounds)
         with np.errstate(all="ignore"):
-            return np.where(error == 0, 0, error / (self.atol + self.rtol * magnitude))
+            return np.where(error == 0, 0, error / (atol + self.rtol * magnitude))
 
     def excess(self, actual: Array, golden: Array) -> float:
         worst = float(self.ratios(actual, golden).max(initial=0))
         return math.inf if math.isnan(worst) else worst
+
+
+def _by_slice(magnitude: Array, unexplained: Array, atol: float) -> tuple[Array, ...]:
+    finite = np.nan_to_num(magnitude, posinf=0)
+    found = []
+    for tops, noise in zip(slice_maxima(finite), slice_maxima(unexplained)):
+        others = tuple(axis for axis, size in enumerate(tops.shape) if size == 1)
+        # A channel that a Relu has all but shut is small, but its noise is not.
+        is_dense = (finite > 0).mean(others, keepdims=True) > 0.9
+        bounds = np.maximum(3 * noise, atol * _SLICE_MARGIN * tops / (tops.max() or 1))
+        if (is_dense & (bounds < atol)).any():
+            found.append(np.where(is_dense, bounds, np.inf))
+    return tuple(found)
 
 
 def _typical(magnitude: Array) -> float:

@@ -89,3 +89,14 @@ def relative_error(actual: Array, golden: Array) -> float:
     if not np.isfinite(error).all():
         return float("inf")
     return rms(error) / (rms(golden) or 1)
+
+
+def slice_maxima(magnitude: Array) -> list[Array]:
+    """For each axis whose slices have several elements: their maxima, shaped to broadcast."""
+    return [
+        magnitude.max(
+            tuple(other for other in range(magnitude.ndim) if other != axis), keepdims=True
+        )
+        for axis, size in enumerate(magnitude.shape)
+        if 1 < size < magnitude.size
+    ]

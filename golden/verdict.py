@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from luci_interp.core import Graph, LuciError, Model, Value
+from luci_interp.core import Graph, InputError, LuciError, Model, Value
 from luci_interp.golden import roles
 from luci_interp.golden.comparison import Comparison, Target, run
 from luci_interp.golden.locate.diagnosis import Diagnosis
@@ -24,6 +25,10 @@ class Gates:
 
     min_sqnr: float | None = None
     min_cosine: float | None = None
+
+    def __post_init__(self) -> None:
+        if any(gate is not None and math.isnan(gate) for gate in (self.min_sqnr, self.min_cosine)):
+            raise InputError("a least SQNR or cosine must be a number, not NaN")
 
 
 @dataclass
@@ -95,6 +100,8 @@ def _decide(comparison: Comparison, total: Total, is_by_chance: bool) -> tuple[V
             return "fail", f"has NaN or infinity on one side only, in {unmatched:,} values"
     elif total.clear_failures:
         return "fail", None
+    elif total.is_disputed:
+        return "inconclusive", "agrees with luci-interp's run of the source, but not the golden's"
     elif total.is_noisy:
         return "inconclusive", "differs, but by no more than the source's own large rounding noise"
     if elements and not finite:
@@ -140,9 +147,13 @@ def _missed_gate(result: OutputResult, gates: Gates) -> str | None:
 def _warnings(
     comparison: Comparison, target: Target, total: Total, totals: Sequence[Total]
 ) -> list[str]:
-    if target.is_scores:
-        return []
     warnings = [f"'{target.name}' differs, and is excused: {excuse}" for excuse in total.excuses]
+    if target.is_scores:
+        return warnings
+    settings, position = comparison.settings, target.link.source
+    is_given = position in settings.rtol or position in settings.atol
+    if is_given and total.failures and total.worst and total.worst.tolerance.basis == "exact":
+        warnings.append(f"'{target.name}' is not a float, so it must match whatever the tolerance")
     elements, finite, _ = total.sum.counts
     if 0 < finite < elements:
         warnings.append(

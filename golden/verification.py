@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import Any
 
+import numpy as np
+
 from luci_interp.core import LuciError, Model, Value
 from luci_interp.golden.comparison import Comparison, SampleResult, run
 from luci_interp.golden.data import DataOptions, Samples
@@ -26,6 +28,8 @@ from luci_interp.golden.second_sample import second_sample
 from luci_interp.golden.text import counted, progress
 from luci_interp.golden.verdict import Gates, Judgement, is_saturated_over_agreeing_layers, judge
 
+# A lossy model is aligned on so many samples at most, and its ranges are watched on so many.
+_MOST_ALIGNED, _MOST_WATCHED = 4, 32
 _PACKAGES = {"onnxruntime": "onnxruntime", "litert": "ai-edge-litert"}
 
 
@@ -43,7 +47,13 @@ def _check(work: _Work, position: int) -> tuple[str, SampleResult]:
 
 
 class Verification:
-    def __init__(self, comparison: Comparison, samples: Samples, data: DataOptions) -> None:
+    def __init__(
+        self, comparison: Comparison, samples: Samples, data: DataOptions, is_real_data: bool
+    ) -> None:
+        self._is_real_data = is_real_data
+        self._graphs_run: set[int] = set()
+        # Why one sample that agrees is not enough, if it is not.
+        self._doubt: str | None = None
         self._comparison, self._samples, self._data = comparison, samples, data
         self._totals = [Total() for _ in comparison.targets]
         self._warnings = dict.fromkeys(comparison.pairing.warnings)
@@ -59,8 +69,15 @@ class Verification:
             for total, found in zip(self._totals, result.measures):
                 total.add(position, name, found)
             self._warnings |= dict.fromkeys(result.warnings)
+            self._graphs_run |= result.graphs_run
             if result.disputes_golden and self._disputed is None:
                 self._disputed = position
+        graphs = enumerate(self._comparison.converted.graphs)
+        idle = [
+            each.path for at, each in graphs if at not in self._graphs_run and not each.is_inlined
+        ]
+        if idle and not self._comparison.converted.signatures[1:]:
+            self._warnings[f"no sample ran {', '.join(idle[:3])}, which is unchecked"] = None
         if count == 1:
             self._probe_movement()
 
@@ -82,7 +99,7 @@ class Verification:
         self._warnings |= dict.fromkeys(diagnosis.warnings)
         self.reproducer = diagnosis.reproducer
         outputs = judgement.outputs
-        if comparison.mode == "lossy" or judgement.is_static:
+        if comparison.mode == "lossy" or verdict == "inconclusive" != judgement.verdict:
             outputs = [
                 replace(each, verdict=verdict) if each.verdict == "pass" else each
                 for each in outputs
@@ -117,7 +134,21 @@ class Verification:
                 total.varies = True
             return
         with suppress(LuciError):
-            values = run(comparison.runtimes.golden, self._two_samples(0)[1])
+            first, second = self._two_samples(0)
+            is_blank = all(
+                np.unique(each).size == 1 for each in first if isinstance(each, np.ndarray)
+            )
+            if (
+                is_blank
+                and comparison.mode != "lossy"
+                and any(
+                    found.is_clear_failure for found in check_sample(comparison, second).measures
+                )
+            ):
+                self._doubt = (
+                    "the only sample is uniform, and the models differ on generated inputs"
+                )
+            values = run(comparison.runtimes.golden, second)
             for target, total in zip(comparison.targets, self._totals):
                 if total.worst is not None:
                     total.see(Sketch.of(target.source.view(values), total.worst.tolerance))
@@ -138,14 +169,10 @@ class Verification:
         comparison, position = self._comparison, self._worst_position(judgement)
         if comparison.mode == "runtime":
             return self._diagnose_same_graph(judgement, position)
-        samples = self._two_samples(position)
-        # A dump has one run, and alignment needs two.
-        trusts_ours = comparison.golden.dump is not None or (
-            self._disputed is None and not comparison.source.unsupported
-        )
-        alignment = Alignment(comparison, samples, trusts_ours)
         if comparison.mode == "lossy":
-            return diagnose_lossy(alignment)
+            return self._diagnose_lossy(position)
+        samples = self._two_samples(position)
+        alignment = self._align(samples)
         diagnosis = diagnose_exact(alignment, judgement.failed)
         first = next(iter(diagnosis.findings), Finding([], [], None, "the outputs differ"))
         is_explained = len(diagnosis.findings) == 1 and first.cause
@@ -156,6 +183,23 @@ class Verification:
         ):
             diagnosis.findings = [replace(first, cause=cause)]
         return diagnosis
+
+    def _align(self, samples: list[list[Value]]) -> Alignment:
+        comparison = self._comparison
+        is_sound = self._disputed is None and not comparison.source.unsupported
+        # A dump has one run, and alignment needs two.
+        return Alignment(comparison, samples, is_sound or comparison.golden.dump is not None)
+
+    def _diagnose_lossy(self, position: int) -> Diagnosis:
+        """On the worst sample of each output in turn, since a fault may show on few."""
+        worst = dict.fromkeys([position, *(total.worst_position for total in self._totals)])
+        others = (sample.values for sample in self._samples[:_MOST_WATCHED])
+        first = diagnose_lossy(self._align(self._two_samples(position)), others, self._is_real_data)
+        for other in list(worst)[1:_MOST_ALIGNED] if not first.findings else ():
+            later = diagnose_lossy(self._align(self._two_samples(other)), (), self._is_real_data)
+            if later.findings:
+                return later
+        return first
 
     def _diagnose_same_graph(self, judgement: Judgement, position: int) -> Diagnosis:
         comparison = self._comparison
@@ -221,6 +265,14 @@ class Verification:
             return "fail", ""
         if rests_on_layers and (obstacle or not diagnosis.layers):
             return "inconclusive", obstacle or "no layer could be compared"
+        dump = comparison.golden.dump
+        if dump and dump.unmatched and not comparison.targets:
+            return (
+                "inconclusive",
+                "the dump has none of the outputs, and arrays that name no tensor",
+            )
+        if doubt := self._doubt or diagnosis.doubt:
+            return "inconclusive", doubt
         if judgement.is_static:
             if not is_saturated_over_agreeing_layers(comparison, diagnosis):
                 return "inconclusive", "nothing that was compared varies between samples"

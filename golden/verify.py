@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,7 @@ def verify(
     data = DataOptions(
         samples, seed, shape or {}, range or {}, mean, std, limits=limits or Limits()
     )
+    gates = Gates(min_sqnr, min_cosine)
     names = [channels_last] if isinstance(channels_last, str) else list(channels_last)
     request = Request(
         inputs, data, rtol, atol, golden, expected, names, arithmetic, signature, casts
@@ -72,9 +73,8 @@ def verify(
     if reproducer is not None:
         check_folder_is_free(reproducer)
 
-    verification = Verification(comparison, opened, data)
+    verification = Verification(comparison, opened, data, inputs is not None)
     verification.run_samples(jobs, scheduler)
-    gates = Gates(min_sqnr, min_cosine)
     recorded = _recorded(request, gates) | {"arithmetic": comparison.settings.arithmetic}
     report = verification.report(layers or html is not None, gates, recorded)
 
@@ -102,7 +102,7 @@ def _recorded(request: Request, gates: Gates) -> dict[str, Any]:
     given = {
         "inputs": _paths(request.inputs),
         "samples": data.samples,
-        "shape": dict(data.shapes),
+        "shape": {name: list(sizes) for name, sizes in data.shapes.items()},
         "range": dict(data.ranges),
         "mean": None if data.mean is None else np.ravel(data.mean).tolist(),
         "std": None if data.std is None else np.ravel(data.std).tolist(),
@@ -115,7 +115,11 @@ def _recorded(request: Request, gates: Gates) -> dict[str, Any]:
         "casts": request.casts,
         **vars(gates),
     }
-    return {name: value for name, value in given.items() if value not in (None, [], {})}
+    return {
+        name: value
+        for name, value in given.items()
+        if value is not None and not (isinstance(value, Sized) and not value)
+    }
 
 
 def _paths(inputs: Inputs) -> list[str]:

@@ -101,7 +101,7 @@ class Alignment:
                 given_up.add(breach.tensor)
             else:
                 break
-        self.faults.sort(key=lambda fault: walk.program.producer[fault.tensor])
+        self.faults.sort(key=lambda fault: fault.finding.suspects[0].index)
 
     def _explain(self, breach: Breach) -> int | None:
         """Record the fault, and say where to walk on from, if there is a way past it."""

@@ -33,6 +33,8 @@ class Diagnosis:
     findings: list[Finding] = field(default_factory=list)
     layers: list[Layer] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Why the layers, though none is at fault, cannot be said to pass.
+    doubt: str | None = None
     # For the first finding.
     reproducer: Reproducer | None = None
 

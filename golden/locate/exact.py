@@ -45,6 +45,6 @@ def _worst_layers(alignment: Alignment, layers: dict[int, Layer]) -> list[Findin
     )
     nodes = dict.fromkeys(walk.operations[at].node for positions in behind for at in positions)
     finding = Finding(
-        [], [], None, "no layer is off by more than rounding, but their errors add up"
+        [], [], None, "the difference could not be placed; these layers agree least well"
     )
     return [replace(finding, suspects=[Suspect.of(node) for node in nodes][:MOST_SUSPECTS])]

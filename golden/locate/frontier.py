@@ -104,9 +104,9 @@ class Frontier:
         healed: set[int] = set()
         for operation in reversed(self._walk.operations):
             hides = operation.has_role(roles.SQUASHES | roles.DECIDES - roles.CONVERTS)
-            if any(
-                t in healed or (t in self._walk.anchors and not hides) for t in operation.writes
-            ):
+            anchors = [self._walk.anchors[t] for t in operation.writes if t in self._walk.anchors]
+            is_vouched = not hides and any(not anchor.is_weak for anchor in anchors)
+            if is_vouched or not healed.isdisjoint(operation.writes):
                 healed.update(filter(self._is_loose, operation.reads))
         return healed
 

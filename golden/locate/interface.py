@@ -51,4 +51,8 @@ def _other_pairings(
 
 def _is_cube(value: Value) -> bool:
     """Whether its shape is the same in both layouts."""
-    return isinstance(value, np.ndarray) and find_layout(value.shape, value.shape, True) is not None
+    return (
+        isinstance(value, np.ndarray)
+        and value.ndim >= 3
+        and find_layout(value.shape, value.shape, True) is not None
+    )

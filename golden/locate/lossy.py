@@ -6,12 +6,13 @@ each tensor's range must be able to hold the values that come to it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.core import UnsupportedError
+from luci_interp.core import UnsupportedError, Value
 from luci_interp.golden import roles
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.diagnosis import Diagnosis
@@ -22,15 +23,23 @@ from luci_interp.golden.locate.ranges import RangeUse
 from luci_interp.golden.locate.scales import contradictions
 from luci_interp.golden.locate.stored_run import Observations, Observer, with_producers
 from luci_interp.golden.locate.twin import Twin
+from luci_interp.golden.locate.walk import Walk
 from luci_interp.golden.locate.weights import withdraw_excuses
 from luci_interp.golden.oracles.ours import Ours
-from luci_interp.golden.report import Finding, Layer
+from luci_interp.golden.report import MOST_SUSPECTS, Finding, Layer, Suspect
 
 _SHOWN = 3
+# Shares of a tensor's norm.
+_MOST_INNER_LOSS, _SLIGHT = 0.5, 0.02
+# The twin is the trial: it is this model without that rounding, and it agrees.
+_UNROUNDED = "a scale or zero point does not suit the values: without its rounding the layer agrees"
 _PASSES_ON = roles.MOVES | {"DequantizeLinear", "Dequantize"}
 
 
-def diagnose_lossy(alignment: Alignment) -> Diagnosis:
+def diagnose_lossy(
+    alignment: Alignment, others: Iterable[Sequence[Value]] = (), is_real_data: bool = False
+) -> Diagnosis:
+    """`others` are more samples for the source, on which the stored model alone is watched."""
     comparison = alignment.comparison
     if (start := withdraw_excuses(alignment.walk)) is not None:
         alignment.walk.advance(start)
@@ -40,12 +49,21 @@ def diagnose_lossy(alignment: Alignment) -> Diagnosis:
     if not isinstance(twin, Twin):
         raise UnsupportedError("a lossy model needs its float twin")
     observer = Observer(alignment, twin)
-    for lane, feed in enumerate(alignment.feeds):
-        for written in Ours(twin.model, comparison.settings).writes(feed):
-            observer.see(written, lane)
+    runtime, pairing = Ours(twin.model, comparison.settings), comparison.pairing
+    for lane, sample in itertools.chain(
+        enumerate(alignment.samples), ((None, each) for each in others)
+    ):
+        given = dict(zip(twin.graph.inputs, pairing.unrounded_inputs(sample)))
+        for written in runtime.writes(pairing.converted_inputs(sample)):
+            observer.see(written, lane, given.get(written.tensor))
     seen = observer.seen
     findings = [fault.finding for fault in alignment.faults]
-    stored = [*contradictions(twin.graph), *seen.findings.values(), *_range_findings(twin, seen)]
+    stored = [
+        *contradictions(twin.graph),
+        *seen.findings.values(),
+        *_range_findings(twin, seen, is_real_data),
+        *_drowned_layers(alignment.walk, twin, seen),
+    ]
     for finding in stored:
         blamed = {
             each.index
@@ -57,18 +75,41 @@ def diagnose_lossy(alignment: Alignment) -> Diagnosis:
     findings.sort(key=lambda finding: finding.suspects[0].index if finding.suspects else -1)
     layers = _lossy_layers(alignment, seen, findings)
     is_first = bool(alignment.faults) and findings[0] is alignment.faults[0].finding
-    return Diagnosis(
-        findings, layers, _warnings(twin, seen.ranges), alignment.reproducer if is_first else None
-    )
+    diagnosis = Diagnosis(findings, layers, _warnings(twin, seen.ranges))
+    diagnosis.reproducer = alignment.reproducer if is_first else None
+    for tensor in (tensor for tensor, use in seen.ranges.items() if use.is_doubtful):
+        diagnosis.doubt = diagnosis.doubt or (
+            f"clipping takes {seen.ranges[tensor].clipping_loss:.0%} of '{twin.name(tensor)}'; "
+            "real data, with --inputs, would tell whether its range is wrong"
+        )
+    return diagnosis
+
+
+def _drowned_layers(walk: Walk, twin: Twin, seen: Observations) -> Iterator[Finding]:
+    """Layers whose signal is a small part of an operand, such as scores beside a mask."""
+    for tensor, loss in seen.inner_losses.items():
+        stretch = [
+            twin.operations[at] for at in twin.upstream([tensor], lambda t: not walk.is_settled(t))
+        ]
+        rounded = [t for each in stretch for t in each.reads]
+        is_clipped = any(
+            seen.ranges[t].clipping_loss > _SLIGHT for t in rounded if t in seen.ranges
+        )
+        if loss > _MOST_INNER_LOSS and stretch and not is_clipped:
+            suspects = dict.fromkeys(
+                each for operation in stretch for each in reversed(with_producers(twin, operation))
+            )
+            description = (
+                f"'{twin.name(tensor)}' loses {loss:.0%} of its norm to its operands' rounding"
+            )
+            yield Finding(list(suspects)[:MOST_SUSPECTS], [], _UNROUNDED, description)
 
 
 def _unrounded(twin: Twin, operation: Operation, description: str) -> Finding:
-    """The twin is the trial: it is this model without the tensor's rounding, and it agrees."""
-    cause = "the range of its result is wrong: without that scale and zero point the layer agrees"
-    return Finding(with_producers(twin, operation), [], cause, description)
+    return Finding(with_producers(twin, operation), [], _UNROUNDED, description)
 
 
-def _range_findings(twin: Twin, seen: Observations) -> Iterator[Finding]:
+def _range_findings(twin: Twin, seen: Observations, is_real_data: bool) -> Iterator[Finding]:
     # Values that are only moved on would count their producer's loss again.
     own = {t: use for t, use in seen.ranges.items() if t in twin.producer}
     losses = sorted(
@@ -83,8 +124,12 @@ def _range_findings(twin: Twin, seen: Observations) -> Iterator[Finding]:
         operation = twin.operations[twin.producer[tensor]]
         usual = next((loss for loss in losses if loss != use.clipping_loss), 0.0)
         # The formats fix these operators' output ranges.
-        if not operation.has_role(roles.SQUASHES) and (fault := use.fault(usual)):
+        if not operation.has_role(roles.SQUASHES) and (fault := use.fault(usual, is_real_data)):
             yield _unrounded(twin, operation, f"'{twin.name(tensor)}' {fault}")
+    for tensor in seen.ranges.keys() & twin.graph.inputs:
+        if fault := seen.ranges[tensor].fault(0, is_real_data):
+            readers = [Suspect.of(node) for node in twin.graph.readers[tensor]][:MOST_SUSPECTS]
+            yield Finding(readers, [], _UNROUNDED, f"the input '{twin.name(tensor)}' {fault}")
     for (tensor, part), use in seen.parts.items():
         if use.has_collapsed:
             description = (

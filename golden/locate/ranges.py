@@ -12,7 +12,7 @@ from luci_interp.golden.values import as_float64, real_values, stored_values
 
 # Shares of the tensor's norm. On generated inputs, right public models lose up to 0.25 by clipping.
 _MOST_LOST_TO_ROUNDING = 0.35
-_MOST_LOST_TO_CLIPPING, _MOST_LOST_IF_FEW = 0.6, 0.9
+_MOST_LOST_TO_CLIPPING, _MOST_LOST_BY_CHANCE = 0.5, 0.9
 _MOST_LOST_IF_LOPSIDED = 0.05
 # Fewer values than this, as with logits, say little about a range.
 _FEW = 256
@@ -40,7 +40,8 @@ class RangeUse:
         outside = int((np.abs(values - inside) > step).sum())
         self._count += values.size
         self._clipped += outside
-        self._overflows += 0 if self.grid.is_quantized else outside
+        # A negative overflow is most often a mask, which the next softmax turns to zero.
+        self._overflows += 0 if self.grid.is_quantized else int((values > high).sum())
         self.energy += float(np.square(values).sum())
         self.lost_to_clipping += float(np.square(values - inside).sum())
         self.lost_to_rounding += float(np.square(inside - stored).sum())
@@ -71,17 +72,23 @@ class RangeUse:
 
     @property
     def clipping_loss(self) -> float:
-        return math.sqrt(self.lost_to_clipping / self.energy) if self.energy else 0.0
+        is_measured = self.energy and self.grid.is_quantized
+        return math.sqrt(self.lost_to_clipping / self.energy) if is_measured else 0.0
 
     @property
     def has_collapsed(self) -> bool:
         return self.lost_to_rounding > _MOST_LOST_TO_ROUNDING**2 * self.energy
 
     @property
+    def is_doubtful(self) -> bool:
+        """Clipped too much to pass, though generated inputs may be to blame."""
+        return self.clipping_loss > _MOST_LOST_TO_CLIPPING
+
+    @property
     def is_telling(self) -> bool:
         return self._count >= _FEW
 
-    def fault(self, usual_loss: float) -> str | None:
+    def fault(self, usual_loss: float, is_real_data: bool) -> str | None:
         """What no difference between the calibration data and these inputs would explain.
 
         `usual_loss` is the most that the model's other tensors lose to clipping.
@@ -94,7 +101,7 @@ class RangeUse:
             return f"collapses towards zero: {span} are too small for its {storage}"
         loss = self.clipping_loss
         stands_out = self.is_telling and loss > 2 * usual_loss
-        if loss > (_MOST_LOST_TO_CLIPPING if stands_out else _MOST_LOST_IF_FEW):
+        if loss > (_MOST_LOST_TO_CLIPPING if stands_out or is_real_data else _MOST_LOST_BY_CHANCE):
             return f"is clipped: {span} lie far outside the range of its {storage}"
         if stands_out and loss > _MOST_LOST_IF_LOPSIDED and self._is_lopsided():
             return f"is clipped on one side: {span} would fit its {storage} with another zero point"

@@ -162,7 +162,9 @@ class _Judge:
                 scale, rms(written.frame.tensor(written.node.operands[0]).data) / NOISE_MULTIPLE
             )
         return replace(
-            tolerance, atol=max(tolerance.uncapped_atol, min(tolerance.rtol, _LEAST_SHARE) * scale)
+            tolerance,
+            atol=max(tolerance.uncapped_atol, min(tolerance.rtol, _LEAST_SHARE) * scale),
+            by_slice=(),
         )
 
     def _are_ties(self, written: Written, actual: Array, expected: Array, wrong: Array) -> bool:

@@ -11,6 +11,7 @@ from luci_interp.golden import roles
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.describe import describe_error
 from luci_interp.golden.locate.layers import counterparts
+from luci_interp.golden.locate.matching import Anchor
 from luci_interp.golden.locate.operation import Operation
 from luci_interp.golden.locate.ranges import RangeUse
 from luci_interp.golden.locate.rounding import step_of
@@ -36,6 +37,8 @@ _HYBRID_SHARE, _RECURRENT_SHARE = 0.1, 0.3
 @dataclass
 class Observations:
     own_errors: dict[int, float] = field(default_factory=dict)
+    # The part of those that the result's own range does not explain.
+    inner_losses: dict[int, float] = field(default_factory=dict)
     ranges: dict[int, RangeUse] = field(default_factory=dict)
     # Of each operand of a concatenation, on the result's range.
     parts: dict[tuple[int, int], RangeUse] = field(default_factory=dict)
@@ -50,7 +53,8 @@ class Observer:
         self._anchors = counterparts(alignment)
         self.seen = Observations()
 
-    def see(self, written: Written, lane: int) -> None:
+    def see(self, written: Written, lane: int | None, given: Array | None = None) -> None:
+        """With no `lane`, the source has not run. `given` is an input before its rounding."""
         tensor, stored, twin = written.tensor, written.array, self._twin
         if stored is None or not stored.size or tensor in twin.opaque or stored.dtype == object:
             return
@@ -59,16 +63,28 @@ class Observer:
         actual = real_values(stored, grid)
         if not is_float(actual):
             return
-        ideal = self._by_twin(written)
+        ideal = self._by_twin(written) if given is None else given
         if ideal is not None and written.node is not None:
             self._check_operator(written.node, tensor, grid, actual, ideal)
             self._note_parts(written)
         anchor = self._anchors.get(tensor)
-        if anchor is not None and anchor.arrangement.target == stored.shape:
+        if lane is None or written.node is None:
+            # Without the source, a range from zero may stand for a Relu.
+            is_relu = anchor is not None and self._is_never_negative(anchor)
+            ideal = (
+                np.asarray(twin.activated(tensor, [ideal])[0])
+                if is_relu and ideal is not None
+                else ideal
+            )
+        elif anchor is not None and anchor.arrangement.target == stored.shape:
             ideal = self._matcher.golden(anchor)[lane]
             error = relative_error(actual, ideal)
             self.seen.own_errors[tensor] = max(error, self.seen.own_errors.get(tensor, 0))
             fed = ideal if grid is None else stored_values(ideal, grid)
+            beyond = rms(difference(actual, real_values(fed, grid))) - step_of(grid, ideal) / 2
+            self.seen.inner_losses[tensor] = max(
+                beyond / (rms(ideal) or 1), self.seen.inner_losses.get(tensor, 0)
+            )
             fed = real_values(fed, grid) if is_float(stored) else fed
             written.replace(stored_values(fed, TensorType(kind, None)))
         if (
@@ -79,6 +95,9 @@ class Observer:
             self.seen.ranges.setdefault(tensor, RangeUse(grid)).add(
                 ideal, self._channel_axis(ideal)
             )
+
+    def _is_never_negative(self, anchor: Anchor) -> bool:
+        return all(golden.min() >= 0 for golden in self._matcher.golden(anchor))
 
     def _channel_axis(self, array: Array) -> int:
         return 1 if self._twin.model.format == "onnx" and array.ndim >= 4 else -1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from luci_interp.core import Array, Model, Node, Value
+from luci_interp.core import Array, Graph, Model, Node, Value
 from luci_interp.core.arithmetic import profile_named
 from luci_interp.core.context import Context
 from luci_interp.core.executor import Executor
@@ -52,10 +52,16 @@ class Ours(Oracle):
         check_supported(model)
         self._context = Context(profile_named(settings.arithmetic), settings.seed, settings.limits)
         self._executor = Executor(model, self._context, in_float64)
+        self._entered: set[Graph] = set()
 
     @property
     def warnings(self) -> list[str]:
         return [*self.model.warnings, *self._context.warnings]
+
+    @property
+    def graphs_run(self) -> frozenset[int]:
+        positions = enumerate(self.model.graphs)
+        return frozenset(at for at, graph in positions if graph in self._entered)
 
     def run(self, inputs: Sequence[Value], meddle: Meddler | None = None) -> list[Value]:
         tensors = self.model.graph.tensors
@@ -72,6 +78,8 @@ class Ours(Oracle):
         self._context.reset()
         self._executor.clear_variables()
         for frame, node, depth, has_run in self._executor.run_graph(self.model.entry, inputs):
+            if node is None:
+                self._entered.add(frame.graph)
             if has_run and depth == 0:
                 for tensor in frame.graph.inputs if node is None else node.writes:
                     yield Written(node, tensor, frame)

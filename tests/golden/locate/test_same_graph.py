@@ -31,7 +31,7 @@ def test_our_own_fault_fails_at_its_layer(broken_tanh):
 
 def test_our_own_fault_on_both_sides_does_not_pass_a_pair(broken_tanh):
     report = luci.verify(MODEL, MODEL)
-    assert report.verdict == "fail"
+    assert report.verdict == "inconclusive"
     assert any("disagree on the source" in text and "1 Tanh" in text for text in report.warnings)
 
 
