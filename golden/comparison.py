@@ -144,8 +144,9 @@ class Comparison:
             # Noise only grows with more runs, so stopping at agreement gives the same verdict.
             while (
                 self.mode != "lossy"
-                and 1 < found.excess < _HOPELESS_EXCESS
-                and noise.run_again(target)
+                and found.excess > 1
+                and not found.mismatch
+                and noise.run_again(target, found.excess)
             ):
                 found = self.measure(target, actual, golden, noise.tolerance(target))
             result.measures.append(found)
@@ -241,11 +242,11 @@ class _Noise:
         is_single = declared is not None and declared.element_type is DataType.FLOAT32
         return DataType.FLOAT32 if is_single and ours is DataType.FLOAT64 else ours
 
-    def run_again(self, target: Target) -> bool:
+    def run_again(self, target: Target, excess: float = 0) -> bool:
         """Take another look at the noise, with other runtimes' errors put in, if one is due."""
         size = flatten(self._golden[target.source.output])[1].size
         most = _NOISE_RUNS_SMALL if size < _SMALL else _NOISE_RUNS_LARGE
-        if self._exact is None or len(self._runs) > most:
+        if self._exact is None or len(self._runs) > (most if excess < _HOPELESS_EXCESS else 1):
             return False
         self._runs.append(self._runs[0])
         # A disturbed run may take a path that the model cannot follow.

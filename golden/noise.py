@@ -60,8 +60,10 @@ def _spread(node: Node, magnitude: Array, operands: list[Array]) -> Array | floa
             return max(rms(magnitude), root * rms(x) * rms(operands[1])) * root / 5
         return _local_scale(magnitude) * root / 5
     if roles.has_role(node.kernel, roles.TRANSFORMS):
-        # Runtimes compute their angles and coordinates in float32.
-        return rms(magnitude) * max((1, *x.shape)) / 2
+        # Runtimes compute their angles in float32.
+        return rms(magnitude) * max((1, *x.shape)) * 2
+    if roles.has_role(node.kernel, roles.RESAMPLES):
+        return rms(magnitude) * max((8, *x.shape[1:])) / 8
     return _local_scale(magnitude) if roles.has_role(node.kernel, roles.BLENDS) else None
 
 

@@ -16,6 +16,8 @@ MOVES: Role = RESHAPES | {"Transpose", "DepthToSpace", "SpaceToDepth"}
 JOINS: Role = frozenset({"Concat"})
 # Keep the values, up to rounding.
 CONVERTS: Role = frozenset({"Cast", "Quantize", "Dequantize"})
+# Keep the values, and round none of them.
+PASSES_CODES: Role = MOVES | {"DequantizeLinear", "Dequantize"}
 # Hide large changes of their input.
 SQUASHES: Role = frozenset({"Softmax", "LogSoftmax", "Sigmoid", "Tanh", "ArgMax", "ArgMin"})
 RECTIFIES: Role = frozenset({"Relu", "Clip"})
@@ -42,8 +44,9 @@ AVERAGES: Role = frozenset({"ReduceMean", "GlobalAveragePool"})
 SUMS: Role = AVERAGES | {"Reduction"}
 SELECTS: Role = frozenset({"ReduceMax", "ReduceMin"})
 NORMALIZES: Role = frozenset({"Softmax", "LogSoftmax"})
-# Each result mixes many elements, by angles or coordinates that the kernel works out.
-TRANSFORMS: Role = frozenset({"DFT", "STFT", "RFFT2D", "Resize", "GridSample", "RoiAlign"})
+# They weigh elements by angles, or by coordinates, that they work out themselves.
+TRANSFORMS: Role = frozenset({"DFT", "STFT", "RFFT2D"})
+RESAMPLES: Role = frozenset({"Resize", "GridSample", "RoiAlign"})
 # Each result mixes a few terms, which may cancel.
 BLENDS: Role = frozenset(
     {"BatchNormalization", "InstanceNormalization", "LayerNormalization", "GroupNormalization"}

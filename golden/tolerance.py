@@ -15,6 +15,7 @@ from luci_interp.golden.values import as_float64, difference, is_float, largest,
 NOISE_MULTIPLE = 6
 # A slice this many times smaller than the largest starts to get a tolerance of its own.
 _SLICE_MARGIN = 300
+_FLUSHED = 1e-37
 
 
 class _Allowance(NamedTuple):
@@ -76,8 +77,11 @@ class Tolerance:
             unexplained = NOISE_MULTIPLE * np.abs(noise) - rtol * magnitude
         unexplained = np.where(np.isfinite(unexplained), np.maximum(unexplained, 0), 0)
         atol = max(float(unexplained.max(initial=0)), rtol / 4 * _typical(magnitude))
+        # Runtimes may flush the smallest values to zero.
+        flushed = _FLUSHED if element_type is DataType.FLOAT32 else 0
         capped = min(atol, cap * max(largest(magnitude), least_scale))
-        return cls(rtol, capped, "model", atol, cap, _by_slice(magnitude, unexplained, atol))
+        by_slice = _by_slice(magnitude, unexplained + flushed, atol)
+        return cls(rtol, capped + flushed, "model", atol + flushed, cap, by_slice)
 
     def for_one_layer(self) -> Tolerance:
         """For pairing tensors, where missing a pair costs more than a loose one."""

@@ -18,7 +18,7 @@ from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.diagnosis import Diagnosis, Reproducer, as_warning
 from luci_interp.golden.locate.exact import diagnose_exact
 from luci_interp.golden.locate.interface import interface_cause
-from luci_interp.golden.locate.lossy import diagnose_lossy
+from luci_interp.golden.locate.lossy import diagnose_lossy, is_rounding_of_converted
 from luci_interp.golden.locate.non_finite import first_non_finite
 from luci_interp.golden.locate.same_graph import check_nodes
 from luci_interp.golden.measure import Sketch, Total
@@ -195,6 +195,10 @@ class Verification:
         worst = dict.fromkeys([position, *(total.worst_position for total in self._totals)])
         others = (sample.values for sample in self._samples[:_MOST_WATCHED])
         first = diagnose_lossy(self._align(self._two_samples(position)), others, self._is_real_data)
+        if first.findings and is_rounding_of_converted(
+            self._comparison, self._two_samples(position)
+        ):
+            return Diagnosis([], [replace(each, verdict="pass") for each in first.layers])
         for other in list(worst)[1:_MOST_ALIGNED] if not first.findings else ():
             later = diagnose_lossy(self._align(self._two_samples(other)), (), self._is_real_data)
             if later.findings:

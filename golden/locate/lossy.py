@@ -7,33 +7,32 @@ each tensor's range must be able to hold the values that come to it.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from luci_interp.core import UnsupportedError, Value
 from luci_interp.golden import roles
+from luci_interp.golden.comparison import Comparison
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.diagnosis import Diagnosis
 from luci_interp.golden.locate.layers import tabulate_layers
 from luci_interp.golden.locate.operation import Operation
 from luci_interp.golden.locate.passing import masked_faults
+from luci_interp.golden.locate.range_review import RangeReview
 from luci_interp.golden.locate.ranges import RangeUse
 from luci_interp.golden.locate.scales import contradictions
-from luci_interp.golden.locate.stored_run import Observations, Observer, with_producers
+from luci_interp.golden.locate.stored_run import Observations, Observer
 from luci_interp.golden.locate.twin import Twin
-from luci_interp.golden.locate.walk import Walk
 from luci_interp.golden.locate.weights import withdraw_excuses
+from luci_interp.golden.oracles.choice import Golden
 from luci_interp.golden.oracles.ours import Ours
-from luci_interp.golden.report import MOST_SUSPECTS, Finding, Layer, Suspect
+from luci_interp.golden.pairing import Pairing
+from luci_interp.golden.reductions import quantizes_in_operators, reductions_of
+from luci_interp.golden.report import Finding, Layer
 
 _SHOWN = 3
-# Shares of a tensor's norm.
-_MOST_INNER_LOSS, _SLIGHT = 0.5, 0.02
-# The twin is the trial: it is this model without that rounding, and it agrees.
-_UNROUNDED = "a scale or zero point does not suit the values: without its rounding the layer agrees"
-_PASSES_ON = roles.MOVES | {"DequantizeLinear", "Dequantize"}
 
 
 def diagnose_lossy(
@@ -58,12 +57,8 @@ def diagnose_lossy(
             observer.see(written, lane, given.get(written.tensor))
     seen = observer.seen
     findings = [fault.finding for fault in alignment.faults]
-    stored = [
-        *contradictions(twin.graph),
-        *seen.findings.values(),
-        *_range_findings(twin, seen, is_real_data),
-        *_drowned_layers(alignment.walk, twin, seen),
-    ]
+    review = RangeReview(alignment.walk, twin, seen, is_real_data)
+    stored = [*contradictions(twin.graph), *seen.findings.values(), *review.findings()]
     for finding in stored:
         blamed = {
             each.index
@@ -75,68 +70,20 @@ def diagnose_lossy(
     findings.sort(key=lambda finding: finding.suspects[0].index if finding.suspects else -1)
     layers = _lossy_layers(alignment, seen, findings)
     is_first = bool(alignment.faults) and findings[0] is alignment.faults[0].finding
-    diagnosis = Diagnosis(findings, layers, _warnings(twin, seen.ranges))
-    diagnosis.reproducer = alignment.reproducer if is_first else None
-    for tensor in (tensor for tensor, use in seen.ranges.items() if use.is_doubtful):
-        diagnosis.doubt = diagnosis.doubt or (
-            f"clipping takes {seen.ranges[tensor].clipping_loss:.0%} of '{twin.name(tensor)}'; "
-            "real data, with --inputs, would tell whether its range is wrong"
-        )
-    return diagnosis
+    warnings = [*review.input_warnings, *_warnings(twin, seen.ranges)]
+    reproducer = alignment.reproducer if is_first else None
+    return Diagnosis(findings, layers, warnings, review.doubt(), reproducer)
 
 
-def _drowned_layers(walk: Walk, twin: Twin, seen: Observations) -> Iterator[Finding]:
-    """Layers whose signal is a small part of an operand, such as scores beside a mask."""
-    for tensor, loss in seen.inner_losses.items():
-        stretch = [
-            twin.operations[at] for at in twin.upstream([tensor], lambda t: not walk.is_settled(t))
-        ]
-        rounded = [t for each in stretch for t in each.reads]
-        is_clipped = any(
-            seen.ranges[t].clipping_loss > _SLIGHT for t in rounded if t in seen.ranges
-        )
-        if loss > _MOST_INNER_LOSS and stretch and not is_clipped:
-            suspects = dict.fromkeys(
-                each for operation in stretch for each in reversed(with_producers(twin, operation))
-            )
-            description = (
-                f"'{twin.name(tensor)}' loses {loss:.0%} of its norm to its operands' rounding"
-            )
-            yield Finding(list(suspects)[:MOST_SUSPECTS], [], _UNROUNDED, description)
-
-
-def _unrounded(twin: Twin, operation: Operation, description: str) -> Finding:
-    return Finding(with_producers(twin, operation), [], _UNROUNDED, description)
-
-
-def _range_findings(twin: Twin, seen: Observations, is_real_data: bool) -> Iterator[Finding]:
-    # Values that are only moved on would count their producer's loss again.
-    own = {t: use for t, use in seen.ranges.items() if t in twin.producer}
-    losses = sorted(
-        (
-            use.clipping_loss
-            for t, use in own.items()
-            if use.is_telling and not roles.has_role(twin.graph.producers[t].kernel, _PASSES_ON)
-        ),
-        reverse=True,
-    )
-    for tensor, use in own.items():
-        operation = twin.operations[twin.producer[tensor]]
-        usual = next((loss for loss in losses if loss != use.clipping_loss), 0.0)
-        # The formats fix these operators' output ranges.
-        if not operation.has_role(roles.SQUASHES) and (fault := use.fault(usual, is_real_data)):
-            yield _unrounded(twin, operation, f"'{twin.name(tensor)}' {fault}")
-    for tensor in seen.ranges.keys() & twin.graph.inputs:
-        if fault := seen.ranges[tensor].fault(0, is_real_data):
-            readers = [Suspect.of(node) for node in twin.graph.readers[tensor]][:MOST_SUSPECTS]
-            yield Finding(readers, [], _UNROUNDED, f"the input '{twin.name(tensor)}' {fault}")
-    for (tensor, part), use in seen.parts.items():
-        if use.has_collapsed:
-            description = (
-                f"'{twin.name(part)}' collapses towards zero in '{twin.name(tensor)}', where it "
-                f"shares the {use.grid.quantization} with far larger values"
-            )
-            yield _unrounded(twin, twin.operations[twin.producer[tensor]], description)
+def is_rounding_of_converted(comparison: Comparison, samples: Sequence[Sequence[Value]]) -> bool:
+    """Whether the source alone is lossy, and is a right quantization of the converted model."""
+    source, converted = comparison.source, comparison.converted
+    if reductions_of(converted) or quantizes_in_operators(converted):
+        return False
+    pairing = Pairing(converted, source)
+    swapped = Comparison(pairing, Golden(Ours.name, converted, comparison.settings), "lossy")
+    feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
+    return not diagnose_lossy(Alignment(swapped, feeds, trusts_ours=True)).findings
 
 
 def _lossy_layers(alignment: Alignment, seen: Observations, findings: list[Finding]) -> list[Layer]:
@@ -154,7 +101,7 @@ def _lossy_layers(alignment: Alignment, seen: Observations, findings: list[Findi
     rounding = [
         t
         for t in layers
-        if not all(roles.has_role(each.node.kernel, _PASSES_ON) for each in stretches[t])
+        if not all(roles.has_role(each.node.kernel, roles.PASSES_CODES) for each in stretches[t])
     ]
     by_cost = sorted(rounding, key=lambda tensor: -seen.own_errors.get(tensor, 0))
     ranks = {tensor: rank for rank, tensor in enumerate(by_cost, 1)}
@@ -180,7 +127,9 @@ def _lossy_layers(alignment: Alignment, seen: Observations, findings: list[Findi
 def _warnings(twin: Twin, ranges: dict[int, RangeUse]) -> list[str]:
     producers = twin.graph.producers
     uses = [(producers[t], use) for t, use in ranges.items() if t in producers]
-    uses = [(node, use) for node, use in uses if not roles.has_role(node.kernel, _PASSES_ON)]
+    uses = [
+        (node, use) for node, use in uses if not roles.has_role(node.kernel, roles.PASSES_CODES)
+    ]
     uses.sort(key=lambda pair: -pair[1].clipped_share)
     clipping = [
         f"{node} ({use.clipped_share:.0%})" for node, use in uses if use.clipped_share > 0.01

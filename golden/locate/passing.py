@@ -19,7 +19,7 @@ from luci_interp.kernels.fused import Activation
 
 # Converters add, fold and drop these freely.
 _INCIDENTAL = roles.MOVES | roles.CONVERTS | roles.RECTIFIES | {"Pad"}
-_LEAST_EFFECT = 1e-4
+_LEAST_EFFECT = 1e-5
 
 
 class Difference(NamedTuple):

@@ -11,7 +11,7 @@ from luci_interp.core import Array, TensorType
 from luci_interp.golden.values import as_float64, real_values, stored_values
 
 # Shares of the tensor's norm. On generated inputs, right public models lose up to 0.25 by clipping.
-_MOST_LOST_TO_ROUNDING = 0.35
+_MOST_LOST_TO_ROUNDING = 0.25
 _MOST_LOST_TO_CLIPPING, _MOST_LOST_BY_CHANCE = 0.5, 0.9
 _MOST_LOST_IF_LOPSIDED = 0.05
 # Fewer values than this, as with logits, say little about a range.
@@ -83,6 +83,12 @@ class RangeUse:
     def is_doubtful(self) -> bool:
         """Clipped too much to pass, though generated inputs may be to blame."""
         return self.clipping_loss > _MOST_LOST_TO_CLIPPING
+
+    @property
+    def usage(self) -> float:
+        """How far the values reach towards the nearer end of the range, as a share of the way."""
+        low, high = (float(np.max(end)) for end in self.bounds(1)[:2])
+        return float(max(self.most / high if high > 0 else 0, self.least / low if low < 0 else 0))
 
     @property
     def is_telling(self) -> bool:

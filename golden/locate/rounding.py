@@ -52,7 +52,8 @@ def rounding_excess(
     noise, step = math.sqrt(power.mean()), step_of(grid, arrays[0])
     # Few elements give a poor estimate.
     allowed = _WHOLE_MULTIPLE * (1 + 2 / math.sqrt(power.size)) * noise + _WHOLE_STEPS * step
-    if allowed == 0:
+    # With no rounded constant behind it, a layer must be as exact as in any conversion.
+    if noise == 0:
         return math.inf, 0.0
     excess, squares = rms(error) / allowed, np.square(error).mean(axis=0)
     most = _ELEMENT_MULTIPLE * math.sqrt(power.max()) + step_of(grid, np.abs(arrays[0]).max())

@@ -68,15 +68,15 @@ class Observer:
             self._check_operator(written.node, tensor, grid, actual, ideal)
             self._note_parts(written)
         anchor = self._anchors.get(tensor)
-        if lane is None or written.node is None:
-            # Without the source, a range from zero may stand for a Relu.
-            is_relu = anchor is not None and self._is_never_negative(anchor)
-            ideal = (
-                np.asarray(twin.activated(tensor, [ideal])[0])
-                if is_relu and ideal is not None
-                else ideal
-            )
-        elif anchor is not None and anchor.arrangement.target == stored.shape:
+        if lane is None or anchor is None or given is not None:
+            # Unless the source says otherwise, a range from zero stands for a Relu.
+            if (
+                ideal is not None
+                and given is None
+                and (anchor is None or self._is_never_negative(anchor))
+            ):
+                ideal = np.asarray(twin.activated(tensor, [ideal])[0])
+        elif anchor.arrangement.target == stored.shape:
             ideal = self._matcher.golden(anchor)[lane]
             error = relative_error(actual, ideal)
             self.seen.own_errors[tensor] = max(error, self.seen.own_errors.get(tensor, 0))

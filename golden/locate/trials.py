@@ -67,12 +67,18 @@ class Trials:
         if breach.witness_anchor is None and breach.witness not in walk.goals:
             return None
         best: tuple[float, int, Repair] | None = None
+        expected = breach.witness_anchor
         for at, repair in self._proposals():
             anchor = self._agreement(at, repair.operation)
-            if anchor is not None and (best is None or anchor.error < _CLEARLY_BETTER * best[0]):
-                best = anchor.error, at, repair
-                if anchor.error < _BEYOND_DOUBT:
-                    break
+            if anchor is None:
+                continue
+            # Agreeing in another axis order may only pass the fault on.
+            is_turned = expected is not None and anchor.arrangement != expected.arrangement
+            doubt = anchor.error + is_turned
+            if best is None or doubt < _CLEARLY_BETTER * best[0]:
+                best = doubt, at, repair
+            if doubt < _BEYOND_DOUBT:
+                break
         return best and best[1:]
 
     def _proposals(self) -> Iterator[tuple[int, Repair]]:
@@ -117,7 +123,10 @@ class Trials:
         source = breach.witness_anchor.source
         if array.shape != breach.witness_anchor.arrangement.target:
             return None
-        return Anchor(source, ranked(walk.reference.array(source), array)[0][1])
+        options = ranked(walk.reference.array(source), array)
+        nearest = [option for distance, option in options if distance == options[0][0]]
+        is_as_before = breach.witness_anchor.arrangement in nearest
+        return Anchor(source, breach.witness_anchor.arrangement if is_as_before else nearest[0])
 
     def _rough_error(self, first_sample: Array) -> float:
         anchor = self._counterpart(first_sample)

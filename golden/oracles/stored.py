@@ -9,6 +9,7 @@ from pathlib import Path
 from luci_interp.core import Array, InputError, Model, Value
 from luci_interp.golden.data import read_named_arrays
 from luci_interp.golden.oracles.base import Oracle
+from luci_interp.golden.values import stored_values
 
 
 class Dump:
@@ -32,11 +33,8 @@ class Dump:
         array, declared = arrays[self.keys[tensor]], self._model.graph.tensors[tensor].type
         if declared is None:
             return array
-        if declared.quantization and array.dtype.kind == "f":
-            raise InputError(
-                f"{self.path}: '{self.keys[tensor]}' holds floats, "
-                f"but the tensor is quantized: store its {declared.element_type} codes"
-            )
+        if declared.quantization and array.dtype.kind == "f" and declared.admits(array.shape):
+            return stored_values(array, declared)
         # Devices dump flat buffers.
         sizes = [size for size in declared.shape or () if isinstance(size, int)]
         if array.ndim == 1 and declared.is_static and array.size == math.prod(sizes):

@@ -65,6 +65,8 @@ class Interpreter:
         seed: int = 0,
         limits: Limits | None = None,
     ) -> None:
+        if not isinstance(model, Model):
+            raise InputError("an Interpreter takes a Model: call luci_interp.load first")
         if precision not in (None, "float32", "float64"):
             raise InputError(f"precision must be float32 or float64, not {precision!r}")
         self.model = model

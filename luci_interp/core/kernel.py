@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Generic, NamedTuple, TypeAlias, TypeVar, cast
+from dataclasses import dataclass, is_dataclass
+from functools import cache
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar, cast, get_args
 
 from luci_interp.core.context import Context
 from luci_interp.core.data_type import ANY_TYPE, DataType, Types
@@ -57,7 +58,7 @@ class Kernel(ABC, Generic[Params]):
     ) -> None:
         self.inputs = self.takes.complete(inputs, "inputs")
         self.outputs = self.gives.complete(outputs, "outputs")
-        self.params = cast(Params, params)
+        self.params = cast(Params, _default_params(type(self)) if params is None else params)
         self.context = context or Context()
         self._prepared: dict[str, Array] = {}
         self._reserved = 0
@@ -103,6 +104,21 @@ class Kernel(ABC, Generic[Params]):
         self.context.cache_budget += self._reserved
         self._reserved = 0
         self._prepared.clear()
+
+
+@cache
+def _default_params(kernel: type) -> Any:
+    """The record that the kernel's class names, with its defaults. None if it names none."""
+    bases = (base for each in kernel.__mro__ for base in vars(each).get("__orig_bases__", ()))
+    named = next(
+        (each for base in bases for each in get_args(base) if isinstance(each, type)), None
+    )
+    if named is None or not is_dataclass(named):
+        return None
+    try:
+        return named()
+    except TypeError:
+        fail(f"{kernel.__name__} needs its {named.__name__}")
 
 
 class Call(NamedTuple):

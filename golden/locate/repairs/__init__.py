@@ -18,6 +18,9 @@ def proposals(walk: Walk, breach: Breach, suspects: list[int]) -> Iterator[tuple
     """The most specific kinds first, since a general repair can mimic a specific one."""
     options, values = OptionRepairs(walk, breach), ValueRepairs(walk, breach)
     structure = StructureRepairs(walk, breach)
+    # An activation mends a later operator too, but only one of the branches that lost it.
+    for at in (at for at in suspects if at in breach.before):
+        yield from ((at, repair) for repair in options.activations(at))
     for kind in (
         options.paddings,
         options.sources_options,

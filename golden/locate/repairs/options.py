@@ -17,6 +17,7 @@ from luci_interp.golden.locate.repairs.constants import (
     axes_name,
 )
 from luci_interp.golden.values import is_float
+from luci_interp.kernels.fused import Activation
 from luci_interp.kernels.pad import Pad, PadMode
 from luci_interp.kernels.transpose import Transpose
 
@@ -24,6 +25,12 @@ _SMALL_OPERAND = 12
 
 
 class OptionRepairs(Repairs):
+    def activations(self, at: int) -> Iterator[Repair]:
+        old = getattr(self.walk.operations[at].params, "activation", None)
+        for repair in self.other_options(at) if old is Activation.NONE else ():
+            if repair.operation.params.activation is not old:
+                yield repair
+
     def sources_options(self, at: int) -> Iterator[Repair]:
         return self._options(at, True)
 

@@ -29,7 +29,7 @@ def break_weight_zero_point(model, at):
 
 
 def break_result_scale(model, at):
-    model.result(at).quantization.scale *= 2
+    model.result(at).quantization.scale *= 8
 
 
 def break_result_zero_point(model, at):
