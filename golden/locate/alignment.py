@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from luci_interp.core import Array, Node, Value
+from luci_interp.core import Array, LuciError, Node, Value
+from luci_interp.golden import roles
 from luci_interp.golden.comparison import Comparison, Target
 from luci_interp.golden.locate import lanes as lanes_of
 from luci_interp.golden.locate.describe import describe_error, locate_error
@@ -96,7 +97,13 @@ class Alignment:
             breach = Frontier(walk, seeds).first_breach(scores)
             resume = self._explain(breach)
             if resume is not None:
-                walk.advance(resume)
+                try:
+                    walk.advance(resume)
+                except LuciError:
+                    # The repair suits the witness but not the rest, so it proves nothing.
+                    last = self.faults[-1]
+                    self.faults[-1] = replace(last, finding=replace(last.finding, cause=None))
+                    break
             elif breach.tensor in seeds:
                 given_up.add(breach.tensor)
             else:
@@ -110,7 +117,13 @@ class Alignment:
         repaired = None if swap else Trials(walk, breach).find_repair()
         order = ranked_suspects(walk, breach)
         if repaired:
-            order.insert(0, repaired[0])
+            # Of several transpositions in a row, mending any one will do.
+            run = walk.program.upstream(walk.operations[repaired[0]].writes[:1], walk.is_only_moved)
+            order = (
+                [*reversed(run), *order]
+                if walk.operations[repaired[0]].has_role(roles.MOVES)
+                else [repaired[0], *order]
+            )
         finding = self._finding(breach, order, swap or (repaired[1].cause() if repaired else None))
         # One dropped step breaks each of its readers, which is no second fault.
         if not any(self._repeats(finding, fault.finding) for fault in self.faults):

@@ -83,7 +83,7 @@ class Frontier:
                 return self._breach(tensor, anchor, tensor, anchor)
             if arrays and tensor in walk.goals:
                 return self._breach(tensor, walk.goal_anchor(tensor, arrays), tensor, None)
-            if arrays and not self._only_moves(tensor):
+            if arrays and not walk.is_only_moved(tensor):
                 for guess in self._lookalikes(tensor, arrays):
                     if witness := self._confirm(tensor, guess):
                         anchor, witness = self._best_arranged(tensor, guess, witness)
@@ -95,9 +95,6 @@ class Frontier:
 
     def _is_loose(self, tensor: int) -> bool:
         return not self._walk.is_settled(tensor)
-
-    def _only_moves(self, tensor: int) -> bool:
-        return self._walk.operations[self._program.producer[tensor]].has_role(roles.MOVES)
 
     def _find_healed(self) -> set[int]:
         """Tensors without a counterpart that lead to one, as the parts of a decomposition do."""

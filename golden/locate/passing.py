@@ -15,6 +15,7 @@ from luci_interp.golden.locate.operation import Operation
 from luci_interp.golden.locate.program import Program
 from luci_interp.golden.locate.walk import Walk
 from luci_interp.golden.values import relative_error
+from luci_interp.kernels.binary import Add
 from luci_interp.kernels.fused import Activation
 
 # Converters add, fold and drop these freely.
@@ -73,7 +74,10 @@ def masked_faults(walk: Walk) -> dict[int, int]:
 
 
 def _essential(operations: list[Operation], positions: list[int]) -> list[Operation]:
-    return [operations[at] for at in positions if not operations[at].has_role(_INCIDENTAL)]
+    found = [operations[at] for at in positions if not operations[at].has_role(_INCIDENTAL)]
+    # One side may have fused the last bias.
+    is_bias = len(found) > 1 and found[-1].kernel is Add and found[-1].constants
+    return found[:-1] if is_bias and found[-2].has_role(roles.WEIGHS) else found
 
 
 def _like(ours: Operation, theirs: Operation, source: Program) -> int:

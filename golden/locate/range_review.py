@@ -109,7 +109,15 @@ class RangeReview:
                 twin.operations[at]
                 for at in twin.upstream([tensor], lambda t: not walk.is_settled(t))
             ]
-            rounded = [ranges[t] for each in stretch for t in each.reads if t in ranges]
+            # In a QDQ graph, an operand was rounded one node earlier.
+            reads = [t for each in stretch for t in each.reads]
+            reads += [
+                t
+                for each in reads
+                if each in twin.producer and each not in ranges
+                for t in twin.operations[twin.producer[each]].reads
+            ]
+            rounded = [ranges[t] for t in reads if t in ranges]
             if all(use.clipping_loss < _SLIGHT for use in rounded):
                 suspects = [
                     each for operation in stretch for each in with_producers(twin, operation)[::-1]

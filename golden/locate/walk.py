@@ -80,6 +80,10 @@ class Walk:
         """Whether its value does not depend on how the operations before it compute."""
         return tensor in self.anchors or tensor in self._inputs
 
+    def is_only_moved(self, tensor: int) -> bool:
+        at = self.program.producer.get(tensor)
+        return at is not None and self.operations[at].has_role(roles.MOVES)
+
     def is_patched(self, at: int) -> bool:
         return at in self.mended or not self.pins.keys().isdisjoint(self.operations[at].writes)
 

@@ -19,7 +19,12 @@ from luci_interp.golden.values import as_float64, is_float, rms
 # Rounding to nearest is off by 0.29 steps on average; quantizers that tune it stay under 0.6.
 _MOST_MEAN_STEPS, _MOST_STEPS = 0.65, 3
 _NEAR_TOP = 60
-_KEEPS_WEIGHTS = roles.MOVES | roles.CONVERTS | roles.ACTIVATES | {"Pad", "Add"}
+_KEEPS_WEIGHTS = (
+    roles.MOVES
+    | roles.CONVERTS
+    | roles.ACTIVATES
+    | {"Pad", "Add", "Slice", "StridedSlice", "Split"}
+)
 
 
 def withdraw_excuses(walk: Walk) -> int | None:
@@ -59,19 +64,31 @@ def _only_weighing(operations: list[Operation], positions: list[int]) -> int | N
 
 def _is_rounding_of(ours: Constant, original: Array) -> bool:
     """True, too, if the two cannot be compared."""
-    if (
-        ours.step is None
-        or ours.array.size != original.size
-        or not is_float(original)
-        or not original.size
-    ):
+    if ours.step is None or not is_float(original) or not original.size:
         return True
     stored = as_float64(ours.array)
+    step = np.broadcast_to(ours.step, stored.shape)
+    # Converters merge the products of one input, such as attention's three.
+    count, rest = divmod(stored.size, original.size)
+    axes = [
+        axis
+        for axis in {0, stored.ndim - 1}
+        if count and not rest and stored.ndim and stored.shape[axis] % count == 0
+    ]
+    blocks = [
+        pair
+        for axis in axes
+        for pair in zip(np.split(stored, count, axis), np.split(step, count, axis))
+    ]
+    return not blocks or any(_is_near(block, steps, original) for block, steps in blocks)
+
+
+def _is_near(stored: Array, step: Array, original: Array) -> bool:
     for _, arrangement in ranked(original, stored)[:6]:
         with np.errstate(all="ignore"):
-            steps = np.nan_to_num(np.abs(stored - arrangement.apply(original)) / ours.step)
+            steps = np.nan_to_num(np.abs(stored - arrangement.apply(original)) / step)
         # A quantizer may clip the few largest weights.
-        outliers = (steps > _MOST_STEPS) & (np.abs(stored) < _NEAR_TOP * ours.step)
+        outliers = (steps > _MOST_STEPS) & (np.abs(stored) < _NEAR_TOP * step)
         if rms(np.minimum(steps, _MOST_STEPS)) <= _MOST_MEAN_STEPS and not outliers.any():
             return True
     return False

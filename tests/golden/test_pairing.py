@@ -115,3 +115,15 @@ def test_inputs_that_cannot_be_paired_are_refused():
         luci.verify(source, graph("(float[2,4] x) => (float[2,4] y)", "y = Relu(x)"))
     with pytest.raises(luci.InputError, match="no counterpart"):
         luci.verify(source, SOURCE)
+
+
+@pytest.mark.parametrize("shape", ["[n,h,w,4]", "[1,h,w,4]"])
+def test_open_axes_pair_across_layouts(shape):
+    assert luci.verify(convolution("[n,4,h,w]"), channels_last(shape)).verdict == "pass"
+
+
+def test_a_batch_that_only_the_conversion_fixed_is_not_excused():
+    source = graph("(float[n,2,3] x) => (float[n,6] y)", "y = Reshape(x, s)", s=[-1, 6])
+    converted = graph("(float[n,2,3] x) => (float[n,6] y)", "y = Reshape(x, s)", s=[1, 6])
+    with pytest.raises(luci.CheckError, match="Reshape"):
+        luci.verify(source, converted)

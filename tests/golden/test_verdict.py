@@ -5,7 +5,7 @@ import pytest
 
 import luci_interp as luci
 from luci_interp.testing import assert_equivalent
-from tests.support.pairs import CONVERTED, FAULTY, SOURCE, Editable, graph
+from tests.support.pairs import CONVERTED, FAULTY, SOURCE, Editable, graph, weights
 from tests.support.shared_data import DATA, needs_shared_data, shared
 
 VECTOR = "(float[2,16] x) => (float[2,16] y)"
@@ -265,3 +265,63 @@ def test_assert_equivalent_fails_with_the_report():
         assert_equivalent(SOURCE, FAULTY)
     with pytest.raises(AssertionError, match="INCONCLUSIVE"):
         assert_equivalent(graph(VECTOR, "y = Sub(x, x)"))
+
+
+def test_small_columns_beside_large_ones_have_their_own_tolerance():
+    def model(factor):
+        w = weights("w", (16, 16)) * np.float32([2000] * 8 + [0.01] * 7 + [0.01 * factor])
+        return graph("(float[8,16] x) => (float[8,16] y)", "y = MatMul(x, w)", w=w)
+
+    assert luci.verify(model(1), model(1)).verdict == "pass"
+    assert luci.verify(model(1), model(1.02)).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("shape", "body"),
+    [
+        ("[1,64,1]", "y = DFT(x)"),
+        ("[1,2,32,32]", "y = GlobalAveragePool(x)"),
+        ("[512]", 'y = Einsum<equation="i,i->">(x, x)'),
+        ("[1,16]", "m = Mul(x, k)  s = LogSoftmax(m)  y = ReduceMax(s)"),
+        ("[4,16]", "m = Mul(x, k)  s = Softmax(m)  y = Gather<axis=1>(s, one)"),
+    ],
+)
+def test_a_model_never_fails_against_its_runtime_by_rounding(shape, body):
+    model = graph(f"(float{shape} x) => (y)", body, k=np.float32(30), one=np.int64(1))
+    assert luci.verify(model, samples=24).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("scores", "verdict"),
+    [
+        ("a = Transpose(x)  p = Softmax<axis=0>(a)  s = Transpose(p)", "pass"),
+        ("s = Mul(x, k)", "pass"),
+        ("s = Add(x, bias)", "fail"),
+    ],
+)
+def test_scores_before_an_argmax_may_differ_only_in_ways_that_keep_their_order(scores, verdict):
+    def model(body):
+        body += "  y = ArgMax<axis=1, keepdims=0>(s)"
+        bias = np.float32([1e-3, 0, 0, 0])
+        return graph("(float[3,4] x) => (int64[3] y)", body, k=np.float32(3), bias=bias)
+
+    assert luci.verify(model("s = Softmax<axis=1>(x)"), model(scores)).verdict == verdict
+
+
+def test_a_given_tolerance_is_for_the_output_alone():
+    report = luci.verify(saturated(1), saturated(1.05), atol=np.float64(1e-3))
+    assert report.verdict == "pass"
+    assert any("before Softmax' differs" in warning for warning in report.warnings)
+
+
+def test_one_uniform_sample_does_not_vouch_for_other_weights():
+    zeros = [[np.zeros((2, 16), np.float32)]]
+    assert luci.verify(scaled(1), scaled(1), zeros).verdict == "pass"
+    assert luci.verify(scaled(1), scaled(2), zeros).verdict == "inconclusive"
+
+
+def test_a_branch_that_no_sample_takes_is_reported():
+    branches = """then_branch = t () => (float[2,16] a) { a = Neg(x) },
+        else_branch = e () => (float[2,16] b) { b = Abs(x) }"""
+    model = graph(VECTOR, f"y = If<{branches}>(flag)", flag=np.bool_(False))
+    assert "then_branch" in luci.verify(model).warnings[0]

@@ -54,3 +54,10 @@ def test_a_change_of_scale_is_reported():
 def test_bad_operands_are_refused(kernel, shape, block, message):
     with pytest.raises(CheckError, match=message):
         run_kernel(kernel, np.zeros(shape, np.float32), params=DepthToSpaceParams(block))
+
+
+def test_params_may_be_left_out_only_if_all_have_defaults():
+    x = np.float32([1, 2])
+    assert run_kernel(luci.kernels.Add, x, x).tolist() == [2, 4]
+    with pytest.raises(CheckError, match="needs its DepthToSpaceParams"):
+        run_kernel(DepthToSpace, x)

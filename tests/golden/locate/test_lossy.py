@@ -153,3 +153,43 @@ def test_float16_passes_unless_it_is_wrong_or_overflows():
     assert luci.verify(*in_float16(0.3)).verdict == "pass"
     assert first_suspect(luci.verify(*in_float16(0.3, 1.01))) == 1
     assert first_suspect(luci.verify(*in_float16(2e4))) == 1
+
+
+SIGNATURE = "(float[4,8] x) => (float[4,8] y)"
+
+
+def rounded(scale, zero_point, first="m = MatMul(x, w)", last="y = Identity(d)", **constants):
+    """A source, and the same with the tensor m rounded."""
+    source = graph(SIGNATURE, f"{first}  d = Identity(m)  {last}", w=(8, 8), **constants)
+    body = f"{first}  q = QuantizeLinear(m, s, z)  d = DequantizeLinear(q, s, z)  {last}"
+    constants |= {"s": np.float32(scale), "z": np.uint8(zero_point)}
+    return source, graph(SIGNATURE, body, w=(8, 8), **constants)
+
+
+def test_heavy_clipping_fails_on_the_users_data_and_is_in_doubt_on_generated_data(rng):
+    samples = [[rng.standard_normal((4, 8), np.float32)] for _ in range(6)]
+    assert luci.verify(*rounded(0.03, 128), samples).verdict == "pass"
+    assert first_suspect(luci.verify(*rounded(0.03, 0), samples)) == 1
+    assert luci.verify(*rounded(0.03, 0)).verdict == "inconclusive"
+
+
+def test_scores_that_drown_beside_a_mask_fail():
+    mask = np.float32([0] * 5 + [-1e4] * 3)
+    pair = rounded(40, 255, "a = MatMul(x, w)  m = Add(a, mask)", "y = Softmax(d)", mask=mask)
+    assert luci.verify(*pair).verdict == "fail"
+
+
+def test_a_source_may_be_the_rounded_one():
+    source, converted = in_float16(0.3)
+    report = luci.verify(converted, source)
+    assert report.verdict == "pass"
+    assert "swapped" in report.warnings[0]
+    assert luci.verify(in_float16(0.3, 1.1)[1], source).verdict == "fail"
+
+
+@needs_shared_data
+def test_inputs_that_miss_the_models_range_are_no_fault_of_the_conversion(rng):
+    samples = [[rng.random((1, 32, 32, 3), np.float32)] for _ in range(2)]
+    report = luci.verify(*(DATA / name for name in TWINS[1]), samples)
+    assert report.verdict == "pass"
+    assert "does not suit" in report.warnings[0]

@@ -81,3 +81,8 @@ def test_a_circle_only_operator_has_no_runtime():
     builder.finish_graph([x], [y])
     with pytest.raises(luci.LuciError, match="RMS_NORM exists only in circle"):
         luci.verify(builder.to_bytes())
+
+
+def test_a_dump_whose_output_is_misnamed_shows_nothing(tmp_path):
+    np.savez(tmp_path / "dump.npz", x=X, a=device_dump()["a"], output=X)
+    assert luci.verify(MODEL, expected=tmp_path / "dump.npz").verdict == "inconclusive"
