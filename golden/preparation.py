@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from luci_interp.core import CheckError, InputError, LuciError, Model
+from luci_interp.core import CheckError, InputError, Model
 from luci_interp.core.feeds import find_port
 from luci_interp.core.interpreter import check_supported, default_arithmetic
 from luci_interp.golden.comparison import Comparison
 from luci_interp.golden.data import DataOptions, Inputs, Samples, has_open_axes, open_samples
+from luci_interp.golden.data.fallback import retry_at_stored_sizes
 from luci_interp.golden.data.ports import position_of
 from luci_interp.golden.oracles.base import OracleError
 from luci_interp.golden.oracles.choice import Golden, choose_runtime
@@ -144,14 +146,14 @@ def _generating(comparison: Comparison, data: DataOptions) -> Prepared:
         ranges={**_others(source, pairing.implied_ranges(), data.ranges), **data.ranges},
     )
     samples = open_samples(source, None, data)
-    if has_open_axes(source) and (error := _refusal(comparison, samples)):
-        stored = replace(data, stored_sizes=True)
-        fallback = open_samples(source, None, stored)
-        if not _refusal(comparison, fallback):
-            pairing.warnings.append(
-                f"only a batch of 1 and the stored sizes were tried, as others fail: {error}"
-            )
-            return Prepared(comparison, fallback, stored)
+    if has_open_axes(source):
+        attempt = partial(_try_sizes, comparison)
+        try:
+            attempt(samples)
+        except (CheckError, OracleError) as error:
+            if fallback := retry_at_stored_sizes(source, None, data, attempt, error):
+                pairing.warnings.append(fallback.warning)
+                return Prepared(comparison, fallback.samples, fallback.options)
     return Prepared(comparison, samples, data)
 
 
@@ -162,14 +164,10 @@ def _others(
     return {position: item for position, item in implied.items() if position not in taken}
 
 
-def _refusal(comparison: Comparison, samples: Samples) -> LuciError | None:
-    """Why the models cannot take inputs of these sizes, if that is no fault of the conversion."""
+def _try_sizes(comparison: Comparison, samples: Samples) -> None:
+    """Raise if inputs of these sizes fail, unless that would be the conversion's fault."""
     runtimes, inputs = comparison.runtimes, samples[0].values
-    try:
-        runtimes.golden.run(inputs)
-        # TFLite's converter leaves a batch axis open in name only. ONNX has no such custom.
-        if comparison.converted.format != "onnx":
-            runtimes.converted.run(comparison.pairing.converted_inputs(inputs))
-    except (CheckError, OracleError) as error:
-        return error
-    return None
+    runtimes.golden.run(inputs)
+    # TFLite's converter leaves a batch axis open in name only. ONNX has no such custom.
+    if comparison.converted.format != "onnx":
+        runtimes.converted.run(comparison.pairing.converted_inputs(inputs))

@@ -260,6 +260,8 @@ class Verification:
     ) -> tuple[Verdict, str]:
         comparison = self._comparison
         rests_on_layers = comparison.mode == "lossy" or not comparison.targets
+        if comparison.mode == "runtime" and (undefined := self._undefined(diagnosis)):
+            return "inconclusive", undefined
         if judgement.verdict == "fail":
             return "fail", ""
         if judgement.verdict == "inconclusive":
@@ -284,6 +286,23 @@ class Verification:
                 "the outputs are saturated: the verdict rests on the layers before them"
             ] = None
         return "pass", ""
+
+    def _undefined(self, diagnosis: Diagnosis) -> str | None:
+        """A kernel's warning, if each differing operator has met values with no defined result."""
+        nodes = self._comparison.converted.nodes
+        reasons = [
+            next(
+                (
+                    text
+                    for text in self._warnings
+                    if text.startswith(f"{nodes[each.suspects[0].index]}: ")
+                    and text.endswith("undefined")
+                ),
+                None,
+            )
+            for each in diagnosis.findings
+        ]
+        return reasons[0] if reasons and all(reasons) else None
 
     def _summary(self, verdict: Verdict, doubt: str) -> str:
         comparison, samples = self._comparison, counted(len(self._samples), "sample")

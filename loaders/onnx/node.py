@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import AttributeProto
 
-from luci_interp.core import Array, DataType, ModelError, TensorInfo, TensorType, UnsupportedError
+from luci_interp.core import Array, DataType, ModelError, TensorType, UnsupportedError
 from luci_interp.kernels.control_flow import Body
 from luci_interp.loaders.onnx.tensors import element_type
 
@@ -65,10 +65,6 @@ class OnnxNode:
 
     def input(self, position: builtins.int) -> builtins.int | None:
         return self.inputs[position] if position < len(self.inputs) else None
-
-    def input_info(self, position: builtins.int) -> TensorInfo | None:
-        index = self.input(position)
-        return None if index is None else self.reader.draft.tensors[index]
 
     def has(self, name: str) -> bool:
         return name in self._attributes

@@ -46,7 +46,7 @@ def test_a_batch_that_is_not_as_open_as_declared_falls_back_to_one():
     model = graph("(float[n,2,3] x) => (float[?,6] y)", "y = Reshape(x, s)", s=[1, 6])
     report = luci.verify(model)
     assert report.verdict == "pass"
-    assert "batch of 1" in report.warnings[0]
+    assert "[1,2,3]" in report.warnings[0]
 
 
 def two_outputs(inputs, outputs, body):

@@ -7,7 +7,7 @@ import luci_interp as luci
 from luci_interp.golden.oracles.onnxruntime import OnnxRuntime
 from luci_interp.kernels.activations import Tanh
 from luci_interp.loaders.circle.builder import CircleBuilder
-from tests.support.circle_models import result
+from tests.support.circle_models import Operand, circle_operator, result
 from tests.support.pairs import CONVERTED, first_suspect, graph
 
 MODEL = graph(
@@ -86,3 +86,15 @@ def test_a_circle_only_operator_has_no_runtime():
 def test_a_dump_whose_output_is_misnamed_shows_nothing(tmp_path):
     np.savez(tmp_path / "dump.npz", x=X, a=device_dump()["a"], output=X)
     assert luci.verify(MODEL, expected=tmp_path / "dump.npz").verdict == "inconclusive"
+
+
+def test_a_result_that_the_runtime_leaves_undefined_is_no_failure():
+    def codes(values, scale, zero_point):
+        return Operand(np.uint8(values), luci.AffineQuantization(scale, zero_point))
+
+    operands = [codes([248, 0], 0.143398, 251), codes([101, 9], 0.25, 0)]
+    quotient = result(np.uint8, (2,), luci.AffineQuantization(0.102808, 242))
+    content, feed = circle_operator("DIV", operands, [quotient])
+    report = luci.verify(content, inputs=[feed])
+    assert report.verdict == "inconclusive"
+    assert "LiteRT leaves undefined" in report.summary
