@@ -55,7 +55,7 @@ def _open(key: int, origin: Path | bytes, names: list[str]) -> None:
     model = load(origin)
     # A custom operator that only the parent knows may have added constants there.
     positions = {info.name: at for at, info in reversed(list(enumerate(model.graph.tensors)))}
-    _sessions[key] = OnnxRuntime(model, [positions[name] for name in names])
+    _sessions[key] = OnnxRuntime(model, [positions[name] for name in names], unsaturated=True)
 
 
 def _run(key: int, inputs: list[Value]) -> list[Value]:

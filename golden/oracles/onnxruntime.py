@@ -16,6 +16,7 @@ from luci_interp.core.packing import pack, unpack
 from luci_interp.golden.oracles.base import Oracle
 from luci_interp.loaders.onnx.reader import proto_of
 from luci_interp.loaders.onnx.tensors import element_type
+from luci_interp.loaders.onnx.unsigned import make_weights_unsigned
 
 # onnx stamps new files with an IR version that onnxruntime, a release behind, turns down.
 _NEWEST_IR_VERSION = 13
@@ -27,11 +28,16 @@ class OnnxRuntime(Oracle):
 
     name = "onnxruntime"
 
-    def __init__(self, model: Model, wanted: Sequence[int] | None = None) -> None:
+    def __init__(
+        self, model: Model, wanted: Sequence[int] | None = None, unsaturated: bool = False
+    ) -> None:
+        """`unsaturated` steers round its faulty products of uint8 by int8."""
         super().__init__(model, wanted)
         self._names = [model.graph.tensors[index].name for index in self.wanted]
         proto = proto_of(model)
         proto.ir_version = min(proto.ir_version, _NEWEST_IR_VERSION)
+        if unsaturated:
+            make_weights_unsigned(proto, model.graph)
         outputs = {output.name for output in proto.graph.output}
         extra = [name for name in dict.fromkeys(self._names) if name not in outputs]
         proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in extra)

@@ -98,3 +98,13 @@ def test_a_result_that_the_runtime_leaves_undefined_is_no_failure():
     report = luci.verify(content, inputs=[feed])
     assert report.verdict == "inconclusive"
     assert "LiteRT leaves undefined" in report.summary
+
+
+def test_onnxruntimes_saturating_products_do_not_fail_a_model(rng):
+    model = graph(
+        "(uint8[4,64] x) => (int32[4,16] y)",
+        "y = MatMulInteger(x, w)",
+        w=rng.choice(np.int8([-128, 127]), (64, 16)),
+    )
+    report = luci.verify(model)
+    assert (report.verdict, report.warnings) == ("pass", [])
