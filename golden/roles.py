@@ -13,6 +13,7 @@ Role = frozenset[str]
 RESHAPES: Role = frozenset({"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"})
 # Keep the elements.
 MOVES: Role = RESHAPES | {"Transpose", "DepthToSpace", "SpaceToDepth"}
+ELEMENTWISE: Role = frozenset({"Elementwise"})
 JOINS: Role = frozenset({"Concat"})
 # Keep the values, up to rounding.
 CONVERTS: Role = frozenset({"Cast", "Quantize", "Dequantize"})

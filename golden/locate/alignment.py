@@ -25,6 +25,7 @@ from luci_interp.golden.report import MOST_SUSPECTS, Evidence, Finding, Suspect
 from luci_interp.golden.values import difference, real_values, rms
 
 _MOST_FINDINGS = 8
+_TRIAL_BYTES = 32 << 20
 _SWAPPED = "the outputs are swapped"
 
 
@@ -114,7 +115,8 @@ class Alignment:
         """Record the fault, and say where to walk on from, if there is a way past it."""
         walk = self.walk
         swap = self._swapped_output(breach)
-        repaired = None if swap else Trials(walk, breach).find_repair()
+        with walk.program.bounded(max(_TRIAL_BYTES, 8 * walk.largest_bytes)):
+            repaired = None if swap else Trials(walk, breach).find_repair()
         order = ranked_suspects(walk, breach)
         if repaired:
             # Of several transpositions in a row, mending any one will do.

@@ -26,8 +26,6 @@ _ALIKE = 0.5
 # A tensor and its counterpart, or None for an output.
 Witness = tuple[int, Anchor | None]
 
-_ELEMENTWISE: roles.Role = frozenset({"Elementwise"})
-
 
 @dataclass(frozen=True)
 class Breach:
@@ -173,7 +171,9 @@ class Frontier:
         """Whether its operation would agree under a wrong arrangement as well."""
         operation = self._walk.operations[self._program.producer[tensor]]
         is_scalar = all(constant.array.size == 1 for constant in operation.constants.values())
-        is_pointwise = operation.has_role(_ELEMENTWISE) and len(operation.reads) == 1 and is_scalar
+        is_pointwise = (
+            operation.has_role(roles.ELEMENTWISE) and len(operation.reads) == 1 and is_scalar
+        )
         return is_pointwise or operation.has_role(roles.MOVES | roles.CONVERTS)
 
     def _breach(
@@ -218,7 +218,9 @@ class Frontier:
                 seen.add(at)
                 yield at
                 operation = self._walk.operations[at]
-                if not stops or operation.has_role(roles.MOVES | roles.CONVERTS | _ELEMENTWISE):
+                if not stops or operation.has_role(
+                    roles.MOVES | roles.CONVERTS | roles.ELEMENTWISE
+                ):
                     queue += [t for t in operation.reads if t in self._walk.varying]
 
     def _lost(self, source: int | None, tensor: int) -> list[int]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -55,6 +55,16 @@ class Program:
         settings = self._settings
         context = Context(profile_named(settings.arithmetic), settings.seed, settings.limits)
         return Executor(self.model, context, in_float64)
+
+    @contextmanager
+    def bounded(self, tensor_bytes: int) -> Iterator[None]:
+        """For trials, whose wrong shapes can broadcast to anything."""
+        context, limits = self.executor.context, self.executor.context.limits
+        context.limits = replace(limits, tensor_bytes=min(limits.tensor_bytes, tensor_bytes))
+        try:
+            yield
+        finally:
+            context.limits = limits
 
     # A float twin overrides these four.
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,10 @@ from luci_interp.golden import roles
 from luci_interp.golden.locate import lanes as lanes_of
 from luci_interp.golden.locate.arrangement import ranked
 from luci_interp.golden.locate.frontier import Breach
-from luci_interp.golden.locate.lanes import SAMPLES
+from luci_interp.golden.locate.lanes import SAMPLES, Lanes
 from luci_interp.golden.locate.matching import Anchor
 from luci_interp.golden.locate.operation import Operation
-from luci_interp.golden.locate.repairs import Repair, proposals
+from luci_interp.golden.locate.repairs import Repair, far_proposals, proposals
 from luci_interp.golden.locate.repairs.fits import Fitter, fit_order
 from luci_interp.golden.locate.walk import Walk
 from luci_interp.golden.report import MOST_SUSPECTS
@@ -24,6 +25,13 @@ from luci_interp.golden.values import as_float64, is_float, relative_error
 _MOST_TRIED_OPERATIONS = 24
 # Errors as shares of the witness's norm.
 _BEYOND_DOUBT, _CLEARLY_BETTER = 0.02, 0.3
+
+
+class _Success(NamedTuple):
+    # The witness's error as a share of its norm, plus 1 if it agrees only in another axis order.
+    doubt: float
+    position: int
+    repair: Repair
 
 
 def ranked_suspects(walk: Walk, breach: Breach) -> list[int]:
@@ -56,6 +64,7 @@ class Trials:
         self._suspects = ranked_suspects(walk, breach)[:_MOST_TRIED_OPERATIONS] + breach.after[:8]
         # One that was replaced or passed over already cannot be mended again.
         self._suspects = [at for at in self._suspects if not walk.is_patched(at)]
+        self._unmended: dict[int, dict[int, Lanes]] = {}
         self._paths: dict[tuple[int, int], list[int]] = {}
         arrays = lanes_of.numbers(walk.lanes(breach.witness))
         # The floor is for a first sample that the fault does not touch.
@@ -66,20 +75,28 @@ class Trials:
         walk, breach = self._walk, self._breach
         if breach.witness_anchor is None and breach.witness not in walk.goals:
             return None
-        best: tuple[float, int, Repair] | None = None
-        expected = breach.witness_anchor
-        for at, repair in self._proposals():
+        best = self._best_of(self._proposals())
+        # These are costly, so they wait for a sign that the axis order is what is wrong.
+        if best and (best.doubt >= 1 or best.repair.operation.before):
+            far = self._best_of(far_proposals(walk, breach))
+            best = far if far and far.doubt < 1 else best
+        return best and (best.position, best.repair)
+
+    def _best_of(self, candidates: Iterable[tuple[int, Repair]]) -> _Success | None:
+        best: _Success | None = None
+        expected = self._breach.witness_anchor
+        for at, repair in candidates:
             anchor = self._agreement(at, repair.operation)
             if anchor is None:
                 continue
             # Agreeing in another axis order may only pass the fault on.
             is_turned = expected is not None and anchor.arrangement != expected.arrangement
             doubt = anchor.error + is_turned
-            if best is None or doubt < _CLEARLY_BETTER * best[0]:
-                best = doubt, at, repair
+            if best is None or doubt < _CLEARLY_BETTER * best.doubt:
+                best = _Success(doubt, at, repair)
             if doubt < _BEYOND_DOUBT:
                 break
-        return best and best[1:]
+        return best
 
     def _proposals(self) -> Iterator[tuple[int, Repair]]:
         walk, breach = self._walk, self._breach
@@ -141,6 +158,21 @@ class Trials:
             return None
         return self._walk.matcher.judge(self._breach.witness, arrays, anchor)
 
+    def _is_futile(self, at: int, values: dict[int, Lanes]) -> bool:
+        """Whether the repair changes nothing, or gives a shape that its readers would broadcast."""
+        walk = self._walk
+        if at not in self._unmended:
+            self._unmended[at] = walk.evaluate(walk.operations[at], {}, SAMPLES)
+        tensor = walk.operations[at].writes[0]
+        old, new = lanes_of.numbers(self._unmended[at][tensor]), lanes_of.numbers(values[tensor])
+        if old is None or new is None or len(values) > 1:
+            return False
+        if old[0].shape == new[0].shape:
+            # The first sample is the one that fails worst.
+            return bool(np.array_equal(old[0], new[0]))
+        readers = [walk.operations[each] for each in walk.program.readers[tensor]]
+        return tensor in walk.anchors and any(each.has_role(roles.ELEMENTWISE) for each in readers)
+
     def _outcome(
         self, at: int, operation: Operation, tensor: int, count: int | None
     ) -> list[Array] | None:
@@ -153,6 +185,8 @@ class Trials:
             )
         try:
             values = walk.evaluate(operation, {}, count)
+            if count == 1 and self._is_futile(at, values):
+                return None
             for later, lanes in walk.forward(values, self._paths[at, tensor], count):
                 if later == tensor:
                     return lanes_of.numbers(lanes)

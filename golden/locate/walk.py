@@ -53,6 +53,7 @@ class Walk:
         self.near: dict[int, int] = {}
         # How many layers of rounded weights lie between each tensor and the last anchors.
         self._depths: dict[int, int] = {}
+        self.largest_bytes = 0
         self._inputs = inputs
         self._dtypes: dict[int, np.dtype[np.generic]] = {}
         self._known: dict[int, Lanes] = {}
@@ -160,6 +161,7 @@ class Walk:
         if arrays is None:
             return
         self._dtypes[tensor] = arrays[0].dtype
+        self.largest_bytes = max(self.largest_bytes, arrays[0].nbytes)
         if lanes_of.varies(arrays):
             self.varying.add(tensor)
         anchor = self.match(tensor, arrays, near)

@@ -11,7 +11,7 @@ from luci_interp.golden.locate.repairs.structure import StructureRepairs
 from luci_interp.golden.locate.repairs.values import ValueRepairs
 from luci_interp.golden.locate.walk import Walk
 
-__all__ = ["Repair", "proposals"]
+__all__ = ["Repair", "far_proposals", "proposals"]
 
 
 def proposals(walk: Walk, breach: Breach, suspects: list[int]) -> Iterator[tuple[int, Repair]]:
@@ -37,6 +37,12 @@ def proposals(walk: Walk, breach: Breach, suspects: list[int]) -> Iterator[tuple
         structure.missing_transpositions,
         structure.other_operands,
     ):
-        far = breach.far if kind in (options.axis_orders, structure.extra_steps) else []
-        for at in suspects + far:
+        for at in suspects:
             yield from ((at, repair) for repair in kind(at))
+
+
+def far_proposals(walk: Walk, breach: Breach) -> Iterator[tuple[int, Repair]]:
+    """For a wrong axis order that many layers have carried along without minding."""
+    options = OptionRepairs(walk, breach)
+    for at in breach.far:
+        yield from ((at, repair) for repair in options.axis_orders(at))
