@@ -143,7 +143,10 @@ class Counterparts:
         failed = [t for t, found in zip(comparison.targets, result.measures) if not found.agrees]
         self.outputs_agree = None if self._is_lossy else not failed
         trusts_ours = not (result.disputes_golden or self.source.unsupported)
-        samples = [values, second_sample(self.source, values, self.samples, self._prepared.data)]
+        samples = [
+            values,
+            second_sample(self.source, values, self.samples, self._prepared.data, self._is_lossy),
+        ]
         alignment = Alignment(comparison, samples, trusts_ours)
         self.diagnosis = (
             diagnose_lossy(alignment) if self._is_lossy else diagnose_exact(alignment, failed)

@@ -14,9 +14,12 @@ _MOST_TRIED = 8
 
 
 def second_sample(
-    model: Model, first: Sequence[Value], samples: Samples, data: DataOptions
+    model: Model, first: Sequence[Value], samples: Samples, data: DataOptions, stays_in_range: bool
 ) -> list[Value]:
-    """The same shapes with other values: one of the samples if there is such, else generated."""
+    """The same shapes with other values: one of the samples if there is such, else a new one.
+
+    A lossy model's ranges are judged on it too, so there it must resemble the first.
+    """
     for sample in samples[:_MOST_TRIED]:
         pairs = [
             (a, b)
@@ -30,4 +33,13 @@ def second_sample(
         at: value.shape for at, value in enumerate(first) if isinstance(value, np.ndarray)
     }
     options = replace(data, shapes=shapes, samples=1, seed=data.seed + 1, mean=None, std=None)
-    return open_samples(model, None, options)[0].values
+    generated = open_samples(model, None, options)[0].values
+    return [_stirred(a, b) for a, b in zip(first, generated)] if stays_in_range else generated
+
+
+def _stirred(given: Value, generated: Value) -> Value:
+    """Rolled along its longest axis, and drawn a little towards its greatest value."""
+    if not isinstance(given, np.ndarray) or given.dtype.kind != "f" or np.unique(given).size < 3:
+        return generated
+    rolled = np.roll(given, max(given.shape) // 3 + 1, int(np.argmax(given.shape)))
+    return np.asarray(0.97 * rolled + 0.03 * given.max()).astype(given.dtype)

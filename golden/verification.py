@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib import metadata
 from typing import Any
 
 import numpy as np
 
-from luci_interp.core import LuciError, Model, Value
+from luci_interp.core import LuciError, Value
 from luci_interp.golden.comparison import Comparison, SampleResult, run
 from luci_interp.golden.data import DataOptions, Samples
 from luci_interp.golden.flips import check_sample
@@ -23,14 +22,14 @@ from luci_interp.golden.locate.non_finite import first_non_finite
 from luci_interp.golden.locate.same_graph import check_nodes
 from luci_interp.golden.measure import Sketch, Total
 from luci_interp.golden.parallel import ordered_map
-from luci_interp.golden.report import FileRecord, Finding, Report, Verdict
+from luci_interp.golden.report import Finding, Report, Verdict
 from luci_interp.golden.second_sample import second_sample
-from luci_interp.golden.text import counted, progress
+from luci_interp.golden.summary import file_record, headline, notes, versions
+from luci_interp.golden.text import progress
 from luci_interp.golden.verdict import Gates, Judgement, is_saturated_over_agreeing_layers, judge
 
 # A lossy model is aligned on so many samples at most, and its ranges are watched on so many.
 _MOST_ALIGNED, _MOST_WATCHED = 4, 32
-_PACKAGES = {"onnxruntime": "onnxruntime", "litert": "ai-edge-litert"}
 
 
 @dataclass(frozen=True)
@@ -106,23 +105,23 @@ class Verification:
             ]
         return Report(
             verdict=verdict,
-            summary=self._summary(verdict, doubt),
+            summary=headline(comparison, len(self._samples), verdict, doubt),
             mode=comparison.mode,
             golden=comparison.golden.name,
             samples=len(self._samples),
-            source=_record(comparison.source),
-            converted=None if comparison.mode == "runtime" else _record(comparison.converted),
+            source=file_record(comparison.source),
+            converted=None if comparison.mode == "runtime" else file_record(comparison.converted),
             outputs=outputs,
             scores=judgement.scores,
             layers=diagnosis.layers,
             layers_checked=len(diagnosis.layers) or len(comparison.targets),
             layers_total=len(comparison.converted.nodes),
             findings=diagnosis.findings,
-            notes=self._notes(judgement, diagnosis),
+            notes=notes(comparison, judgement, diagnosis),
             warnings=list(self._warnings),
             seed=comparison.settings.seed,
             settings=settings,
-            versions=_versions(comparison),
+            versions=versions(comparison),
             next_command=self._next_command(diagnosis, settings, self._worst_position(judgement)),
         )
 
@@ -155,7 +154,8 @@ class Verification:
 
     def _two_samples(self, position: int) -> list[list[Value]]:
         first = self._samples[position].values
-        return [first, second_sample(self._comparison.source, first, self._samples, self._data)]
+        source, is_lossy = self._comparison.source, self._comparison.mode == "lossy"
+        return [first, second_sample(source, first, self._samples, self._data, is_lossy)]
 
     def _worst_position(self, judgement: Judgement) -> int:
         failing = [
@@ -304,34 +304,6 @@ class Verification:
         ]
         return reasons[0] if reasons and all(reasons) else None
 
-    def _summary(self, verdict: Verdict, doubt: str) -> str:
-        comparison, samples = self._comparison, counted(len(self._samples), "sample")
-        golden = comparison.golden
-        relation = {"pass": "matches", "fail": "differs from", "inconclusive": "against"}[verdict]
-        if comparison.mode == "runtime":
-            other = golden.dump.path if golden.dump else golden.name
-            text = f"{comparison.source.name} in luci-interp {relation} {other} ({samples})"
-        else:
-            lossy = "lossy, judged by layer; " if comparison.mode == "lossy" else ""
-            how = f"{lossy}{golden.name}, {samples}"
-            text = f"{comparison.converted.name} {relation} {comparison.source.name} ({how})"
-        return f"{text}: {doubt}" if doubt else text
-
-    def _notes(self, judgement: Judgement, diagnosis: Diagnosis) -> list[str]:
-        notes = list(self._comparison.pairing.notes)
-        notes += [
-            f"Output '{each.name}' is read from the converted model {each.layout}."
-            for each in judgement.outputs
-            if each.layout
-        ]
-        if diagnosis.layers:
-            total = len(self._comparison.converted.nodes)
-            compared = len({layer.index for layer in diagnosis.layers})
-            notes.append(
-                f"{compared} of {counted(total, 'operator')} had a counterpart to compare with."
-            )
-        return notes
-
     def _next_command(
         self, diagnosis: Diagnosis, settings: dict[str, Any], position: int
     ) -> str | None:
@@ -341,16 +313,3 @@ class Verification:
             if suspects
             else None
         )
-
-
-def _record(model: Model) -> FileRecord:
-    return FileRecord(model.name, model.format, model.sha256)
-
-
-def _versions(comparison: Comparison) -> dict[str, str]:
-    packages = ["luci-interp", "numpy"]
-    if "onnx" in (comparison.source.format, comparison.converted.format):
-        packages.append("onnx")
-    if comparison.golden.name in _PACKAGES:
-        packages.append(_PACKAGES[comparison.golden.name])
-    return {package: metadata.version(package) for package in packages}

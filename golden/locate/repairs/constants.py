@@ -47,6 +47,10 @@ def describe_difference(name: str, wrong: Array, right: Array, step: Array | Non
     subject = subject_is(name)
     wrong, right = as_float64(wrong), as_float64(right)
     slack = 1e-4 * (np.abs(right) + rms(right)) + (0 if step is None else step)
+    if unusable := int((np.isfinite(right) & ~np.isfinite(wrong)).sum()):
+        return (
+            f"{subject} NaN or infinite in {unusable} of {wrong.size} values, unlike the source's"
+        )
     if wrong.size == 1:
         return f"{subject} {wrong.item():.6g}, where {right.item():.6g} restores agreement"
     if not wrong.any():

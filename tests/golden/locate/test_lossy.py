@@ -193,3 +193,10 @@ def test_inputs_that_miss_the_models_range_are_no_fault_of_the_conversion(rng):
     report = luci.verify(*(DATA / name for name in TWINS[1]), samples)
     assert report.verdict == "pass"
     assert "does not suit" in report.warnings[0]
+
+
+@needs_shared_data
+def test_one_real_sample_is_enough_to_judge_the_ranges_on():
+    report = luci.verify(*(DATA / name for name in TWINS[3]), DATA / "nets/vww_float/inputs.npz")
+    assert report.verdict == "pass"
+    assert not any("does not suit" in warning for warning in report.warnings)
