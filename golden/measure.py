@@ -136,6 +136,8 @@ class Total:
         self.worst: Measure | None = None
         self.worst_position = 0
         self.worst_name = ""
+        # Of the largest error, which is the worst sample where there is no tolerance.
+        self.furthest_position = 0
         self.failures = 0
         self.clear_failures = 0
         self.excuses: list[str] = []
@@ -145,6 +147,8 @@ class Total:
         total = self.sum
         total.sums, total.counts = total.sums + new.sums, total.counts + new.counts
         total.rankings = total.rankings + new.rankings
+        if (new.max_abs_error or 0) > (total.max_abs_error or 0):
+            self.furthest_position = position
         if new.max_abs_error is not None:
             total.max_abs_error = max(total.max_abs_error or 0, new.max_abs_error)
         self.failures += not new.agrees

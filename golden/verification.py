@@ -170,7 +170,7 @@ class Verification:
         if comparison.mode == "runtime":
             return self._diagnose_same_graph(judgement, position)
         if comparison.mode == "lossy":
-            return self._diagnose_lossy(position)
+            return self._diagnose_lossy()
         samples = self._two_samples(position)
         alignment = self._align(samples)
         diagnosis = diagnose_exact(alignment, judgement.failed)
@@ -190,16 +190,16 @@ class Verification:
         # A dump has one run, and alignment needs two.
         return Alignment(comparison, samples, is_sound or comparison.golden.dump is not None)
 
-    def _diagnose_lossy(self, position: int) -> Diagnosis:
+    def _diagnose_lossy(self) -> Diagnosis:
         """On the worst sample of each output in turn, since a fault may show on few."""
-        worst = dict.fromkeys([position, *(total.worst_position for total in self._totals)])
+        position, *worst = dict.fromkeys(total.furthest_position for total in self._totals) or [0]
         others = (sample.values for sample in self._samples[:_MOST_WATCHED])
         first = diagnose_lossy(self._align(self._two_samples(position)), others, self._is_real_data)
         if first.findings and is_rounding_of_converted(
             self._comparison, self._two_samples(position)
         ):
             return Diagnosis([], [replace(each, verdict="pass") for each in first.layers])
-        for other in list(worst)[1:_MOST_ALIGNED] if not first.findings else ():
+        for other in worst[: _MOST_ALIGNED - 1] if not first.findings else ():
             later = diagnose_lossy(self._align(self._two_samples(other)), (), self._is_real_data)
             if later.findings:
                 return later

@@ -25,7 +25,7 @@ from luci_interp.golden.locate.ranges import RangeUse
 from luci_interp.golden.locate.scales import contradictions
 from luci_interp.golden.locate.stored_run import Observations, Observer
 from luci_interp.golden.locate.twin import Twin
-from luci_interp.golden.locate.weights import withdraw_excuses
+from luci_interp.golden.locate.weights import unexplained_weights, withdraw_excuses
 from luci_interp.golden.oracles.choice import Golden
 from luci_interp.golden.oracles.ours import Ours
 from luci_interp.golden.pairing import Pairing
@@ -58,7 +58,12 @@ def diagnose_lossy(
     seen = observer.seen
     findings = [fault.finding for fault in alignment.faults]
     review = RangeReview(alignment.walk, twin, seen, is_real_data)
-    stored = [*contradictions(twin.graph), *seen.findings.values(), *review.findings()]
+    stored = [
+        *unexplained_weights(alignment.walk),
+        *contradictions(twin.graph),
+        *seen.findings.values(),
+        *review.findings(),
+    ]
     for finding in stored:
         blamed = {
             each.index

@@ -5,6 +5,7 @@ Weights that rounding cannot have made must not be excused by the noise that rou
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,10 +15,12 @@ from luci_interp.golden import roles
 from luci_interp.golden.locate.arrangement import ranked
 from luci_interp.golden.locate.operation import Constant, Operation
 from luci_interp.golden.locate.walk import Walk
-from luci_interp.golden.values import as_float64, is_float, rms
+from luci_interp.golden.report import Finding, Suspect
+from luci_interp.golden.values import as_float64, is_float, largest, rms
 
 # Rounding to nearest is off by 0.29 steps on average; quantizers that tune it stay under 0.6.
 _MOST_MEAN_STEPS, _MOST_STEPS = 0.65, 3
+_MOST_SORTED_STEPS = 0.45
 _NEAR_TOP = 60
 _KEEPS_WEIGHTS = (
     roles.MOVES
@@ -80,7 +83,18 @@ def _is_rounding_of(ours: Constant, original: Array) -> bool:
         for axis in axes
         for pair in zip(np.split(stored, count, axis), np.split(step, count, axis))
     ]
-    return not blocks or any(_is_near(block, steps, original) for block, steps in blocks)
+    return not blocks or any(
+        _is_shuffled(block, steps, original) or _is_near(block, steps, original)
+        for block, steps in blocks
+    )
+
+
+def unexplained_weights(walk: Walk) -> Iterator[Finding]:
+    """Wrong weights that no repair has replaced, however little they move these samples."""
+    for operation in walk.operations:
+        if any(constant.is_suspect for constant in operation.constants.values()):
+            description = "its weights are no rounding of the source's"
+            yield Finding([Suspect.of(operation.node)], [], None, description)
 
 
 def _is_near(stored: Array, step: Array, original: Array) -> bool:
@@ -92,3 +106,9 @@ def _is_near(stored: Array, step: Array, original: Array) -> bool:
         if rms(np.minimum(steps, _MOST_STEPS)) <= _MOST_MEAN_STEPS and not outliers.any():
             return True
     return False
+
+
+def _is_shuffled(stored: Array, step: Array, original: Array) -> bool:
+    """Converters reorder weights to suit a flattened layout. A wrong order shows in the values."""
+    gaps = np.sort(stored, axis=None) - np.sort(original, axis=None)
+    return rms(gaps) <= _MOST_SORTED_STEPS * rms(step) and largest(gaps) <= step.max()

@@ -200,3 +200,15 @@ def test_one_real_sample_is_enough_to_judge_the_ranges_on():
     report = luci.verify(*(DATA / name for name in TWINS[3]), DATA / "nets/vww_float/inputs.npz")
     assert report.verdict == "pass"
     assert not any("does not suit" in warning for warning in report.warnings)
+
+
+@pytest.mark.parametrize(("zero_point", "verdict"), [(0, "pass"), (3, "fail")])
+def test_weights_may_be_reordered_for_a_flattened_layout(rng, zero_point, verdict):
+    signature = "(float[1,4,3,5] x) => (float[1,6] y)"
+    weights = rng.uniform(-1, 1, (4, 3, 5, 6)).astype(np.float32)
+    source = graph(signature, "f = Flatten(x)  y = MatMul(f, w)", w=weights.reshape(60, 6))
+    codes = np.rint(weights.transpose(1, 2, 0, 3).reshape(60, 6) * 120).astype(np.int8)
+    body = """t = Transpose<perm=[0,2,3,1]>(x)  f = Flatten(t)
+        w = DequantizeLinear(q, s, z)  y = MatMul(f, w)"""
+    converted = graph(signature, body, q=codes, s=np.float32(1 / 120), z=np.int8(zero_point))
+    assert luci.verify(source, converted).verdict == verdict
