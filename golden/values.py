@@ -35,7 +35,8 @@ def stored_values(real: Array, declared: TensorType) -> Array:
     kind = declared.element_type
     if declared.quantization is not None:
         scale, zero_point = declared.quantization.broadcast(real.ndim)
-        codes = np.rint(np.nan_to_num(as_float64(real)) / scale) + zero_point
+        with np.errstate(over="ignore"):
+            codes = np.rint(np.nan_to_num(as_float64(real)) / scale) + zero_point
         real = np.clip(codes, *kind.integer_range)
     with np.errstate(over="ignore"):
         return np.asarray(real).astype(kind.numpy, copy=False)

@@ -76,7 +76,9 @@ def verify(
     verification = Verification(comparison, opened, data, inputs is not None)
     verification.run_samples(jobs, scheduler)
     recorded = _recorded(request, gates) | {"arithmetic": comparison.settings.arithmetic}
-    report = verification.report(layers or html is not None, gates, recorded)
+    # A faulty model's NaN and overflows are findings, not accidents.
+    with np.errstate(all="ignore"):
+        report = verification.report(layers or html is not None, gates, recorded)
 
     if save_inputs is not None:
         save_samples(save_inputs, comparison.source, opened)
