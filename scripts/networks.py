@@ -136,11 +136,52 @@ class CrossAttention(nn.Module):
         return (x - y * self.gate(x).sigmoid()).tanh()
 
 
+class Dense(nn.Module):
+    """Each layer normalizes before it convolves, and reads all the earlier ones."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(3, 8, 5, 2, 2)
+        self.layers = nn.ModuleList(
+            nn.Sequential(nn.BatchNorm2d(width), nn.ReLU(), nn.Conv2d(width, 4, 3, padding=1))
+            for width in (8, 12, 16)
+        )
+        self.head = nn.Sequential(nn.Conv2d(20, 9, 1), nn.AvgPool2d(2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.stem(x)
+        for layer in self.layers:
+            x = torch.cat([x, layer(x)], 1)
+        return self.head(x).mean((2, 3)).softmax(1)
+
+
+class Inverted(nn.Module):
+    """Wide depthwise filters, then channels-last layers with a learned scale."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(3, 12, 2, 2)
+        self.filters = nn.ModuleList(nn.Conv2d(12, 12, 7, padding=3, groups=12) for _ in range(2))
+        self.layers = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(12), nn.Linear(12, 36), nn.GELU(), nn.Linear(36, 12))
+            for _ in range(2)
+        )
+        self.scales = nn.Parameter(torch.rand(12) + 0.2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.stem(x)
+        for depthwise, layer in zip(self.filters, self.layers):
+            x = x + (layer(depthwise(x).permute(0, 2, 3, 1)) * self.scales).permute(0, 3, 1, 2)
+        return x
+
+
 NETWORKS = {
     "resnet18": (ResNet18, [(1, 3, 224, 224)]),
     "inception": (lambda: seed_weights(Inception()), [(1, 3, 24, 24)]),
     "detector": (lambda: seed_weights(Detector()), [(1, 3, 32, 32)]),
     "mixer": (lambda: seed_weights(Mixer()), [(1, 3, 16, 16)]),
+    "dense": (lambda: seed_weights(Dense()), [(1, 3, 24, 24)]),
+    "inverted": (lambda: seed_weights(Inverted()), [(1, 3, 24, 24)]),
     "cross_attention": (lambda: seed_weights(CrossAttention()), [(1, 8, 16), (1, 8, 16)]),
 }
 
