@@ -16,8 +16,6 @@ from luci_interp.core import (
     TensorType,
     UnsupportedError,
 )
-from luci_interp.core.interpreter import default_arithmetic
-from luci_interp.golden.comparison import Comparison
 from luci_interp.golden.data import Sample, Samples, open_samples
 from luci_interp.golden.flips import check_sample
 from luci_interp.golden.locate.alignment import Alignment
@@ -27,12 +25,9 @@ from luci_interp.golden.locate.layers import counterparts
 from luci_interp.golden.locate.lossy import diagnose_lossy
 from luci_interp.golden.locate.matching import Anchor
 from luci_interp.golden.locate.same_graph import check_nodes
-from luci_interp.golden.oracles.choice import Golden, choose_runtime
-from luci_interp.golden.pairing import Pairing, find_layout
-from luci_interp.golden.preparation import Prepared, Request, prepare
-from luci_interp.golden.reductions import is_lossy
+from luci_interp.golden.pairing import find_layout
+from luci_interp.golden.preparation import Prepared, Request, comparison_of, prepare
 from luci_interp.golden.second_sample import second_sample
-from luci_interp.golden.settings import Settings
 from luci_interp.golden.tolerance import Tolerance
 from luci_interp.golden.values import is_float, real_values, stored_values
 from luci_interp.loaders import load
@@ -137,7 +132,7 @@ class Counterparts:
     def _diagnose(self) -> None:
         comparison, values = self._comparison, self.sample.values
         if comparison.mode == "runtime":
-            self.diagnosis = check_nodes(comparison.converted, comparison.golden, values).diagnosis
+            self.diagnosis = check_nodes(comparison.converted, comparison.golden, values)
             return
         result = check_sample(comparison, values)
         failed = [t for t, found in zip(comparison.targets, result.measures) if not found.agrees]
@@ -179,12 +174,5 @@ def _prepare(model: Model, path: Path, request: Request) -> Prepared:
         return prepare(path, model, replace(request, casts=None))
     # `prepare` refuses a model that cannot run to its end, but the golden can carry it on.
     source = model if is_own else load(path, limits=request.data.limits)
-    runtime = choose_runtime(source, is_own, request.golden)
-    arithmetic = request.arithmetic or (
-        "tflite" if runtime == "litert" else default_arithmetic(model)
-    )
-    golden = Golden(runtime, source, Settings(arithmetic, request.data.seed, request.data.limits))
-    pairing = Pairing(source, model, request.channels_last)
-    mode = "runtime" if is_own else "lossy" if is_lossy(source, model) else "exact"
-    samples = open_samples(source, request.inputs, request.data)
-    return Prepared(Comparison(pairing, golden, mode), samples, request.data)
+    comparison = comparison_of(source, model, request, is_own)
+    return Prepared(comparison, open_samples(source, request.inputs, request.data), request.data)

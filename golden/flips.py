@@ -53,7 +53,7 @@ def _excuse_by_nodes(
     )
     if settings.rtol or settings.atol or not (quantizes or _flips_here(comparison, inputs)):
         return
-    if not check_nodes(model, comparison.golden, inputs).diagnosis.findings:
+    if not check_nodes(model, comparison.golden, inputs).findings:
         what = (
             "a value on a rounding tie flipped a step"
             if quantizes

@@ -20,7 +20,7 @@ from luci_interp.golden.oracles.base import OracleError
 from luci_interp.golden.oracles.choice import Golden, choose_runtime
 from luci_interp.golden.oracles.stored import Dump, Stored
 from luci_interp.golden.pairing import Pairing
-from luci_interp.golden.reductions import is_lossy, quantizes_in_operators, reductions_of
+from luci_interp.golden.reductions import is_lossy, is_reduced
 from luci_interp.golden.saving import PathLike
 from luci_interp.golden.settings import Settings
 from luci_interp.loaders import ModelSource, load
@@ -63,20 +63,13 @@ def prepare(source: ModelSource, converted: ModelSource | None, request: Request
     dump = None if request.expected is None else Dump(ours, Path(request.expected))
     if dump and request.golden:
         raise InputError("--golden and --expected both name the golden; give one")
-    name = Stored.name if dump else choose_runtime(ours, converted is None, request.golden)
-    arithmetic = request.arithmetic or (
-        "tflite" if name == "litert" else default_arithmetic(theirs)
-    )
-    pairing = Pairing(ours, theirs, request.channels_last)
-    rtol, atol = (_by_position(pairing, given) for given in (request.rtol, request.atol))
-    settings = Settings(arithmetic, request.data.seed, request.data.limits, rtol, atol)
-    mode = "runtime" if converted is None else "lossy" if is_lossy(ours, theirs) else "exact"
-    comparison = Comparison(pairing, Golden(name, ours, settings, dump), mode)
-    if mode == "lossy" and (rtol or atol):
+    comparison = comparison_of(ours, theirs, request, converted is None, dump)
+    pairing, is_lossy_pair = comparison.pairing, comparison.mode == "lossy"
+    if is_lossy_pair and (comparison.settings.rtol or comparison.settings.atol):
         pairing.warnings.append(
             "rtol and atol do not apply to a lossy conversion: use --min-sqnr or --min-cosine"
         )
-    if mode == "lossy" and not (reductions_of(theirs) or quantizes_in_operators(theirs)):
+    if is_lossy_pair and not is_reduced(theirs):
         pairing.warnings.append("the source is the lossy one of the two: are the models swapped?")
     if dump:
         return Prepared(comparison, _dumped_sample(comparison, dump, request), request.data)
@@ -85,6 +78,21 @@ def prepare(source: ModelSource, converted: ModelSource | None, request: Request
     if request.inputs is not None:
         return Prepared(comparison, open_samples(ours, request.inputs, request.data), request.data)
     return _generating(comparison, request.data)
+
+
+def comparison_of(
+    ours: Model, theirs: Model, request: Request, is_alone: bool, dump: Dump | None = None
+) -> Comparison:
+    """Of the source and the converted model, which need not be able to run to its end."""
+    name = Stored.name if dump else choose_runtime(ours, is_alone, request.golden)
+    arithmetic = request.arithmetic or (
+        "tflite" if name == "litert" else default_arithmetic(theirs)
+    )
+    pairing = Pairing(ours, theirs, request.channels_last)
+    rtol, atol = (_by_position(pairing, given) for given in (request.rtol, request.atol))
+    settings = Settings(arithmetic, request.data.seed, request.data.limits, rtol, atol)
+    mode = "runtime" if is_alone else "lossy" if is_lossy(ours, theirs) else "exact"
+    return Comparison(pairing, Golden(name, ours, settings, dump), mode)
 
 
 def _load(source: ModelSource, request: Request, is_lenient: bool) -> Model:

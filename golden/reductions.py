@@ -27,6 +27,10 @@ def reductions_of(model: Model) -> set[DataType]:
     return found | (HALVES & {getattr(node.params, "to", None) for node in model.all_nodes()})
 
 
+def is_reduced(model: Model) -> bool:
+    return bool(reductions_of(model)) or quantizes_in_operators(model)
+
+
 def is_lossy(source: Model, converted: Model) -> bool:
     """Two circle or TFLite models in the same types share one arithmetic, so they must be exact."""
     if quantizes_in_operators(source) or quantizes_in_operators(converted):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from luci_interp.golden.report import Finding, Layer, OutputResult, Report
-from luci_interp.golden.text import coloured, counted, printable, table
+from luci_interp.golden.text import coloured, counted, listed, printable, table
 
 _COSTLIEST_SHOWN = 5
 
@@ -39,7 +39,7 @@ def _finding(finding: Finding, position: int, is_fault: bool) -> str:
     place = f"operator {operators[0]}" if operators else "the model's inputs or outputs"
     if finding.source_nodes:
         noun = "node" if len(finding.source_nodes) == 1 else "nodes"
-        place += f" (source {noun} {_some(finding.source_nodes, 4)})"
+        place += f" (source {noun} {listed(finding.source_nodes, 4)})"
     lines = [f"{title}: {place}"]
     if finding.cause:
         lines.append(f"Cause: {finding.cause}.")
@@ -48,11 +48,6 @@ def _finding(finding: Finding, position: int, is_fault: bool) -> str:
     if operators[1:] and not finding.cause:
         lines.append(f"Other suspects: {', '.join(operators[1:])}")
     return "\n".join(map(printable, lines))
-
-
-def _some(names: list[str], most: int) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def _outputs(report: Report) -> str:

@@ -6,7 +6,7 @@ Those operators can squash a gross fault to nothing, so the scores are compared 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -81,13 +81,9 @@ def find_scores(graph: Graph, output: int) -> Scores | None:
         if before is not None and roles.has_role(before.kernel, roles.SQUASHES - _PICKS):
             tensor = before.reads[0]
         if len(node.operands) > 1:
-            axis = graph.tensors[node.reads[-1]].constant
-            return None if axis is None else _with_axis(graph, tensor, node, tail, int(axis.item()))
+            # The axis is computed at run time: loaders put a constant one in the params.
+            return None
     return Scores(graph, tensor, node, tuple(tail))
-
-
-def _with_axis(graph: Graph, tensor: int, node: Node, tail: list[Node], axis: int) -> Scores:
-    return Scores(graph, tensor, replace(node, params=replace(node.params, axis=axis)), tuple(tail))
 
 
 def _passes_on(graph: Graph, node: Node) -> bool:

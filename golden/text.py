@@ -35,6 +35,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(items: Sequence[str], most: int) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
 def progress(items: Iterable[Item], total: int, unit: str) -> Iterable[Item]:
     """Show a bar on a terminal's standard error, once the work has taken a while."""
     from tqdm import tqdm

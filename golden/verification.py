@@ -194,10 +194,9 @@ class Verification:
         """On the worst sample of each output in turn, since a fault may show on few."""
         position, *worst = dict.fromkeys(total.furthest_position for total in self._totals) or [0]
         others = (sample.values for sample in self._samples[:_MOST_WATCHED])
-        first = diagnose_lossy(self._align(self._two_samples(position)), others, self._is_real_data)
-        if first.findings and is_rounding_of_converted(
-            self._comparison, self._two_samples(position)
-        ):
+        samples = self._two_samples(position)
+        first = diagnose_lossy(self._align(samples), others, self._is_real_data)
+        if first.findings and is_rounding_of_converted(self._comparison, samples):
             return Diagnosis([], [replace(each, verdict="pass") for each in first.layers])
         for other in worst[: _MOST_ALIGNED - 1] if not first.findings else ():
             later = diagnose_lossy(self._align(self._two_samples(other)), (), self._is_real_data)
@@ -209,7 +208,7 @@ class Verification:
         comparison = self._comparison
         diagnosis = check_nodes(
             comparison.converted, comparison.golden, self._samples[position].values
-        ).diagnosis
+        )
         if judgement.failed and not diagnosis.findings:
             diagnosis.warnings.append(
                 "no operator differs when it is fed the golden's values: small errors add up"
@@ -247,7 +246,7 @@ class Verification:
         with suppress(LuciError):
             findings = check_nodes(
                 golden.model, golden, self._samples[self._disputed].values
-            ).diagnosis.findings
+            ).findings
             for finding in findings[:1]:
                 first = finding.suspects[0]
                 warning += (

@@ -68,8 +68,11 @@ def verify(
         inputs, data, rtol, atol, golden, expected, names, arithmetic, signature, casts
     )
     comparison, opened, data = prepare(source, converted, request)
-    read = [*files_of(comparison.source), *files_of(comparison.converted), *input_files(inputs)]
-    check_destinations([json, html, reproducer, save_inputs], [*read, *filter(None, [expected])])
+    written = [path for path in (json, html, reproducer, save_inputs) if path is not None]
+    # Listing an ONNX model's files parses it again.
+    if written:
+        read = [*files_of(comparison.source), *files_of(comparison.converted), *input_files(inputs)]
+        check_destinations(written, [*read, *filter(None, [expected])])
     if reproducer is not None:
         check_folder_is_free(reproducer)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from luci_interp.golden.comparison import Target
 from luci_interp.golden.locate.alignment import Alignment
@@ -40,11 +39,7 @@ def _worst_layers(alignment: Alignment, layers: dict[int, Layer]) -> list[Findin
     ranked = sorted(layers, key=lambda tensor: -walk.anchors[tensor].excess)[:3]
     if not ranked:
         return []
-    behind = (
-        walk.program.upstream([tensor], lambda t: not walk.is_settled(t)) for tensor in ranked
-    )
-    nodes = dict.fromkeys(walk.operations[at].node for positions in behind for at in positions)
-    finding = Finding(
-        [], [], None, "the difference could not be placed; these layers agree least well"
-    )
-    return [replace(finding, suspects=[Suspect.of(node) for node in nodes][:MOST_SUSPECTS])]
+    nodes = dict.fromkeys(walk.operations[at].node for each in ranked for at in walk.stretch(each))
+    suspects = [Suspect.of(node) for node in nodes][:MOST_SUSPECTS]
+    description = "the difference could not be placed; these layers agree least well"
+    return [Finding(suspects, [], None, description)]

@@ -120,7 +120,7 @@ class Frontier:
         sized = reference.of_size(arrays[0].size, self._walk.near[tensor])
         lost = [source for source in sized if source not in self._rearranged][:_MOST_LOOKALIKES]
         # A tensor beyond more layers of weights than lie behind this one can fit only by chance.
-        ours = _weighings(self._program, self._program.upstream([tensor], self._is_loose))
+        ours = _weighings(self._program, self._walk.stretch(tensor))
         lost = [
             each for each in lost if _weighings(reference.program, self._lost(each, tensor)) <= ours
         ]
@@ -179,9 +179,9 @@ class Frontier:
     def _breach(
         self, tensor: int, counterpart: Anchor | None, witness: int, witness_anchor: Anchor | None
     ) -> Breach:
-        walk, program = self._walk, self._program
-        inside = program.upstream([tensor], self._is_loose)
-        after = [at for at in program.upstream([witness], self._is_loose) if at not in inside]
+        walk = self._walk
+        inside = walk.stretch(tensor)
+        after = [at for at in walk.stretch(witness) if at not in inside]
         boundary = [t for at in inside for t in walk.operations[at].reads if t in walk.anchors]
         before = list(itertools.islice(self._leading_to(boundary, True), _MOST_UPSTREAM))
         reachable = itertools.islice(self._leading_to(boundary, False), _FARTHEST_TRANSPOSE)

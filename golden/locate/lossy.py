@@ -29,8 +29,9 @@ from luci_interp.golden.locate.weights import unexplained_weights, withdraw_excu
 from luci_interp.golden.oracles.choice import Golden
 from luci_interp.golden.oracles.ours import Ours
 from luci_interp.golden.pairing import Pairing
-from luci_interp.golden.reductions import quantizes_in_operators, reductions_of
+from luci_interp.golden.reductions import is_reduced
 from luci_interp.golden.report import Finding, Layer
+from luci_interp.golden.text import listed
 
 _SHOWN = 3
 
@@ -83,7 +84,7 @@ def diagnose_lossy(
 def is_rounding_of_converted(comparison: Comparison, samples: Sequence[Sequence[Value]]) -> bool:
     """Whether the source alone is lossy, and is a right quantization of the converted model."""
     source, converted = comparison.source, comparison.converted
-    if reductions_of(converted) or quantizes_in_operators(converted):
+    if is_reduced(converted):
         return False
     pairing = Pairing(converted, source)
     swapped = Comparison(pairing, Golden(Ours.name, converted, comparison.settings), "lossy")
@@ -95,13 +96,7 @@ def _lossy_layers(alignment: Alignment, seen: Observations, findings: list[Findi
     walk, layers = alignment.walk, tabulate_layers(alignment, "fail")
     failing = {finding.suspects[0].index for finding in findings if finding.suspects}
     # A layer is all the operators since the last counterparts.
-    stretches = {
-        tensor: [
-            walk.operations[at]
-            for at in walk.program.upstream([tensor], lambda t: not walk.is_settled(t))
-        ]
-        for tensor in layers
-    }
+    stretches = {tensor: [walk.operations[at] for at in walk.stretch(tensor)] for tensor in layers}
     # One that only moves elements shows its input's rounding, not any of its own.
     rounding = [
         t
@@ -147,7 +142,7 @@ def _warnings(twin: Twin, ranges: dict[int, RangeUse]) -> list[str]:
         f"{each.node} ({count})" for each in twin.operations if (count := _zeroed_filters(each))
     ]
     return [
-        f"{what} {_some(places)}"
+        f"{what} {listed(places, _SHOWN)}"
         for what, places in (
             ("values are clipped to the range of", clipping),
             ("channels collapse to zero at", collapsing),
@@ -167,8 +162,3 @@ def _zeroed_filters(operation: Operation) -> int:
     is_last = operation.has_role(frozenset({"DepthwiseConv2D", "MatMul"}))
     filters = np.moveaxis(weights.array, -1 if is_last else 0, 0)
     return int((~filters.reshape(len(filters), -1).any(1)).sum())
-
-
-def _some(items: list[str]) -> str:
-    more = f" and {len(items) - _SHOWN} more" if len(items) > _SHOWN else ""
-    return ", ".join(items[:_SHOWN]) + more

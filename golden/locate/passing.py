@@ -63,7 +63,7 @@ def masked_faults(walk: Walk) -> dict[int, int]:
         if golden.size != arrays[0].size:
             continue
         guess = Anchor(source, ranked(golden, arrays[0])[0][1])
-        path = walk.program.upstream([end], lambda t: not walk.is_settled(t))
+        path = walk.stretch(end)
         after = lanes_of.numbers(
             dict(walk.forward({tensor: walk.as_converted(tensor, guess)}, path))[end]
         )

@@ -105,10 +105,7 @@ class RangeReview:
         """Layers whose signal is a small part of an operand, such as scores beside a mask."""
         walk, twin, ranges = self._walk, self._twin, self._seen.ranges
         for tensor in (t for t, loss in self._seen.inner_losses.items() if loss > _MOST_INNER_LOSS):
-            stretch = [
-                twin.operations[at]
-                for at in twin.upstream([tensor], lambda t: not walk.is_settled(t))
-            ]
+            stretch = [twin.operations[at] for at in walk.stretch(tensor)]
             # In a QDQ graph, an operand was rounded one node earlier.
             reads = [t for each in stretch for t in each.reads]
             reads += [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,14 +27,7 @@ _TIE_SHARE = 0.005
 _LEAST_SHARE = 2.0**-19
 
 
-@dataclass
-class NodeCheck:
-    diagnosis: Diagnosis
-    # Elements one step apart, where a value fell on a rounding tie.
-    ties: int = 0
-
-
-def check_nodes(model: Model, golden: Golden, inputs: Sequence[Value]) -> NodeCheck:
+def check_nodes(model: Model, golden: Golden, inputs: Sequence[Value]) -> Diagnosis:
     """`model` is the golden's own, or that with other casts."""
     plain, alone, exact = (
         Ours(model, golden.settings, in_float64=wide) for wide in (False, False, True)
@@ -42,7 +35,7 @@ def check_nodes(model: Model, golden: Golden, inputs: Sequence[Value]) -> NodeCh
     judge = _Judge(model, golden, _golden_trace(plain, golden, inputs), inputs)
     for together in zip(plain.writes(inputs), alone.writes(inputs), exact.writes(inputs)):
         judge.see(*together)
-    return judge.result
+    return judge.diagnosis
 
 
 def _golden_trace(ours: Ours, golden: Golden, inputs: Sequence[Value]) -> Trace:
@@ -76,7 +69,7 @@ class _Judge:
         self._errors: dict[int, float] = {}
         # For a tensor that the golden lacks: the nodes since the last that it has.
         self._unchecked: dict[int, list[Node]] = {}
-        self.result = NodeCheck(Diagnosis())
+        self.diagnosis = Diagnosis()
 
     def see(self, plain: Written, alone: Written, exact: Written) -> None:
         node, tensor, actual = alone.node, alone.tensor, alone.array
@@ -115,7 +108,7 @@ class _Judge:
         agrees = not wrong.any() or (fits and self._are_ties(written, actual, expected, wrong))
         own = relative_error(actual, expected) if fits else None
         allowed = tolerance.rtol + tolerance.atol / (rms(expected) or 1)
-        verdict, diagnosis = "pass" if agrees else "fail", self.result.diagnosis
+        verdict, diagnosis = "pass" if agrees else "fail", self.diagnosis
         diagnosis.layers.append(
             Layer(
                 node.index,
@@ -177,11 +170,8 @@ class _Judge:
             or not node.operator.startswith(("Q", "DynamicQ"))
         ):
             return False
-        count = int(wrong.sum())
-        if count > max(1, _TIE_SHARE * wrong.size) or largest(difference(actual, expected)) > 1:
-            return False
-        self.result.ties += count
-        return True
+        are_few = wrong.sum() <= max(1, _TIE_SHARE * wrong.size)
+        return bool(are_few) and largest(difference(actual, expected)) <= 1
 
     def _arbitration(self, actual: Array, expected: Array, exact: Array) -> str:
         ours, theirs = (relative_error(side, exact) for side in (actual, expected))

@@ -81,6 +81,10 @@ class Walk:
         """Whether its value does not depend on how the operations before it compute."""
         return tensor in self.anchors or tensor in self._inputs
 
+    def stretch(self, tensor: int) -> list[int]:
+        """In order, the operations that compute the tensor from the last anchors and inputs."""
+        return self.program.upstream([tensor], lambda t: not self.is_settled(t))
+
     def is_only_moved(self, tensor: int) -> bool:
         at = self.program.producer.get(tensor)
         return at is not None and self.operations[at].has_role(roles.MOVES)

@@ -35,9 +35,7 @@ def withdraw_excuses(walk: Walk) -> int | None:
     source, first = walk.reference.program, None
     anchored = {anchor.source for anchor in walk.anchors.values()}
     for tensor, anchor in walk.anchors.items():
-        at = _only_weighing(
-            walk.operations, walk.program.upstream([tensor], lambda t: not walk.is_settled(t))
-        )
+        at = _only_weighing(walk.operations, walk.stretch(tensor))
         theirs = _only_weighing(
             source.operations, source.upstream([anchor.source], lambda t: t not in anchored)
         )
