@@ -1,1 +1,1 @@
-"""Oracles, input data, comparison, fault location, conformance and reports."""
+"""Verification, conformance and debugging, in layers: see docs/architecture.md."""

@@ -7,8 +7,8 @@ from collections import defaultdict
 from dataclasses import replace
 
 from luci_interp.core import DataType, Graph, InputError, Model, Node
-from luci_interp.kernels.ascend import AscendCast, AscendCastParams, Soc, missing_cast
-from luci_interp.kernels.cast import Cast, CastLike
+from luci_interp.kernels.elementwise.ascend import AscendCast, AscendCastParams, Soc, missing_cast
+from luci_interp.kernels.elementwise.cast import Cast, CastLike
 
 
 def with_casts(model: Model, rules: str) -> Model:

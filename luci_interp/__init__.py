@@ -27,9 +27,9 @@ from luci_interp.loaders import load
 from luci_interp.loaders.custom import custom_operator
 
 if TYPE_CHECKING:
-    from luci_interp.golden.report import Report
-    from luci_interp.golden.verify import verify
-    from luci_interp.kernels.ascend import cast_to
+    from luci_interp.golden.report.records import Report
+    from luci_interp.golden.verify.entry import verify
+    from luci_interp.kernels.elementwise.ascend import cast_to
 
 __all__ = [
     "AffineQuantization",
@@ -56,7 +56,11 @@ __all__ = [
 ]
 
 # Imported on first use, so that `import luci_interp` stays quick.
-_LAZY = {"Report": "golden.report", "cast_to": "kernels.ascend", "verify": "golden.verify"}
+_LAZY = {
+    "Report": "golden.report.records",
+    "cast_to": "kernels.elementwise.ascend",
+    "verify": "golden.verify.entry",
+}
 _SUBMODULES = ("backend", "kernels", "testing")
 
 

@@ -48,8 +48,8 @@ INTRODUCTION = """\
 CREDITS = """\
 ## Credits
 
-The codebooks of GGUF's IQ formats, in `kernels/gguf_codebooks.py`, are the ggml authors' figures
-(MIT licence), as the onnx package lists them for DequantizePacked.
+The codebooks of GGUF's IQ formats, in `kernels/quantized/gguf_codebooks.py`, are the ggml authors'
+figures (MIT licence), as the onnx package lists them for DequantizePacked.
 """
 
 

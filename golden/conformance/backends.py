@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 from luci_interp.core import InputError, LuciError, Model, UnsupportedError, Value
 from luci_interp.core.interpreter import Interpreter
 from luci_interp.golden.conformance.cases import DataSet
-from luci_interp.golden.isolation import Child
-from luci_interp.golden.oracles import litert
-from luci_interp.golden.oracles.litert_faults import circle_only_node
-from luci_interp.golden.parcel import Parcel, open_answer, receive, serve
+from luci_interp.golden.runtimes import litert
+from luci_interp.golden.runtimes.litert_faults import circle_only_node
+from luci_interp.golden.workers.isolation import Child
+from luci_interp.golden.workers.parcel import Parcel, open_answer, receive, serve
 from luci_interp.loaders import load
 
 REFERENCE = "luci-interp"
@@ -55,7 +55,7 @@ def _run_ours(model: Model, inputs: Sequence[Value], arithmetic: str | None) -> 
 
 
 def _run_onnxruntime(model: Model, inputs: Sequence[Value], _: str | None) -> Sequence[Any]:
-    from luci_interp.golden.oracles.onnxruntime import OnnxRuntime
+    from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 
     return OnnxRuntime(model).run(inputs)
 
@@ -91,7 +91,7 @@ RUNTIMES = {
     "onnxruntime": _Runtime(
         _run_onnxruntime,
         "onnxruntime",
-        "luci_interp.golden.oracles.onnxruntime",
+        "luci_interp.golden.runtimes.onnxruntime",
         ("onnx",),
         r"NOT_IMPLEMENTED|not a registered function|No Op registered|official support for domain"
         r"|not (currently |yet )?(supported|implemented)|unsupported|only supports?",

@@ -9,8 +9,8 @@ from pathlib import Path
 from luci_interp.core import InputError, LuciError
 from luci_interp.golden.conformance.cases import Case, write_data
 from luci_interp.golden.conformance.runner import checked_data
-from luci_interp.golden.saving import PathLike, new_folder
-from luci_interp.golden.text import progress
+from luci_interp.golden.output.saving import PathLike, new_folder
+from luci_interp.golden.output.text import progress
 from luci_interp.loaders.detect import files_of
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 
 from luci_interp.golden.conformance.results import VERDICTS, Report, Result, Tally
-from luci_interp.golden.templates import page_template
-from luci_interp.golden.text import coloured, counted, printable, table
+from luci_interp.golden.output.templates import page_template
+from luci_interp.golden.output.text import coloured, counted, printable, table
 
 _FAILURES_ON_TERMINAL = 20
 _TOTALS = ("backend", "version", *VERDICTS)

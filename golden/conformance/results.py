@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from luci_interp.core import InputError
 from luci_interp.golden.conformance.cases import read_json
-from luci_interp.golden.text import counted
+from luci_interp.golden.output.text import counted
 
 FORMAT_VERSION = 1
 Verdict = Literal["pass", "fail", "error", "unsupported"]

@@ -16,10 +16,10 @@ from luci_interp.core import DataType, InputError, Model, TensorInfo, Unsupporte
 from luci_interp.core.feeds import accept_input
 from luci_interp.golden.conformance.backends import REFERENCE, Backend, explain
 from luci_interp.golden.conformance.cases import Case, CaseData, operators_of
-from luci_interp.golden.conformance.command import WrongOutputError
 from luci_interp.golden.conformance.comparison import Comparison
 from luci_interp.golden.conformance.results import Result
-from luci_interp.golden.parallel import ordered_map
+from luci_interp.golden.runtimes.command import WrongOutputError
+from luci_interp.golden.workers.parallel import ordered_map
 
 DEFAULT_TIMEOUT = 60.0
 _LONGEST_MESSAGE = 600

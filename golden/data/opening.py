@@ -18,7 +18,7 @@ from luci_interp.golden.data.paths import Kind, entries_of, kind_of, read_list
 from luci_interp.golden.data.ports import Port, ports_of, position_of
 from luci_interp.golden.data.reader import Reader
 from luci_interp.golden.data.samples import DataOptions, Sample, Samples, chained, side_by_side
-from luci_interp.golden.saving import PathLike
+from luci_interp.golden.output.saving import PathLike
 
 # None generates samples. Otherwise: paths, each perhaps as NAME=PATH; paths by name; samples, each
 # as `Interpreter.run` takes it; or one such sample.

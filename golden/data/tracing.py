@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from luci_interp.core import Array, DataType, Graph, Model, Node
-from luci_interp.kernels.control_flow import Body
+from luci_interp.kernels.control.control_flow import Body
 
 
 def operands(words: str) -> set[tuple[str, int]]:

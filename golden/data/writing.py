@@ -18,8 +18,8 @@ from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.data.numpy_files import STACKED
 from luci_interp.golden.data.onnx_files import pb_bytes
 from luci_interp.golden.data.samples import Sample
-from luci_interp.golden.saving import PathLike, check_folder_is_free, new_file, new_folder
-from luci_interp.golden.text import printable
+from luci_interp.golden.output.saving import PathLike, check_folder_is_free, new_file, new_folder
+from luci_interp.golden.output.text import printable
 
 _LONGEST_KEY = 1000
 _ADVICE = "name a folder instead, to get .pb files"

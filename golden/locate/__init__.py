@@ -1,1 +1,1 @@
-"""Find the faulty layer: align two runs by value, then try mending the suspects."""
+"""Find the faulty operator, and its cause by trying repairs."""

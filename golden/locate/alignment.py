@@ -9,20 +9,20 @@ import numpy as np
 
 from luci_interp.core import Array, LuciError, Node, Value
 from luci_interp.golden import roles
-from luci_interp.golden.comparison import Comparison, Target
-from luci_interp.golden.locate import lanes as lanes_of
-from luci_interp.golden.locate.describe import describe_error, locate_error
-from luci_interp.golden.locate.diagnosis import Reproducer
+from luci_interp.golden.align import lanes as lanes_of
+from luci_interp.golden.align.matching import Anchor, LossyMatcher, Matcher
+from luci_interp.golden.align.program import Program
+from luci_interp.golden.align.reference import Reference
+from luci_interp.golden.align.twin import Twin
+from luci_interp.golden.align.walk import Goal, Walk
+from luci_interp.golden.compare.comparison import Comparison, Target
+from luci_interp.golden.compare.diagnosis import Reproducer
 from luci_interp.golden.locate.excerpts import reproducer_for
 from luci_interp.golden.locate.frontier import Breach, Frontier
-from luci_interp.golden.locate.matching import Anchor, LossyMatcher, Matcher
-from luci_interp.golden.locate.program import Program
-from luci_interp.golden.locate.reference import Reference
 from luci_interp.golden.locate.trials import Trials, ranked_suspects
-from luci_interp.golden.locate.twin import Twin
-from luci_interp.golden.locate.walk import Goal, Walk
-from luci_interp.golden.report import MOST_SUSPECTS, Evidence, Finding, Suspect
-from luci_interp.golden.values import difference, real_values, rms
+from luci_interp.golden.numerics.describe import describe_error, locate_error
+from luci_interp.golden.numerics.values import difference, real_values, rms
+from luci_interp.golden.report.records import MOST_SUSPECTS, Evidence, Finding, Suspect
 
 _MOST_FINDINGS = 8
 _TRIAL_BYTES = 32 << 20

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from luci_interp.golden.comparison import Target
+from luci_interp.golden.compare.comparison import Target
+from luci_interp.golden.compare.diagnosis import Diagnosis, as_warning
 from luci_interp.golden.locate.alignment import Alignment
-from luci_interp.golden.locate.diagnosis import Diagnosis, as_warning
 from luci_interp.golden.locate.layers import tabulate_layers
 from luci_interp.golden.locate.passing import passing_differences
-from luci_interp.golden.report import MOST_SUSPECTS, Finding, Layer, Suspect
+from luci_interp.golden.report.records import MOST_SUSPECTS, Finding, Layer, Suspect
 
 
 def diagnose_exact(alignment: Alignment, failed: Collection[Target]) -> Diagnosis:

@@ -7,14 +7,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from luci_interp.core import Array, LuciError, Node, Value
-from luci_interp.golden.locate.diagnosis import Excerpt, Reproducer
+from luci_interp.golden.align.program import Program
+from luci_interp.golden.align.walk import Walk
+from luci_interp.golden.compare.diagnosis import Excerpt, Reproducer
 from luci_interp.golden.locate.frontier import Breach
-from luci_interp.golden.locate.program import Program
-from luci_interp.golden.locate.walk import Walk
-from luci_interp.golden.values import difference, is_float, largest, real_values, stored_values
+from luci_interp.golden.numerics.values import (
+    difference,
+    is_float,
+    largest,
+    real_values,
+    stored_values,
+)
 
 if TYPE_CHECKING:
-    from luci_interp.golden.locate.matching import Anchor
+    from luci_interp.golden.align.matching import Anchor
 
 
 def reproducer_for(walk: Walk, breach: Breach, mended: int | None) -> Reproducer | None:

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from luci_interp.core import Array, LuciError
 from luci_interp.golden import roles
-from luci_interp.golden.locate import lanes as lanes_of
-from luci_interp.golden.locate.arrangement import arrangements, ranked
-from luci_interp.golden.locate.matching import Anchor
-from luci_interp.golden.locate.program import Program
-from luci_interp.golden.locate.walk import Walk
+from luci_interp.golden.align import lanes as lanes_of
+from luci_interp.golden.align.matching import Anchor
+from luci_interp.golden.align.program import Program
+from luci_interp.golden.align.walk import Walk
+from luci_interp.golden.numerics.arrangement import arrangements, ranked
 
 # Bounds on the search from one fault: tensors to replace, counterparts for each, and operations
 # to follow after each replacement.

@@ -9,8 +9,8 @@ from contextlib import suppress
 import numpy as np
 
 from luci_interp.core import LuciError, Value
-from luci_interp.golden.comparison import Comparison
-from luci_interp.golden.pairing import Pairing, find_layout
+from luci_interp.golden.analysis.pairing import Pairing, find_layout
+from luci_interp.golden.compare.comparison import Comparison
 
 _MOST_TRIED = 16
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.locate.alignment import Alignment
-from luci_interp.golden.locate.matching import Anchor
-from luci_interp.golden.oracles.ours import Ours
-from luci_interp.golden.report import Layer
-from luci_interp.golden.values import real_values, relative_error
+from luci_interp.golden.numerics.values import real_values, relative_error
+from luci_interp.golden.report.records import Layer
+from luci_interp.golden.runtimes.interpreter import Ours
 
 
 def counterparts(alignment: Alignment) -> dict[int, Anchor]:

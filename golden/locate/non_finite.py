@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from luci_interp.core import Node, Value
-from luci_interp.golden.oracles.ours import Ours
-from luci_interp.golden.report import Finding, Suspect
-from luci_interp.golden.values import is_float
+from luci_interp.golden.numerics.values import is_float
+from luci_interp.golden.report.records import Finding, Suspect
+from luci_interp.golden.runtimes.interpreter import Ours
 
 
 class Origin(NamedTuple):

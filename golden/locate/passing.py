@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from luci_interp.golden import roles
-from luci_interp.golden.locate import lanes as lanes_of
-from luci_interp.golden.locate.arrangement import ranked
-from luci_interp.golden.locate.matching import Anchor
-from luci_interp.golden.locate.operation import Operation
-from luci_interp.golden.locate.program import Program
-from luci_interp.golden.locate.walk import Walk
-from luci_interp.golden.values import relative_error
-from luci_interp.kernels.binary import Add
-from luci_interp.kernels.fused import Activation
+from luci_interp.golden.align import lanes as lanes_of
+from luci_interp.golden.align.matching import Anchor
+from luci_interp.golden.align.operation import Operation
+from luci_interp.golden.align.program import Program
+from luci_interp.golden.align.walk import Walk
+from luci_interp.golden.numerics.arrangement import ranked
+from luci_interp.golden.numerics.values import relative_error
+from luci_interp.kernels.common.fused import Activation
+from luci_interp.kernels.elementwise.binary import Add
 
 # Converters add, fold and drop these freely.
 _INCIDENTAL = roles.MOVES | roles.CONVERTS | roles.RECTIFIES | {"Pad"}

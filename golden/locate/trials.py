@@ -10,17 +10,17 @@ import numpy as np
 
 from luci_interp.core import Array, LuciError
 from luci_interp.golden import roles
-from luci_interp.golden.locate import lanes as lanes_of
-from luci_interp.golden.locate.arrangement import ranked
+from luci_interp.golden.align import lanes as lanes_of
+from luci_interp.golden.align.lanes import SAMPLES, Lanes
+from luci_interp.golden.align.matching import Anchor
+from luci_interp.golden.align.operation import Operation
+from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.locate.frontier import Breach
-from luci_interp.golden.locate.lanes import SAMPLES, Lanes
-from luci_interp.golden.locate.matching import Anchor
-from luci_interp.golden.locate.operation import Operation
 from luci_interp.golden.locate.repairs import Repair, far_proposals, proposals
 from luci_interp.golden.locate.repairs.fits import Fitter, fit_order
-from luci_interp.golden.locate.walk import Walk
-from luci_interp.golden.report import MOST_SUSPECTS
-from luci_interp.golden.values import as_float64, is_float, relative_error
+from luci_interp.golden.numerics.arrangement import ranked
+from luci_interp.golden.numerics.values import as_float64, is_float, relative_error
+from luci_interp.golden.report.records import MOST_SUSPECTS
 
 _MOST_TRIED_OPERATIONS = 24
 # Errors as shares of the witness's norm.

@@ -10,7 +10,7 @@ import numpy as np
 from luci_interp.core import Array, DataType, ModelError, Shape, check
 from luci_interp.core.context import Limits
 from luci_interp.core.packing import byte_count, unpack
-from luci_interp.kernels.ggml import BLOCK_LAYOUTS, decode_blocks
+from luci_interp.kernels.quantized.ggml import BLOCK_LAYOUTS, decode_blocks
 from luci_interp.loaders.circle.schema import TYPE_NAMES
 from luci_interp.loaders.circle.sparsity import stored_positions
 from luci_interp.loaders.circle.strings import unpack_strings

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from luci_interp.core import DataType, ModelError, TensorInfo, UnsupportedError
-from luci_interp.kernels.fused import Activation
+from luci_interp.kernels.common.fused import Activation
 from luci_interp.loaders.circle.schema import ELEMENT_TYPES, binding, enum_names
 
 _ACTIVATION_NAMES = enum_names("ActivationFunctionType")

@@ -19,7 +19,7 @@ from luci_interp.core import (
     check,
 )
 from luci_interp.core.tensor_type import OpenShape
-from luci_interp.kernels.ggml import BLOCK_LAYOUTS
+from luci_interp.kernels.quantized.ggml import BLOCK_LAYOUTS
 from luci_interp.loaders.circle import quantization
 from luci_interp.loaders.circle.constants import ConstantReader
 from luci_interp.loaders.circle.schema import ELEMENT_TYPES, TYPE_NAMES, ints, text

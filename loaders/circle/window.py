@@ -3,7 +3,7 @@
 from typing import Any
 
 from luci_interp.core import ModelError
-from luci_interp.kernels.window import Padding, Window
+from luci_interp.kernels.common.window import Padding, Window
 
 _PADDINGS = {0: Padding.SAME_UPPER, 1: Padding.VALID}
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from luci_interp.core import ModelError, UnsupportedError
-from luci_interp.kernels.fused_products import Epilogue
-from luci_interp.kernels.gates import GateActivation, GateFunction
+from luci_interp.kernels.common.gates import GateActivation, GateFunction
+from luci_interp.kernels.linear.fused_products import Epilogue
 
 _VALUE_COUNTS = {
     **dict.fromkeys(("", "Relu", "Tanh", "Sigmoid", "Softplus", "Softsign"), 0),

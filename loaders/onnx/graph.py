@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 import onnx
 
 from luci_interp.core import Graph, LuciError, ModelError, TensorType, UnsupportedError
-from luci_interp.kernels.control_flow import Body, FunctionCall, RandomFunctionCall
+from luci_interp.kernels.control.control_flow import Body, FunctionCall, RandomFunctionCall
 from luci_interp.loaders.onnx import registry
 from luci_interp.loaders.onnx.functions import bind, standard_function
 from luci_interp.loaders.onnx.inference import constant_type, declared_types, infer

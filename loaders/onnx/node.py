@@ -12,7 +12,7 @@ import onnx
 from onnx import AttributeProto
 
 from luci_interp.core import Array, DataType, ModelError, TensorType, UnsupportedError
-from luci_interp.kernels.control_flow import Body
+from luci_interp.kernels.control.control_flow import Body
 from luci_interp.loaders.onnx.tensors import element_type
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """The attributes that ONNX's convolutions and pools share."""
 
 from luci_interp.core import ModelError, UnsupportedError
-from luci_interp.kernels.window import Padding, Window
+from luci_interp.kernels.common.window import Padding, Window
 from luci_interp.loaders.onnx.node import OnnxNode
 
 _PADDINGS = {

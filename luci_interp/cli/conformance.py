@@ -20,13 +20,13 @@ from luci_interp.core.arithmetic import PROFILES
 from luci_interp.golden.conformance import formats
 from luci_interp.golden.conformance.backends import REFERENCE, RUNTIMES, Backend, PackageBackend
 from luci_interp.golden.conformance.cases import Case, FolderCase
-from luci_interp.golden.conformance.command import CommandBackend
 from luci_interp.golden.conformance.export import export
 from luci_interp.golden.conformance.results import Report, read_baseline
 from luci_interp.golden.conformance.runner import DEFAULT_TIMEOUT, Plan, environment, run_cases
 from luci_interp.golden.conformance.suites import find_cases
-from luci_interp.golden.saving import check_destinations, check_folder_is_free, save_text
-from luci_interp.golden.text import counted, printable, progress
+from luci_interp.golden.output.saving import check_destinations, check_folder_is_free, save_text
+from luci_interp.golden.output.text import counted, printable, progress
+from luci_interp.golden.runtimes.command import CommandBackend
 from luci_interp.loaders.custom import load_plugin
 
 _FORMATS = {

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from luci_interp import examples
 from luci_interp.cli.verify import show
-from luci_interp.golden.saving import new_folder
-from luci_interp.golden.text import printable
-from luci_interp.golden.verify import verify
+from luci_interp.golden.output.saving import new_folder
+from luci_interp.golden.output.text import printable
+from luci_interp.golden.verify.entry import verify
 
 _SOURCE, _CONVERTED, _FAULTY = "model.onnx", "model.circle", "faulty.circle"
 

@@ -13,8 +13,8 @@ from luci_interp.cli.model_options import add_model_options, load_model, print_w
 from luci_interp.core import LuciError, Model, TensorType, UnsupportedError
 from luci_interp.core.interpreter import Interpreter
 from luci_interp.golden.data import DataOptions, open_samples
-from luci_interp.golden.saving import check_destinations, new_file
-from luci_interp.golden.text import printable
+from luci_interp.golden.output.saving import check_destinations, new_file
+from luci_interp.golden.output.text import printable
 from luci_interp.loaders.detect import files_of, load
 from luci_interp.loaders.extract import Piece, extract, select_nodes
 

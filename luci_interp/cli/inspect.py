@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from luci_interp.cli.model_options import add_model_options, load_model, print_warnings
 from luci_interp.core import DataType, Graph, Model, Node, TensorInfo
-from luci_interp.golden.text import counted, printable, table
+from luci_interp.golden.output.text import counted, printable, table
 
 _FORMATS = {"onnx": "ONNX", "circle": "circle", "tflite": "TFLite"}
 

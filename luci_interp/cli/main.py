@@ -12,7 +12,7 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from luci_interp.core import LuciError
-from luci_interp.golden.text import printable
+from luci_interp.golden.output.text import printable
 
 COULD_NOT_RUN = 2
 _INTERRUPTED = 130

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from luci_interp.core import Model
 from luci_interp.core.arithmetic import PROFILES
 from luci_interp.core.context import Limits
-from luci_interp.golden.text import printable
+from luci_interp.golden.output.text import printable
 from luci_interp.loaders import load
 from luci_interp.loaders.casts import with_casts
 from luci_interp.loaders.custom import load_plugin

@@ -18,8 +18,8 @@ from luci_interp.core.interpreter import Interpreter, check_supported
 from luci_interp.golden.data import Samples, input_files, open_samples, save_samples
 from luci_interp.golden.data.fallback import retry_at_stored_sizes
 from luci_interp.golden.data.writing import check_writable, saving
-from luci_interp.golden.saving import check_destinations
-from luci_interp.golden.text import counted, printable, progress, table
+from luci_interp.golden.output.saving import check_destinations
+from luci_interp.golden.output.text import counted, printable, progress, table
 
 # Statistics need float64, which for a whole tensor could be eight times its size.
 _BLOCK = 1 << 18

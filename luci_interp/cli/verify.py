@@ -7,11 +7,11 @@ import argparse
 
 from luci_interp.cli.data_options import add_data_options, data_options_of, inputs_of
 from luci_interp.cli.model_options import add_model_options, load_plugins, positive, print_warnings
-from luci_interp.golden.oracles.choice import GOLDEN_NAMES
-from luci_interp.golden.report import Report
-from luci_interp.golden.report_text import format_report
-from luci_interp.golden.saving import check_destinations
-from luci_interp.golden.verify import verify
+from luci_interp.golden.output.saving import check_destinations
+from luci_interp.golden.report.records import Report
+from luci_interp.golden.report.text import format_report
+from luci_interp.golden.runtimes.registry import GOLDEN_NAMES
+from luci_interp.golden.verify.entry import verify
 
 STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from luci_interp.core.model import Node
 
 # Modules that check on a kernel's behalf.
-_HELPERS = ("luci_interp.core.", "luci_interp.kernels.operands")
+_HELPERS = ("luci_interp.core.", "luci_interp.kernels.common.operands")
 
 
 class LuciError(Exception):

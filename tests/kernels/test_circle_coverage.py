@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import luci_interp as luci
-from luci_interp.golden.oracles.base import OracleError
-from luci_interp.golden.oracles.litert import LiteRT
+from luci_interp.golden.runtimes.base import OracleError
+from luci_interp.golden.runtimes.litert import LiteRT
 from luci_interp.loaders.circle.registry import table
 from luci_interp.loaders.circle.schema import OPERATOR_CODES
 from tests.support.circle_models import circle_operator, result

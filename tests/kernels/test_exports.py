@@ -1,64 +1,44 @@
-import dataclasses
 import importlib
 import inspect
 import pkgutil
 import subprocess
 import sys
-import typing
 from collections import Counter
 
 import numpy as np
 import pytest
 
 from luci_interp import Kernel, kernels
+from luci_interp.kernels import movement
+from luci_interp.kernels.exports import exports_of
 from tests.support.kernels import run_kernel
-
-# Complete enough to instantiate, but only there to be derived from.
-SHARED_BASES = {"Convolving", "GeneralProduct", "MatrixProduct"}
-
-
-def concrete_kernels():
-    modules = [
-        importlib.import_module(f"{kernels.__name__}.{module.name}")
-        for module in pkgutil.iter_modules(kernels.__path__)
-    ]
-    return [
-        member
-        for module in modules
-        for name, member in inspect.getmembers(module, inspect.isclass)
-        if member.__module__ == module.__name__ and issubclass(member, Kernel)
-        if not (name.startswith("_") or name in SHARED_BASES or inspect.isabstract(member))
-    ]
-
-
-def classes_in(annotation):
-    """Our classes that a value of this type is made of."""
-    for argument in typing.get_args(annotation):
-        yield from classes_in(argument)
-    if inspect.isclass(annotation) and annotation.__module__.startswith(kernels.__name__):
-        yield annotation
-        if dataclasses.is_dataclass(annotation) or issubclass(annotation, tuple):
-            for field in typing.get_type_hints(annotation).values():
-                yield from classes_in(field)
-
-
-def public_classes():
-    """The kernels, and all that their params need."""
-    found = set(concrete_kernels())
-    for kernel in concrete_kernels():
-        for ancestor in kernel.__mro__:
-            for base in getattr(ancestor, "__orig_bases__", ()):
-                found.update(*map(classes_in, typing.get_args(base)))
-    return found
-
-
-def test_the_package_exports_each_kernel_and_its_params_and_nothing_else():
-    assert {getattr(kernels, name) for name in kernels.__all__} == public_classes()
 
 
 def test_no_two_public_classes_share_a_name():
-    counts = Counter(member.__name__ for member in public_classes())
-    assert [name for name, count in counts.items() if count > 1] == []
+    families = [m.name for m in pkgutil.iter_modules(kernels.__path__) if m.ispkg]
+    modules = [importlib.import_module(f"{kernels.__name__}.{name}") for name in families]
+    classes = {getattr(module, name) for module in modules for name in module.__all__}
+    assert [name for name, n in Counter(each.__name__ for each in classes).items() if n > 1] == []
+
+
+def test_a_family_exports_its_own_kernels_and_their_params():
+    assert {"Pad", "PadParams", "PadMode"} <= set(movement.__all__)
+    assert not {"Conv", "Kernel", "Tensor"} & set(movement.__all__)
+
+
+def test_bases_and_helpers_are_not_exported():
+    assert not {"Convolving", "MatrixProduct", "Unary", "Recipe", "Slide"} & set(kernels.__all__)
+    exported = (getattr(kernels, name) for name in kernels.__all__)
+    assert not any(issubclass(each, Kernel) and inspect.isabstract(each) for each in exported)
+
+
+def test_a_kernel_in_a_new_file_is_exported_with_no_further_step(tmp_path, monkeypatch):
+    (tmp_path / "family").mkdir()
+    (tmp_path / "family/__init__.py").touch()
+    source = "from luci_interp.kernels import Pad\nclass Frame(Pad): pass"
+    (tmp_path / "family/frame.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert exports_of("family")[1]() == ["Frame", "PadMode", "PadParams"]
 
 
 def test_a_kernel_runs_with_the_exported_names_alone():
@@ -82,6 +62,6 @@ def test_an_unknown_name_is_an_attribute_error(name):
 def test_one_module_loads_without_the_others():
     program = (
         "import sys; from luci_interp.kernels import fixed_point;"
-        "sys.exit('luci_interp.kernels.pooling' in sys.modules)"
+        "sys.exit('luci_interp.kernels.reduction.pooling' in sys.modules)"
     )
     subprocess.run([sys.executable, "-P", "-c", program], check=True)

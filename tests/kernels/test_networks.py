@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import luci_interp as luci
-from luci_interp.golden.oracles.litert import LiteRT
+from luci_interp.golden.runtimes.litert import LiteRT
 from tests.support.kernels import assert_agrees, random_array
 from tests.support.shared_data import DATA, needs_shared_data, shared
 

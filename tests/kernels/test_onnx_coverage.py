@@ -12,11 +12,11 @@ from onnxruntime.capi._pybind_state import get_all_opkernel_def
 
 import luci_interp as luci
 from luci_interp.golden.conformance.suites import node_cases
-from luci_interp.golden.oracles.base import OracleError
-from luci_interp.golden.oracles.onnxruntime import OnnxRuntime
+from luci_interp.golden.runtimes.base import OracleError
+from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from luci_interp.loaders.onnx import registry
 from luci_interp.loaders.onnx.graph import find_schema
-from tests.kernels.test_predictors import old_forest, predictor, rows
+from tests.kernels.ml.test_predictors import old_forest, predictor, rows
 from tests.support.kernels import assert_agrees, random_array
 from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
 from tests.support.onnx_text import parse

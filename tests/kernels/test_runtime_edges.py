@@ -5,7 +5,7 @@ import pytest
 
 import luci_interp as luci
 from luci_interp import AffineQuantization
-from luci_interp.golden.oracles.litert import LiteRT
+from luci_interp.golden.runtimes.litert import LiteRT
 from tests.support.circle_models import (
     Operand,
     assert_matches_litert,

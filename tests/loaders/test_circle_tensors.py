@@ -10,7 +10,7 @@ import luci_interp as luci
 from luci_interp import AffineQuantization, DataType, ModelError, TensorType, UnsupportedError
 from luci_interp.core.context import Limits
 from luci_interp.core.errors import LimitError
-from luci_interp.golden.oracles.litert import LiteRT
+from luci_interp.golden.runtimes.litert import LiteRT
 from luci_interp.loaders.circle.builder import CircleBuilder, make
 from luci_interp.loaders.extract import extract
 from tests.loaders.models import WEIGHTS, adding, holding

@@ -6,8 +6,8 @@ from onnx import TensorProto, helper, numpy_helper
 import luci_interp as luci
 from luci_interp import DataType, InputError, TensorType, UnsupportedError
 from luci_interp.cli.main import main
-from luci_interp.golden.oracles.litert import LiteRT
-from luci_interp.golden.oracles.onnxruntime import OnnxRuntime
+from luci_interp.golden.runtimes.litert import LiteRT
+from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from luci_interp.loaders.circle.builder import CircleBuilder
 from luci_interp.loaders.circle.schema import binding
 from luci_interp.loaders.extract import extract, select_nodes

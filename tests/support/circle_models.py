@@ -6,7 +6,7 @@ import numpy as np
 
 import luci_interp as luci
 from luci_interp import AffineQuantization, DataType, TensorType
-from luci_interp.golden.oracles.litert import LiteRT
+from luci_interp.golden.runtimes.litert import LiteRT
 from luci_interp.loaders.circle.builder import CircleBuilder
 from tests.support.kernels import assert_agrees
 

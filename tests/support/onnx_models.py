@@ -4,7 +4,7 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 import luci_interp as luci
-from luci_interp.golden.oracles.onnxruntime import OnnxRuntime
+from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from tests.support.kernels import assert_agrees
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 import luci_interp as luci
 from luci_interp import AffineQuantization
-from luci_interp.golden.oracles.onnxruntime import OnnxRuntime
+from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from tests.support.kernels import random_array
 
 MICROSOFT = {"domain": "com.microsoft", "opset": 1}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.locate.frontier import Breach
 from luci_interp.golden.locate.repairs.base import Repair
 from luci_interp.golden.locate.repairs.options import OptionRepairs
 from luci_interp.golden.locate.repairs.structure import StructureRepairs
 from luci_interp.golden.locate.repairs.values import ValueRepairs
-from luci_interp.golden.locate.walk import Walk
 
 __all__ = ["Repair", "far_proposals", "proposals"]
 

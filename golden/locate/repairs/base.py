@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from luci_interp.core import Array
+from luci_interp.golden.align.operation import Constant, Operation
+from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.locate.frontier import Breach
-from luci_interp.golden.locate.operation import Constant, Operation
-from luci_interp.golden.locate.walk import Walk
 
 RESTORES = "restores agreement"
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from luci_interp.core import Array
 from luci_interp.golden import roles
-from luci_interp.golden.locate.operation import Operation
-from luci_interp.golden.values import as_float64, largest, rms
+from luci_interp.golden.align.operation import Operation
+from luci_interp.golden.numerics.values import as_float64, largest, rms
 
 _LISTED = 4
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from luci_interp.core import Array
 from luci_interp.golden import roles
-from luci_interp.golden.locate.operation import Operation
+from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.locate.repairs.base import Repair
 from luci_interp.golden.locate.repairs.constants import constant_name, describe_difference
-from luci_interp.golden.values import as_float64, is_float, rms
+from luci_interp.golden.numerics.values import as_float64, is_float, rms
 
 # Gives the differing tensor, both samples stacked, with an operation replaced.
 Probe = Callable[[Operation], Array | None]

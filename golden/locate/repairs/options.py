@@ -10,16 +10,16 @@ import numpy as np
 
 from luci_interp.core.kernel import ControlFlow
 from luci_interp.golden import roles
-from luci_interp.golden.locate.operation import Constant
+from luci_interp.golden.align.operation import Constant
 from luci_interp.golden.locate.repairs import variants
 from luci_interp.golden.locate.repairs.base import RESTORES, Repair, Repairs, instead, saying
 from luci_interp.golden.locate.repairs.constants import (
     axes_name,
 )
-from luci_interp.golden.values import is_float
-from luci_interp.kernels.fused import Activation
-from luci_interp.kernels.pad import Pad, PadMode
-from luci_interp.kernels.transpose import Transpose
+from luci_interp.golden.numerics.values import is_float
+from luci_interp.kernels.common.fused import Activation
+from luci_interp.kernels.movement.pad import Pad, PadMode
+from luci_interp.kernels.movement.transpose import Transpose
 
 _SMALL_OPERAND = 12
 

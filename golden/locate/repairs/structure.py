@@ -12,13 +12,13 @@ import numpy as np
 
 from luci_interp.core import Array, Kernel, Shape
 from luci_interp.golden import roles
-from luci_interp.golden.locate.arrangement import Arrangement, arrangements
-from luci_interp.golden.locate.operation import Operation
+from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.locate.repairs.base import RESTORES, Repair, Repairs, saying
-from luci_interp.kernels.binary import Add, Div, Mul, Sub
-from luci_interp.kernels.identity import Identity
-from luci_interp.kernels.reduction import ReduceMax, ReduceMean, ReduceSum
-from luci_interp.kernels.unary import Reciprocal, Rsqrt, Sqrt, Square
+from luci_interp.golden.numerics.arrangement import Arrangement, arrangements
+from luci_interp.kernels.elementwise.binary import Add, Div, Mul, Sub
+from luci_interp.kernels.elementwise.unary import Reciprocal, Rsqrt, Sqrt, Square
+from luci_interp.kernels.movement.identity import Identity
+from luci_interp.kernels.reduction.reduction import ReduceMax, ReduceMean, ReduceSum
 
 # Inside a decomposition, the source has no operator to copy.
 _MISTAKEN: tuple[tuple[type[Kernel[Any]], ...], ...] = (

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from luci_interp.golden import roles
-from luci_interp.golden.locate.arrangement import arrangements
 from luci_interp.golden.locate.repairs.base import RESTORES, Repair, Repairs, saying
 from luci_interp.golden.locate.repairs.constants import (
     constant_name,
@@ -14,7 +13,8 @@ from luci_interp.golden.locate.repairs.constants import (
     disarrangements,
     subject_is,
 )
-from luci_interp.golden.values import is_float
+from luci_interp.golden.numerics.arrangement import arrangements
+from luci_interp.golden.numerics.values import is_float
 
 
 class ValueRepairs(Repairs):

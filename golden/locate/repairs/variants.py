@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from luci_interp.core import Array
-from luci_interp.kernels.fused import Activation
-from luci_interp.kernels.window import Padding, Window
+from luci_interp.kernels.common.fused import Activation
+from luci_interp.kernels.common.window import Padding, Window
 
 Pads = tuple[tuple[int, int], ...]
 

@@ -1,4 +1,4 @@
-from luci_interp.kernels import activations, rectifiers
+from luci_interp.kernels.elementwise import activations, rectifiers
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

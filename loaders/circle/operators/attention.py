@@ -1,6 +1,6 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.decoder_attention import DecoderAttention
-from luci_interp.kernels.rotary import RoPE, RoPEParams
+from luci_interp.kernels.attention.decoder_attention import DecoderAttention
+from luci_interp.kernels.attention.rotary import RoPE, RoPEParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

@@ -1,5 +1,5 @@
 from luci_interp.core import DataType, ModelError
-from luci_interp.kernels.cast import BitCast, BitCastParams, Cast, CastParams, Overflow
+from luci_interp.kernels.elementwise.cast import BitCast, BitCastParams, Cast, CastParams, Overflow
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,5 +1,5 @@
-from luci_interp.kernels.control_flow import Body, CallOnce, If, IfParams
-from luci_interp.kernels.loops import While, WhileParams
+from luci_interp.kernels.control.control_flow import Body, CallOnce, If, IfParams
+from luci_interp.kernels.control.loops import While, WhileParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

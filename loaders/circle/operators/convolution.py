@@ -1,8 +1,8 @@
 from typing import Any
 
 from luci_interp.core import DataType
-from luci_interp.kernels.conv_transpose import ConvTranspose, ConvTransposeParams
-from luci_interp.kernels.convolution import Conv, ConvParams, DepthwiseConv2D, FilterLayout
+from luci_interp.kernels.linear.conv_transpose import ConvTranspose, ConvTransposeParams
+from luci_interp.kernels.linear.convolution import Conv, ConvParams, DepthwiseConv2D, FilterLayout
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.circle.schema import TYPE_CODES

@@ -1,4 +1,4 @@
-from luci_interp.kernels.depth_space import DepthToSpace, DepthToSpaceParams, SpaceToDepth
+from luci_interp.kernels.movement.depth_space import DepthToSpace, DepthToSpaceParams, SpaceToDepth
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

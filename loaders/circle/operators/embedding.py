@@ -1,5 +1,5 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.embedding import (
+from luci_interp.kernels.indexing.embedding import (
     Combiner,
     EmbeddingLookup,
     EmbeddingLookupSparse,

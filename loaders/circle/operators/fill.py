@@ -1,4 +1,11 @@
-from luci_interp.kernels.fill import Fill, OneHot, OneHotParams, Range, RangeParams, ZerosLike
+from luci_interp.kernels.creation.fill import (
+    Fill,
+    OneHot,
+    OneHotParams,
+    Range,
+    RangeParams,
+    ZerosLike,
+)
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

@@ -1,4 +1,4 @@
-from luci_interp.kernels.gather import Gather, GatherND, GatherNDParams, GatherParams
+from luci_interp.kernels.indexing.gather import Gather, GatherND, GatherNDParams, GatherParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,4 +1,4 @@
-from luci_interp.kernels.identity import Identity
+from luci_interp.kernels.movement.identity import Identity
 from luci_interp.loaders.circle.registry import maps_plainly
 
 # Sparse tensors are made dense when they are read.

@@ -1,5 +1,5 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.lsh_projection import LshProjection, LshProjectionParams
+from luci_interp.kernels.text.lsh_projection import LshProjection, LshProjectionParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.circle.schema import enum_names

@@ -1,6 +1,6 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.fully_connected import FullyConnected, FullyConnectedParams
-from luci_interp.kernels.matmul import MatMul, MatMulParams
+from luci_interp.kernels.linear.fully_connected import FullyConnected, FullyConnectedParams
+from luci_interp.kernels.linear.matmul import MatMul, MatMulParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.circle.schema import enum_names

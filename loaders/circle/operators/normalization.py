@@ -1,9 +1,12 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.fused import Activation
-from luci_interp.kernels.layer_norm import LayerNormalizationParams, RMSNormalization
-from luci_interp.kernels.layout import Layout
-from luci_interp.kernels.normalization import InstanceNormalization, InstanceNormalizationParams
-from luci_interp.kernels.vector_norm import (
+from luci_interp.kernels.common.fused import Activation
+from luci_interp.kernels.common.layout import Layout
+from luci_interp.kernels.normalization.layer_norm import LayerNormalizationParams, RMSNormalization
+from luci_interp.kernels.normalization.normalization import (
+    InstanceNormalization,
+    InstanceNormalizationParams,
+)
+from luci_interp.kernels.normalization.vector_norm import (
     LocalResponseNormalization,
     LocalResponseNormalizationParams,
     LpNormalization,

@@ -1,5 +1,5 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.pad import Dilate, Pad, PadMode, PadParams
+from luci_interp.kernels.movement.pad import Dilate, Pad, PadMode, PadParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

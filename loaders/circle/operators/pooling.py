@@ -1,4 +1,4 @@
-from luci_interp.kernels.pooling import (
+from luci_interp.kernels.reduction.pooling import (
     AveragePool,
     AveragePoolParams,
     L2Pool2D,

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from luci_interp.core import DataType
-from luci_interp.kernels.ranking import (
+from luci_interp.kernels.reduction.ranking import (
     ArgExtremeParams,
     ArgMax,
     ArgMin,

@@ -1,14 +1,20 @@
 from typing import Any
 
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.basic_lstm import BasicLSTM
-from luci_interp.kernels.circle_gru import CircleGRU, CircleGRUParams
-from luci_interp.kernels.fused import Activation
-from luci_interp.kernels.lstm_layer import SequenceLSTMParams
-from luci_interp.kernels.sequence_lstm import BidirectionalSequenceLSTM, UnidirectionalSequenceLSTM
-from luci_interp.kernels.sequence_rnn import BidirectionalSequenceRNN, UnidirectionalSequenceRNN
-from luci_interp.kernels.stateful import SequenceParams
-from luci_interp.kernels.svdf import SVDF, SVDFParams
+from luci_interp.kernels.common.fused import Activation
+from luci_interp.kernels.recurrent.basic_lstm import BasicLSTM
+from luci_interp.kernels.recurrent.circle_gru import CircleGRU, CircleGRUParams
+from luci_interp.kernels.recurrent.lstm_layer import SequenceLSTMParams
+from luci_interp.kernels.recurrent.sequence_lstm import (
+    BidirectionalSequenceLSTM,
+    UnidirectionalSequenceLSTM,
+)
+from luci_interp.kernels.recurrent.sequence_rnn import (
+    BidirectionalSequenceRNN,
+    UnidirectionalSequenceRNN,
+)
+from luci_interp.kernels.recurrent.stateful import SequenceParams
+from luci_interp.kernels.recurrent.svdf import SVDF, SVDFParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,8 +1,12 @@
 from luci_interp.core import DataType, UnsupportedError
-from luci_interp.kernels import reduction
-from luci_interp.kernels.cumulative import CumSum, CumulativeParams
-from luci_interp.kernels.reduce_window import ReduceWindow, ReduceWindowParams, WindowFunction
-from luci_interp.kernels.reduction import ReduceParams
+from luci_interp.kernels.reduction import reduction
+from luci_interp.kernels.reduction.cumulative import CumSum, CumulativeParams
+from luci_interp.kernels.reduction.reduce_window import (
+    ReduceWindow,
+    ReduceWindowParams,
+    WindowFunction,
+)
+from luci_interp.kernels.reduction.reduction import ReduceParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.circle.schema import enum_names

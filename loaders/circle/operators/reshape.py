@@ -1,6 +1,6 @@
 import numpy as np
 
-from luci_interp.kernels.reshape import Reshape, ReshapeParams, Squeeze, Unsqueeze
+from luci_interp.kernels.movement.reshape import Reshape, ReshapeParams, Squeeze, Unsqueeze
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

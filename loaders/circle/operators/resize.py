@@ -1,6 +1,6 @@
 from luci_interp.core import ModelError
-from luci_interp.kernels.resampling import Coordinates, Interpolation, NearestRounding
-from luci_interp.kernels.resize import Resize, ResizeParams
+from luci_interp.kernels.image.resampling import Coordinates, Interpolation, NearestRounding
+from luci_interp.kernels.image.resize import Resize, ResizeParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,4 +1,4 @@
-from luci_interp.kernels import resources
+from luci_interp.kernels.control import resources
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.circle.schema import text

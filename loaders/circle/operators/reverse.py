@@ -1,4 +1,4 @@
-from luci_interp.kernels.reverse import Reverse, ReverseSequence, ReverseSequenceParams
+from luci_interp.kernels.movement.reverse import Reverse, ReverseSequence, ReverseSequenceParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

@@ -1,7 +1,7 @@
 from typing import Any
 
 from luci_interp.core import ModelError
-from luci_interp.kernels import sampling
+from luci_interp.kernels.creation import sampling
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

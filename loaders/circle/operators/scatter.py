@@ -1,4 +1,8 @@
-from luci_interp.kernels.scatter import ScatterIntoZeros, SparseToDense, SparseToDenseParams
+from luci_interp.kernels.indexing.scatter import (
+    ScatterIntoZeros,
+    SparseToDense,
+    SparseToDenseParams,
+)
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

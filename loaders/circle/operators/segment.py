@@ -1,4 +1,8 @@
-from luci_interp.kernels.segment import SegmentReduce, SegmentReduceParams, SegmentReduction
+from luci_interp.kernels.indexing.segment import (
+    SegmentReduce,
+    SegmentReduceParams,
+    SegmentReduction,
+)
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,4 +1,4 @@
-from luci_interp.kernels.selection import NonZero, NonZeroParams, Unique, UniqueParams
+from luci_interp.kernels.indexing.selection import NonZero, NonZeroParams, Unique, UniqueParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,4 +1,9 @@
-from luci_interp.kernels.slicing import Slice, SliceParams, StridedSlice, StridedSliceParams
+from luci_interp.kernels.movement.slicing import (
+    Slice,
+    SliceParams,
+    StridedSlice,
+    StridedSliceParams,
+)
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

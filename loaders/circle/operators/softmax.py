@@ -1,4 +1,4 @@
-from luci_interp.kernels.softmax import LogSoftmax, Softmax, SoftmaxParams
+from luci_interp.kernels.normalization.softmax import LogSoftmax, Softmax, SoftmaxParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,5 +1,5 @@
 from luci_interp.core import ModelError
-from luci_interp.kernels.split import Split, SplitParams, Unpack, UnpackParams
+from luci_interp.kernels.movement.split import Split, SplitParams, Unpack, UnpackParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,4 +1,4 @@
-from luci_interp.kernels.strings import SkipGram, SkipGramParams
+from luci_interp.kernels.text.strings import SkipGram, SkipGramParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps
 from luci_interp.loaders.translation import KernelSpec

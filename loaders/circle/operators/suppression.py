@@ -1,4 +1,4 @@
-from luci_interp.kernels.suppression import PaddedNonMaxSuppression
+from luci_interp.kernels.image.suppression import PaddedNonMaxSuppression
 from luci_interp.loaders.circle.registry import maps_plainly
 
 maps_plainly(

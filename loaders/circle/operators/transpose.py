@@ -1,4 +1,4 @@
-from luci_interp.kernels.transpose import Transpose
+from luci_interp.kernels.movement.transpose import Transpose
 from luci_interp.loaders.circle.registry import maps_plainly
 
 maps_plainly({"TRANSPOSE": Transpose})

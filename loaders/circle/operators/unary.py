@@ -1,4 +1,4 @@
-from luci_interp.kernels import unary
+from luci_interp.kernels.elementwise import unary
 from luci_interp.loaders.circle.registry import maps_plainly
 
 maps_plainly(

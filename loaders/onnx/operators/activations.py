@@ -1,7 +1,7 @@
 import numpy as np
 
 from luci_interp.core import Kernel, UnsupportedError
-from luci_interp.kernels import activations, rectifiers
+from luci_interp.kernels.elementwise import activations, rectifiers
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

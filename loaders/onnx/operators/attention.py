@@ -1,13 +1,17 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.attention import Attention, AttentionParams, ScoreStage
-from luci_interp.kernels.linear_attention import LinearAttention, LinearAttentionParams, UpdateRule
-from luci_interp.kernels.packed_attention import (
+from luci_interp.kernels.attention.attention import Attention, AttentionParams, ScoreStage
+from luci_interp.kernels.attention.linear_attention import (
+    LinearAttention,
+    LinearAttentionParams,
+    UpdateRule,
+)
+from luci_interp.kernels.attention.packed_attention import (
     MultiHeadAttention,
     MultiHeadAttentionParams,
     QAttention,
     SelfAttention,
 )
-from luci_interp.kernels.rotary import RotaryEmbedding, RotaryEmbeddingParams
+from luci_interp.kernels.attention.rotary import RotaryEmbedding, RotaryEmbeddingParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps
 from luci_interp.loaders.translation import KernelSpec

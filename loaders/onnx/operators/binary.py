@@ -1,5 +1,5 @@
 from luci_interp.core import Kernel
-from luci_interp.kernels import binary
+from luci_interp.kernels.elementwise import binary
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

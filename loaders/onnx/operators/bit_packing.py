@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from luci_interp.core import ModelError
-from luci_interp.kernels.bit_packing import BitPackingParams, PackBits, UnpackBits
+from luci_interp.kernels.quantized.bit_packing import BitPackingParams, PackBits, UnpackBits
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

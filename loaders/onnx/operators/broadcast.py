@@ -1,4 +1,4 @@
-from luci_interp.kernels.broadcast import Expand, Tile
+from luci_interp.kernels.movement.broadcast import Expand, Tile
 from luci_interp.loaders.onnx.registry import maps_plainly
 
 maps_plainly({"Expand": Expand}, since=8)

@@ -1,5 +1,5 @@
 from luci_interp.core import DataType
-from luci_interp.kernels.cast import (
+from luci_interp.kernels.elementwise.cast import (
     BitCast,
     BitCastParams,
     Cast,

@@ -1,4 +1,9 @@
-from luci_interp.kernels.concat import Concat, ConcatParams, QLinearConcat, QLinearConcatParams
+from luci_interp.kernels.movement.concat import (
+    Concat,
+    ConcatParams,
+    QLinearConcat,
+    QLinearConcatParams,
+)
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,6 +1,6 @@
 from luci_interp.core import ModelError
-from luci_interp.kernels.control_flow import If, IfParams
-from luci_interp.kernels.loops import (
+from luci_interp.kernels.control.control_flow import If, IfParams
+from luci_interp.kernels.control.loops import (
     BatchedScan,
     Loop,
     LoopParams,

@@ -2,13 +2,13 @@ from dataclasses import replace
 from typing import Any
 
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.causal_conv import CausalConvParams, CausalConvWithState
-from luci_interp.kernels.conv_transpose import Col2Im, ConvTranspose, ConvTransposeParams
-from luci_interp.kernels.convolution import Conv, ConvParams, FilterLayout
-from luci_interp.kernels.deform_conv import DeformConv, DeformConvParams
-from luci_interp.kernels.fused_products import FusedConv, FusedConvParams
-from luci_interp.kernels.layout import Layout
-from luci_interp.kernels.qlinear_products import ConvInteger, QLinearConv
+from luci_interp.kernels.common.layout import Layout
+from luci_interp.kernels.linear.causal_conv import CausalConvParams, CausalConvWithState
+from luci_interp.kernels.linear.conv_transpose import Col2Im, ConvTranspose, ConvTransposeParams
+from luci_interp.kernels.linear.convolution import Conv, ConvParams, FilterLayout
+from luci_interp.kernels.linear.deform_conv import DeformConv, DeformConvParams
+from luci_interp.kernels.linear.fused_products import FusedConv, FusedConvParams
+from luci_interp.kernels.quantized.qlinear_products import ConvInteger, QLinearConv
 from luci_interp.loaders.onnx.epilogue import make_epilogue
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps

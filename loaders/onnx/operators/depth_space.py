@@ -1,10 +1,10 @@
-from luci_interp.kernels.depth_space import (
+from luci_interp.kernels.common.layout import Layout
+from luci_interp.kernels.movement.depth_space import (
     BlockOrder,
     DepthToSpace,
     DepthToSpaceParams,
     SpaceToDepth,
 )
-from luci_interp.kernels.layout import Layout
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

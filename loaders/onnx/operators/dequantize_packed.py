@@ -1,4 +1,4 @@
-from luci_interp.kernels.dequantize_packed import DequantizePacked, DequantizePackedParams
+from luci_interp.kernels.quantized.dequantize_packed import DequantizePacked, DequantizePackedParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

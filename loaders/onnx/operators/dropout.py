@@ -1,4 +1,4 @@
-from luci_interp.kernels.dropout import Dropout, DropoutParams, TrainingDropout
+from luci_interp.kernels.training.dropout import Dropout, DropoutParams, TrainingDropout
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,7 +1,7 @@
 import numpy as np
 
 from luci_interp.core import Array, DataType, UnsupportedError
-from luci_interp.kernels import encoders
+from luci_interp.kernels.ml import encoders
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import ML, maps
 from luci_interp.loaders.onnx.tensors import element_type

@@ -1,6 +1,6 @@
 import numpy as np
 
-from luci_interp.kernels import features
+from luci_interp.kernels.ml import features
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import ML, maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

@@ -2,7 +2,7 @@ import numpy as np
 
 from luci_interp.core import DataType, UnsupportedError
 from luci_interp.core.data_type import FLOATS
-from luci_interp.kernels.fill import Fill, OneHot, OneHotParams, Range, RangeParams
+from luci_interp.kernels.creation.fill import Fill, OneHot, OneHotParams, Range, RangeParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,4 +1,4 @@
-from luci_interp.kernels.flex_attention import FlexAttention, FlexAttentionParams
+from luci_interp.kernels.attention.flex_attention import FlexAttention, FlexAttentionParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import PREVIEW, maps
 from luci_interp.loaders.translation import KernelSpec

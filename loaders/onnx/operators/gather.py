@@ -1,4 +1,4 @@
-from luci_interp.kernels.gather import (
+from luci_interp.kernels.indexing.gather import (
     Gather,
     GatherElements,
     GatherElementsParams,
@@ -6,7 +6,7 @@ from luci_interp.kernels.gather import (
     GatherNDParams,
     GatherParams,
 )
-from luci_interp.kernels.gather_block_quantized import (
+from luci_interp.kernels.indexing.gather_block_quantized import (
     GatherBlockQuantized,
     GatherBlockQuantizedParams,
 )

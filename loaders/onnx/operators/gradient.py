@@ -4,7 +4,7 @@ import onnx
 from onnx import helper
 
 from luci_interp.core import ModelError, UnsupportedError
-from luci_interp.kernels.gradient import DERIVATIVES, Gradient, GradientParams, Operation
+from luci_interp.kernels.training.gradient import DERIVATIVES, Gradient, GradientParams, Operation
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import TRAINING, maps
 from luci_interp.loaders.translation import KernelSpec

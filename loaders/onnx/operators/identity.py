@@ -3,7 +3,7 @@ from collections.abc import Callable
 import numpy as np
 
 from luci_interp.core import Array, ModelError
-from luci_interp.kernels.identity import Identity
+from luci_interp.kernels.movement.identity import Identity
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

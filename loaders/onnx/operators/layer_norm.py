@@ -1,12 +1,12 @@
 from onnx import TensorProto
 
-from luci_interp.kernels.fused_layer_norm import (
+from luci_interp.kernels.normalization.fused_layer_norm import (
     EmbedLayerNormalization,
     FusedLayerNormalizationParams,
     QEmbedLayerNormalization,
     SkipLayerNormalization,
 )
-from luci_interp.kernels.layer_norm import (
+from luci_interp.kernels.normalization.layer_norm import (
     LayerNormalization,
     LayerNormalizationParams,
     RMSNormalization,

@@ -1,4 +1,4 @@
-from luci_interp.kernels.linear_algebra import (
+from luci_interp.kernels.linear.linear_algebra import (
     Det,
     Einsum,
     EinsumParams,

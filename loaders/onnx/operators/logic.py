@@ -1,4 +1,4 @@
-from luci_interp.kernels import logic
+from luci_interp.kernels.elementwise import logic
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

@@ -1,4 +1,4 @@
-from luci_interp.kernels.losses import (
+from luci_interp.kernels.training.losses import (
     LossParams,
     LossReduction,
     NegativeLogLikelihoodLoss,

@@ -1,15 +1,15 @@
 from typing import Any
 
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.fused_products import (
+from luci_interp.kernels.linear.fused_products import (
     FusedGemm,
     FusedGemmParams,
     FusedMatMul,
     FusedMatMulParams,
 )
-from luci_interp.kernels.matmul import Gemm, GemmParams, MatMul, MatMulParams
-from luci_interp.kernels.matmul_nbits import MatMulNBits, MatMulNBitsParams
-from luci_interp.kernels.qlinear_products import (
+from luci_interp.kernels.linear.matmul import Gemm, GemmParams, MatMul, MatMulParams
+from luci_interp.kernels.linear.matmul_nbits import MatMulNBits, MatMulNBitsParams
+from luci_interp.kernels.quantized.qlinear_products import (
     DynamicQuantizeMatMul,
     MatMulInteger,
     MatMulIntegerToFloat,

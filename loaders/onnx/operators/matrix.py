@@ -1,4 +1,4 @@
-from luci_interp.kernels.matrix import EyeLike, EyeLikeParams, Trilu, TriluParams
+from luci_interp.kernels.movement.matrix import EyeLike, EyeLikeParams, Trilu, TriluParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

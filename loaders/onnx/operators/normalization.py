@@ -1,5 +1,5 @@
-from luci_interp.kernels.layout import Layout
-from luci_interp.kernels.normalization import (
+from luci_interp.kernels.common.layout import Layout
+from luci_interp.kernels.normalization.normalization import (
     BatchNormalization,
     BatchNormalizationParams,
     GroupNormalization,
@@ -9,7 +9,7 @@ from luci_interp.kernels.normalization import (
     MeanVarianceNormalization,
     MeanVarianceNormalizationParams,
 )
-from luci_interp.kernels.vector_norm import (
+from luci_interp.kernels.normalization.vector_norm import (
     LocalResponseNormalization,
     LocalResponseNormalizationParams,
     LpNormalization,

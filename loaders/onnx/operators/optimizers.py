@@ -1,5 +1,5 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.optimizers import (
+from luci_interp.kernels.training.optimizers import (
     Adagrad,
     AdagradParams,
     Adam,

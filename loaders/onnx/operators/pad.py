@@ -1,7 +1,13 @@
 import numpy as np
 
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.pad import CenterCropPad, CenterCropPadParams, Pad, PadMode, PadParams
+from luci_interp.kernels.movement.pad import (
+    CenterCropPad,
+    CenterCropPadParams,
+    Pad,
+    PadMode,
+    PadParams,
+)
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,11 +1,19 @@
-from luci_interp.kernels.global_pooling import (
+from luci_interp.kernels.common.layout import Layout
+from luci_interp.kernels.common.window import Window
+from luci_interp.kernels.quantized.qlinear_pooling import (
+    QLinearAveragePool,
+    QLinearGlobalAveragePool,
+    QLinearGlobalAveragePoolParams,
+    QLinearReduceMean,
+    QLinearReduceMeanParams,
+)
+from luci_interp.kernels.reduction.global_pooling import (
     GlobalAveragePool,
     GlobalLpPool,
     GlobalLpPoolParams,
     GlobalMaxPool,
 )
-from luci_interp.kernels.layout import Layout
-from luci_interp.kernels.pooling import (
+from luci_interp.kernels.reduction.pooling import (
     AveragePool,
     AveragePoolParams,
     LpPool,
@@ -13,15 +21,7 @@ from luci_interp.kernels.pooling import (
     MaxPool,
     MaxPoolParams,
 )
-from luci_interp.kernels.qlinear_pooling import (
-    QLinearAveragePool,
-    QLinearGlobalAveragePool,
-    QLinearGlobalAveragePoolParams,
-    QLinearReduceMean,
-    QLinearReduceMeanParams,
-)
-from luci_interp.kernels.unpool import MaxUnpool, MaxUnpoolParams
-from luci_interp.kernels.window import Window
+from luci_interp.kernels.reduction.unpool import MaxUnpool, MaxUnpoolParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps, maps_plainly
 from luci_interp.loaders.onnx.window import read_window

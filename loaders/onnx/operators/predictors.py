@@ -1,7 +1,11 @@
 from luci_interp.core import Array, ModelError
-from luci_interp.kernels.linear_models import LinearClassifier, LinearModelParams, LinearRegressor
-from luci_interp.kernels.scores import PostTransform
-from luci_interp.kernels.support_vectors import SVMClassifier, SvmKernel, SvmParams, SVMRegressor
+from luci_interp.kernels.ml.linear_models import (
+    LinearClassifier,
+    LinearModelParams,
+    LinearRegressor,
+)
+from luci_interp.kernels.ml.scores import PostTransform
+from luci_interp.kernels.ml.support_vectors import SVMClassifier, SvmKernel, SvmParams, SVMRegressor
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import ML, maps
 from luci_interp.loaders.translation import KernelSpec, Operand

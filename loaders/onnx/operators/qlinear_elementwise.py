@@ -1,6 +1,6 @@
-from luci_interp.kernels import qlinear_elementwise as kernels
-from luci_interp.kernels.rectifiers import AlphaParams
-from luci_interp.kernels.softmax import SoftmaxParams
+from luci_interp.kernels.elementwise.rectifiers import AlphaParams
+from luci_interp.kernels.normalization.softmax import SoftmaxParams
+from luci_interp.kernels.quantized import qlinear_elementwise as kernels
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

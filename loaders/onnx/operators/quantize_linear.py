@@ -1,5 +1,5 @@
 from luci_interp.core import DataType
-from luci_interp.kernels.quantize_linear import (
+from luci_interp.kernels.quantized.quantize_linear import (
     DequantizeLinear,
     DynamicQuantizeLinear,
     QuantizeLinear,

@@ -1,6 +1,6 @@
 import numpy as np
 
-from luci_interp.kernels.ranking import ArgExtremeParams, ArgMax, ArgMin, TopK, TopKParams
+from luci_interp.kernels.reduction.ranking import ArgExtremeParams, ArgMax, ArgMin, TopK, TopKParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,9 +1,9 @@
 from typing import Any
 
 from luci_interp.core import ModelError, UnsupportedError
-from luci_interp.kernels.dynamic_lstm import DynamicQuantizeLSTM
-from luci_interp.kernels.gates import GateActivation, GateFunction
-from luci_interp.kernels.recurrent import (
+from luci_interp.kernels.common.gates import GateActivation, GateFunction
+from luci_interp.kernels.recurrent.dynamic_lstm import DynamicQuantizeLSTM
+from luci_interp.kernels.recurrent.recurrent import (
     GRU,
     LSTM,
     RNN,

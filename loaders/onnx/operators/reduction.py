@@ -1,8 +1,8 @@
 import numpy as np
 
-from luci_interp.kernels import reduction
-from luci_interp.kernels.cumulative import CumProd, CumSum, CumulativeParams, LogCumSumExp
-from luci_interp.kernels.reduction import ReduceParams
+from luci_interp.kernels.reduction import reduction
+from luci_interp.kernels.reduction.cumulative import CumProd, CumSum, CumulativeParams, LogCumSumExp
+from luci_interp.kernels.reduction.reduction import ReduceParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

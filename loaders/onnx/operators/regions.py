@@ -1,13 +1,13 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.grid_sample import (
+from luci_interp.kernels.image.grid_sample import (
     AffineGrid,
     AffineGridParams,
     GridPadding,
     GridSample,
     GridSampleParams,
 )
-from luci_interp.kernels.resampling import Interpolation
-from luci_interp.kernels.roi_pooling import (
+from luci_interp.kernels.image.resampling import Interpolation
+from luci_interp.kernels.image.roi_pooling import (
     MaxRoiPool,
     RoiAlign,
     RoiAlignParams,

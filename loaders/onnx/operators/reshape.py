@@ -1,6 +1,6 @@
 import numpy as np
 
-from luci_interp.kernels.reshape import (
+from luci_interp.kernels.movement.reshape import (
     Flatten,
     FlattenParams,
     Reshape,

@@ -1,7 +1,7 @@
 import numpy as np
 
-from luci_interp.kernels.resampling import Coordinates, Interpolation, NearestRounding
-from luci_interp.kernels.resize import AspectRatio, Resize, ResizeParams
+from luci_interp.kernels.image.resampling import Coordinates, Interpolation, NearestRounding
+from luci_interp.kernels.image.resize import AspectRatio, Resize, ResizeParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec, Operand

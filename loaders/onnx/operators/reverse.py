@@ -1,5 +1,5 @@
 from luci_interp.core import ModelError
-from luci_interp.kernels.reverse import ReverseSequence, ReverseSequenceParams
+from luci_interp.kernels.movement.reverse import ReverseSequence, ReverseSequenceParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

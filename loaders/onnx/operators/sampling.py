@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from luci_interp.kernels import sampling
+from luci_interp.kernels.creation import sampling
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,5 +1,5 @@
 from luci_interp.core import ModelError
-from luci_interp.kernels.scatter import (
+from luci_interp.kernels.indexing.scatter import (
     ScatterElements,
     ScatterElementsParams,
     ScatterND,

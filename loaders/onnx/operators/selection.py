@@ -1,4 +1,4 @@
-from luci_interp.kernels.selection import (
+from luci_interp.kernels.indexing.selection import (
     Compress,
     CompressParams,
     NonZero,

@@ -1,6 +1,6 @@
 import numpy as np
 
-from luci_interp.kernels.signal import (
+from luci_interp.kernels.linear.signal import (
     DFT,
     STFT,
     CosineWindow,

@@ -1,6 +1,6 @@
 import numpy as np
 
-from luci_interp.kernels.slicing import Slice, SliceParams
+from luci_interp.kernels.movement.slicing import Slice, SliceParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -1,5 +1,5 @@
 from luci_interp.core import Kernel
-from luci_interp.kernels.softmax import Hardmax, LogSoftmax, Softmax, SoftmaxParams
+from luci_interp.kernels.normalization.softmax import Hardmax, LogSoftmax, Softmax, SoftmaxParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from luci_interp.core import ModelError
-from luci_interp.kernels.split import Split, SplitParams
+from luci_interp.kernels.movement.split import Split, SplitParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec, Operand

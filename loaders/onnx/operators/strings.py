@@ -1,6 +1,6 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels import strings
-from luci_interp.kernels.tf_idf import TfIdfVectorizer, TfIdfVectorizerParams, Weighting
+from luci_interp.kernels.text import strings
+from luci_interp.kernels.text.tf_idf import TfIdfVectorizer, TfIdfVectorizerParams, Weighting
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec

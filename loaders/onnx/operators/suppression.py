@@ -1,4 +1,4 @@
-from luci_interp.kernels.suppression import NonMaxSuppression, NonMaxSuppressionParams
+from luci_interp.kernels.image.suppression import NonMaxSuppression, NonMaxSuppressionParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

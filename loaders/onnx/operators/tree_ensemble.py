@@ -4,8 +4,8 @@ from typing import TypeVar
 import numpy as np
 
 from luci_interp.core import Array, ModelError, UnsupportedError
-from luci_interp.kernels.scores import PostTransform
-from luci_interp.kernels.tree_ensemble import (
+from luci_interp.kernels.ml.scores import PostTransform
+from luci_interp.kernels.ml.tree_ensemble import (
     Aggregate,
     Branch,
     Forest,

@@ -1,4 +1,4 @@
-from luci_interp.kernels.update_slice import CacheMode, TensorScatter, TensorScatterParams
+from luci_interp.kernels.movement.update_slice import CacheMode, TensorScatter, TensorScatterParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
 from luci_interp.loaders.translation import KernelSpec

@@ -11,12 +11,10 @@ from pathlib import Path
 
 from luci_interp.cli.data_options import add_data_options, data_options_of, inputs_of
 from luci_interp.cli.debug.files import Workplace
-from luci_interp.cli.debug.session import Session
 from luci_interp.cli.debug.shell import Shell
 from luci_interp.cli.model_options import add_model_options, load_model, print_warnings
 from luci_interp.core import CheckError, InputError, LuciError, Model
 from luci_interp.core.interpreter import Interpreter, default_arithmetic
-from luci_interp.golden.counterparts import Counterparts, sample_at
 from luci_interp.golden.data import (
     DataOptions,
     Samples,
@@ -27,9 +25,11 @@ from luci_interp.golden.data import (
 )
 from luci_interp.golden.data.fallback import retry_at_stored_sizes
 from luci_interp.golden.data.generated import DEFAULT_COUNT
-from luci_interp.golden.oracles.choice import GOLDEN_NAMES
-from luci_interp.golden.preparation import Request
-from luci_interp.golden.saving import check_destinations
+from luci_interp.golden.debugger.counterparts import Counterparts, sample_at
+from luci_interp.golden.debugger.session import Session
+from luci_interp.golden.output.saving import check_destinations
+from luci_interp.golden.runtimes.registry import GOLDEN_NAMES
+from luci_interp.golden.verify.preparation import Request
 from luci_interp.loaders.detect import files_of
 
 

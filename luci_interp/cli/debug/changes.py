@@ -12,13 +12,13 @@ import numpy as np
 from luci_interp.cli.debug.files import Workplace
 from luci_interp.cli.debug.inspection import Inspector, plain
 from luci_interp.cli.debug.references import Reference
-from luci_interp.cli.debug.replay import Edit, Place, is_bypassed
-from luci_interp.cli.debug.session import Session
 from luci_interp.cli.debug.value_views import select
 from luci_interp.core import Array, InputError, LuciError, Tensor, TensorType, Value
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.data.fitting import Fitter
 from luci_interp.golden.data.ports import Port
+from luci_interp.golden.debugger.replay import Edit, Place, is_bypassed
+from luci_interp.golden.debugger.session import Session
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from luci_interp.core import InputError, LuciError
-from luci_interp.golden.text import printable
+from luci_interp.golden.output.text import printable
 
 
 class Console(cmd.Cmd):

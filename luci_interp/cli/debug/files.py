@@ -10,21 +10,21 @@ from pathlib import Path
 
 import numpy as np
 
-from luci_interp.cli.debug.session import Session
 from luci_interp.core import DataType, InputError, TensorInfo, Value
 from luci_interp.core.context import Limits
 from luci_interp.core.packing import pack
-from luci_interp.golden.counterparts import Counterparts
+from luci_interp.golden.compare.diagnosis import Excerpt, Reproducer
 from luci_interp.golden.data import read_named_arrays
 from luci_interp.golden.data.onnx_files import pb_bytes, read_pb
 from luci_interp.golden.data.paths import Kind, kind_of
 from luci_interp.golden.data.ports import Port
 from luci_interp.golden.data.raw import split_raw
-from luci_interp.golden.locate.diagnosis import Excerpt, Reproducer
-from luci_interp.golden.reproducer import save_reproducer
-from luci_interp.golden.saving import PathLike, check_destinations, new_file
-from luci_interp.golden.tolerance import Tolerance
-from luci_interp.golden.values import is_float
+from luci_interp.golden.debugger.counterparts import Counterparts
+from luci_interp.golden.debugger.session import Session
+from luci_interp.golden.numerics.tolerance import Tolerance
+from luci_interp.golden.numerics.values import is_float
+from luci_interp.golden.output.saving import PathLike, check_destinations, new_file
+from luci_interp.golden.verify.reproducer import save_reproducer
 
 
 def path_of(text: str) -> Path:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 
 from luci_interp.cli.debug.references import Reference, shortened
-from luci_interp.cli.debug.session import Session
 from luci_interp.cli.debug.value_views import diff_lines, select, stats_lines, value_lines
 from luci_interp.core import InputError, Tensor
 from luci_interp.core.tensor_type import format_shape
-from luci_interp.golden.counterparts import Counterpart, Counterparts
-from luci_interp.golden.text import table
-from luci_interp.golden.values import real_values
+from luci_interp.golden.debugger.counterparts import Counterpart, Counterparts
+from luci_interp.golden.debugger.session import Session
+from luci_interp.golden.numerics.values import real_values
+from luci_interp.golden.output.text import table
 
 PRINT_WORDS = ("real", "golden", "all")
 

@@ -9,13 +9,13 @@ from dataclasses import fields, is_dataclass
 import numpy as np
 
 from luci_interp.cli.debug.references import Reference, aliases_of, shortened
-from luci_interp.cli.debug.replay import Place, is_bypassed
-from luci_interp.cli.debug.session import Scope, Session, Stop
 from luci_interp.core import CheckError, Graph, LuciError, Node, Tensor
-from luci_interp.golden.counterparts import Counterparts
-from luci_interp.golden.report import Finding
-from luci_interp.golden.text import counted, printable, table
-from luci_interp.kernels.control_flow import Body
+from luci_interp.golden.debugger.counterparts import Counterparts
+from luci_interp.golden.debugger.replay import Place, is_bypassed
+from luci_interp.golden.debugger.session import Scope, Session, Stop
+from luci_interp.golden.output.text import counted, printable, table
+from luci_interp.golden.report.records import Finding
+from luci_interp.kernels.control.control_flow import Body
 
 _WIDTH = 98
 _MOST_PORTS = 12

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import TypeAlias
 
-from luci_interp.cli.debug.session import Scope, Stop
 from luci_interp.core import InputError, LuciError, Node, Shape, Tensor, TensorInfo
 from luci_interp.core.tensor_type import format_shape
-from luci_interp.golden.text import printable
-from luci_interp.kernels.linear import Linear
+from luci_interp.golden.debugger.session import Scope, Stop
+from luci_interp.golden.output.text import printable
+from luci_interp.kernels.linear.linear import Linear
 
 Index: TypeAlias = tuple[int | slice | EllipsisType, ...]
 

@@ -7,19 +7,19 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
-from luci_interp.cli.debug.breakpoints import VALUE_TESTS, find_nodes, labels_of
 from luci_interp.cli.debug.changes import Editor
 from luci_interp.cli.debug.console import Console, file_completions
 from luci_interp.cli.debug.files import Workplace, file_name_for, path_of
 from luci_interp.cli.debug.inspection import PRINT_WORDS, Inspector, plain
 from luci_interp.cli.debug.node_views import greeting, list_lines, stack_lines, stop_lines
 from luci_interp.cli.debug.references import Reference, aliases_of, names_in, read_reference
-from luci_interp.cli.debug.session import Session
 from luci_interp.cli.debug.value_views import select
 from luci_interp.cli.model_options import print_warnings
 from luci_interp.core import InputError, Node
-from luci_interp.golden.counterparts import Counterparts
-from luci_interp.golden.text import table
+from luci_interp.golden.debugger.breakpoints import VALUE_TESTS, find_nodes, labels_of
+from luci_interp.golden.debugger.counterparts import Counterparts
+from luci_interp.golden.debugger.session import Session
+from luci_interp.golden.output.text import table
 
 _LISTED = 11
 _TENSORS = """A TENSOR is one of:

@@ -13,9 +13,15 @@ import numpy as np
 
 from luci_interp.core import Array, DataType, Shape, Tensor, Value
 from luci_interp.core.tensor_type import format_shape
-from luci_interp.golden.counterparts import Counterpart
-from luci_interp.golden.text import counted, table
-from luci_interp.golden.values import as_float64, difference, is_float, real_values, relative_error
+from luci_interp.golden.debugger.counterparts import Counterpart
+from luci_interp.golden.numerics.values import (
+    as_float64,
+    difference,
+    is_float,
+    real_values,
+    relative_error,
+)
+from luci_interp.golden.output.text import counted, table
 
 Selection: TypeAlias = tuple[int | slice, ...]
 

@@ -23,8 +23,8 @@ from luci_interp.core import Array, InputError, Model
 from luci_interp.core.interpreter import Interpreter
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.data import Samples, input_files, open_samples
-from luci_interp.golden.saving import check_destinations
-from luci_interp.golden.text import printable
+from luci_interp.golden.output.saving import check_destinations
+from luci_interp.golden.output.text import printable
 from luci_interp.loaders import load
 
 _SIDES = ("first", "second")

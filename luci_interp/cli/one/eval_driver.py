@@ -15,7 +15,7 @@ from luci_interp.golden.data.ports import Port
 from luci_interp.golden.data.raw import split_raw
 from luci_interp.golden.data.reader import Reader
 from luci_interp.golden.data.stored import first_bytes
-from luci_interp.golden.saving import check_destinations, save_text
+from luci_interp.golden.output.saving import check_destinations, save_text
 from luci_interp.loaders import load
 
 

@@ -15,7 +15,7 @@ from luci_interp.golden.data import DataOptions, Samples
 from luci_interp.golden.data.opening import reader_for
 from luci_interp.golden.data.paths import entries_of
 from luci_interp.golden.data.samples import chained
-from luci_interp.golden.saving import new_file
+from luci_interp.golden.output.saving import new_file
 
 
 def add_common_options(parser: argparse.ArgumentParser) -> None:

@@ -15,7 +15,7 @@ from luci_interp.core import Array, DataType, InputError, Model, Value
 from luci_interp.core.feeds import refusal
 from luci_interp.core.interpreter import Interpreter, check_supported
 from luci_interp.golden.data import Samples, input_files, open_samples
-from luci_interp.golden.saving import check_destinations, new_file
+from luci_interp.golden.output.saving import check_destinations, new_file
 from luci_interp.loaders import load
 from luci_interp.loaders.circle.ranges import with_ranges
 

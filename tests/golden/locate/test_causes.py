@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import luci_interp as luci
-from luci_interp.golden.locate import trace
+from luci_interp.golden.numerics import trace
 from tests.support.cli import cli
 from tests.support.pairs import CONVERTED, FAULTY, SOURCE, Editable, first_suspect, graph, weights
 from tests.support.shared_data import DATA, needs_shared_data

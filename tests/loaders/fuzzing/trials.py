@@ -10,7 +10,7 @@ import numpy as np
 
 import luci_interp as luci
 from luci_interp.core.context import Limits
-from luci_interp.golden.isolation import Child, ChildError
+from luci_interp.golden.workers.isolation import Child, ChildError
 from luci_interp.loaders.extract import extract
 from tests.loaders.fuzzing.mutations import damage, pick, wild_element
 

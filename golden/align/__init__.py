@@ -1,0 +1,1 @@
+"""Pair the two models' tensors by value, which divides the graphs into regions."""

@@ -1,0 +1,53 @@
+"""Several runs side by side.
+
+Two samples go through a graph together, so that what does not depend on the input shows. A lossy
+model adds pairs of lanes in which its constants were rounded otherwise, to show what rounding does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from luci_interp.core import Array, DataType, Value
+from luci_interp.core.executor import Executor
+from luci_interp.golden.align.operation import Operation
+
+SAMPLES = 2
+ROUNDING_DRAWS = 4
+
+Lanes: TypeAlias = list[Value]
+
+
+def evaluate(
+    operation: Operation, executor: Executor, values: Mapping[int, Lanes], count: int
+) -> dict[int, Lanes]:
+    """The first `count` lanes of each result. A tensor that has fewer lanes repeats its samples."""
+    operands = {tensor: values[tensor] for tensor in operation.reads}
+    if not operation.rounds:
+        count = min(count, max(map(len, operands.values()), default=SAMPLES))
+    runs = [
+        operation.evaluate(
+            executor,
+            {tensor: lanes[lane % len(lanes)] for tensor, lanes in operands.items()},
+            lane // SAMPLES,
+        )
+        for lane in range(count)
+    ]
+    return {tensor: [run[at] for run in runs] for at, tensor in enumerate(operation.writes)}
+
+
+def numbers(lanes: Lanes) -> list[Array] | None:
+    """The lanes, if they are arrays of real numbers that share a shape and are not empty."""
+    arrays = [value for value in lanes if isinstance(value, np.ndarray)]
+    if len(arrays) < len(lanes) or len({array.shape for array in arrays}) != 1:
+        return None
+    kind = DataType.from_numpy(arrays[0].dtype)
+    return None if kind is DataType.STRING or kind.is_complex or not arrays[0].size else arrays
+
+
+def varies(arrays: list[Array]) -> bool:
+    first, second = arrays[:SAMPLES]
+    return bool(np.any((first != second) & ((first == first) | (second == second))))

@@ -1,0 +1,154 @@
+"""Whether a tensor of the converted model is one of the source's, and which."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from luci_interp.core import Array, TensorType
+from luci_interp.golden import roles
+from luci_interp.golden.align.lanes import ROUNDING_DRAWS, SAMPLES
+from luci_interp.golden.align.reference import Reference
+from luci_interp.golden.align.rounding import rounding_excess
+from luci_interp.golden.numerics.arrangement import Arrangement, ranked
+from luci_interp.golden.numerics.values import difference, is_float, rms, stored_values
+
+_MOST_JUDGED = 4
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A tensor's counterpart in the source."""
+
+    source: int
+    arrangement: Arrangement
+    # The error as a multiple of what is allowed. Up to 1 agrees.
+    excess: float = 0.0
+    # Root mean squares, as shares of the source's.
+    error: float = 0.0
+    allowed: float = 0.0
+    # What is allowed is about as large as the tensor's movement between samples.
+    is_weak: bool = False
+
+    @property
+    def agrees(self) -> bool:
+        return self.excess <= 1
+
+
+class Matcher:
+    """For an exact conversion, where only the source's rounding noise excuses a difference."""
+
+    lane_count = SAMPLES
+    # How far a fingerprint, and then a few elements, may be off for a full comparison to follow.
+    fingerprint_slack, probe_slack = 0.01, 0.1
+
+    def __init__(self, reference: Reference) -> None:
+        self.reference = reference
+
+    def find(self, tensor: int, arrays: Sequence[Array], near: int) -> Anchor | None:
+        """`near` is the position in the source of the latest counterpart upstream."""
+        for guess in self.guesses(arrays, near):
+            found = self.judge(tensor, arrays, guess)
+            if found.agrees:
+                return self.settle(tensor, found)
+        return None
+
+    def guesses(self, arrays: Sequence[Array], near: int) -> Iterable[Anchor]:
+        return (guess for _, guess in self._probed(arrays, near))
+
+    def _probed(self, arrays: Sequence[Array], near: int) -> Iterator[tuple[float, Anchor]]:
+        for source in self.reference.proposals(arrays, near, self.fingerprint_slack):
+            for distance, arrangement in ranked(self.reference.array(source), arrays[0])[:3]:
+                if distance <= self.probe_slack:
+                    yield distance, Anchor(source, arrangement)
+
+    def golden(self, anchor: Anchor) -> list[Array]:
+        """The counterpart's values, in the converted tensor's layout."""
+        lanes = range(SAMPLES)
+        return [anchor.arrangement.apply(self.reference.array(anchor.source, at)) for at in lanes]
+
+    def judge(self, tensor: int, arrays: Sequence[Array], anchor: Anchor) -> Anchor:
+        if arrays[0].shape != anchor.arrangement.target:
+            return replace(anchor, excess=math.inf, error=math.inf)
+        golden, actual = np.stack(self.golden(anchor)), np.stack(arrays[:SAMPLES])
+        scale = rms(golden) or 1
+        error = difference(actual, golden)
+        tolerance = self.reference.tolerance(anchor.source)
+        excess, allowed = tolerance.excess(actual, golden), tolerance.atol + tolerance.rtol * scale
+        if excess > 1 and is_float(actual):
+            excess, allowed = self.explain(tensor, arrays, error, excess, allowed)
+        size = rms(error) if np.isfinite(error).all() else math.inf
+        is_weak = not is_float(actual) or 3 * allowed > rms(difference(golden[0], golden[1]))
+        return replace(
+            anchor, excess=excess, error=size / scale, allowed=allowed / scale, is_weak=is_weak
+        )
+
+    def explain(
+        self, tensor: int, arrays: Sequence[Array], error: Array, excess: float, allowed: float
+    ) -> tuple[float, float]:
+        """The excess and the allowed error, once all that may excuse a difference is counted."""
+        return excess, allowed
+
+    def settle(self, tensor: int, anchor: Anchor) -> Anchor:
+        return anchor
+
+
+class LossyMatcher(Matcher):
+    """For the float twin of a lossy model, whose rounded constants excuse a difference too."""
+
+    lane_count = SAMPLES * (1 + ROUNDING_DRAWS)
+    fingerprint_slack, probe_slack = 0.3, 0.6
+
+    def __init__(self, reference: Reference, grids: dict[int, TensorType]) -> None:
+        super().__init__(reference)
+        self._grids = grids
+
+    def guesses(self, arrays: Sequence[Array], near: int) -> Iterable[Anchor]:
+        """Neighbours in the source may agree too, so the nearest comes first."""
+        probed = sorted(self._probed(arrays, near), key=lambda pair: pair[0])
+        return [guess for _, guess in probed[:_MOST_JUDGED]]
+
+    def judge(self, tensor: int, arrays: Sequence[Array], anchor: Anchor) -> Anchor:
+        judged = super().judge(tensor, arrays, anchor)
+        if judged.agrees or math.isinf(judged.error):
+            return judged
+        # An output must be its very counterpart, though its range may stand in for an activation.
+        for earlier in self._before_folded_activations(tensor, anchor.source):
+            if super().judge(tensor, arrays, replace(anchor, source=earlier)).agrees:
+                return replace(judged, excess=0, error=0)
+        return judged
+
+    def explain(
+        self, tensor: int, arrays: Sequence[Array], error: Array, excess: float, allowed: float
+    ) -> tuple[float, float]:
+        by_rounding, explained = rounding_excess(arrays, error, self._grids.get(tensor))
+        return min(excess, by_rounding), max(allowed, explained)
+
+    def settle(self, tensor: int, anchor: Anchor) -> Anchor:
+        """Quantizers drop a Relu or Clip whose work the tensor's range does. Move past those."""
+        program = self.reference.program
+        while len(readers := program.readers[anchor.source]) == 1:
+            after = program.operations[readers[0]].writes[0]
+            if anchor.source not in self._before_folded_activations(tensor, after):
+                break
+            anchor = replace(anchor, source=after)
+        return anchor
+
+    def _before_folded_activations(self, tensor: int, source: int) -> list[int]:
+        """The inputs of the activations that lead to `source` and that the range makes needless."""
+        reference, grid = self.reference, self._grids.get(tensor)
+        found: list[int] = []
+        while grid and grid.quantization and not grid.quantization.is_per_channel:
+            at = reference.position(source)
+            operation = reference.program.operations[at]
+            if at < 0 or not operation.has_role(roles.RECTIFIES | {"Identity"}):
+                break
+            earlier = operation.reads[0]
+            before, after = (stored_values(reference.array(t), grid) for t in (earlier, source))
+            if np.abs(difference(before, after)).max() > 1:
+                break
+            found.append(source := earlier)
+        return found

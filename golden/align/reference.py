@@ -1,0 +1,144 @@
+"""The source's run, indexed so that a tensor's counterpart is found without trying them all."""
+
+from __future__ import annotations
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from luci_interp.core import Array, DataType, Shape, Value
+from luci_interp.core.executor import Executor
+from luci_interp.golden import roles
+from luci_interp.golden.align import lanes as lanes_of
+from luci_interp.golden.align.lanes import SAMPLES, Lanes
+from luci_interp.golden.align.program import Program
+from luci_interp.golden.numerics.tolerance import Tolerance
+from luci_interp.golden.numerics.trace import Trace
+from luci_interp.golden.numerics.values import as_float64, difference, is_float
+from luci_interp.golden.runtimes.registry import Golden
+
+# Counterparts are looked for among this many tensors of one size, around the last that was found.
+_BEHIND, _AHEAD = 64, 192
+_PROPOSALS = 8
+
+
+def fingerprint(arrays: Sequence[Array]) -> Array:
+    """Figures that no arrangement changes: three of the values, one of their movement."""
+    with np.errstate(all="ignore"):
+        first, second = (as_float64(array).ravel() for array in arrays[:SAMPLES])
+        movement = first - second
+        if not np.isfinite(movement).all():
+            first, movement = (np.nan_to_num(x, posinf=0, neginf=0) for x in (first, movement))
+        size = np.abs(first).sum()
+        return np.array(
+            [size, size + first.sum() / 2, np.sqrt(first @ first), np.abs(movement).sum()]
+        )
+
+
+class Reference:
+    def __init__(self, program: Program, samples: Sequence[Sequence[Value]], golden: Golden | None):
+        """The values come from `golden` if there is one, else from our own run of the program."""
+        self.program = program
+        self._trace = Trace()
+        self._tolerances: dict[int, Tolerance] = {}
+        # Of the tensors that hold numbers.
+        self.shapes: dict[int, Shape] = {}
+        self.varying: set[int] = set()
+        self._by_size: dict[int, list[int]] = defaultdict(list)
+        inputs = dict(zip(program.graph.inputs, map(list, zip(*samples))))
+        prints = {}
+        for tensor, lanes in (
+            self._ask(golden, inputs) if golden else self._run(inputs, program.executor)
+        ):
+            for lane, value in enumerate(lanes):
+                self._trace[tensor, lane] = value
+            if arrays := lanes_of.numbers(lanes):
+                self.shapes[tensor] = arrays[0].shape
+                if lanes_of.varies(arrays):
+                    self.varying.add(tensor)
+                    self._by_size[arrays[0].size].append(tensor)
+                    prints[tensor] = fingerprint(arrays)
+        self._prints = {
+            size: np.array([prints[t] for t in each]) for size, each in self._by_size.items()
+        }
+        if golden is None:
+            self._measure_noise(inputs)
+        # Tensors that only rearrange one another's elements share a family.
+        self.family = {tensor: tensor for tensor in self.varying}
+        for operation in program.operations:
+            if operation.has_role(roles.MOVES) and operation.reads and operation.writes:
+                self.family[operation.writes[0]] = self.family.get(operation.reads[0], -1)
+
+    def position(self, tensor: int) -> int:
+        return self.program.producer.get(tensor, -1)
+
+    def values(self, tensor: int) -> Lanes:
+        if tensor in self.program.constants:
+            return [self.program.constants[tensor].array] * SAMPLES
+        return [self._trace[tensor, lane] for lane in range(SAMPLES)]
+
+    def array(self, tensor: int, lane: int = 0) -> Array:
+        return np.asarray(self._trace[tensor, lane])
+
+    def tolerance(self, tensor: int) -> Tolerance:
+        if tensor not in self._tolerances:
+            array = self.array(tensor)
+            fixed = Tolerance.fixed(array, DataType.from_numpy(array.dtype))
+            self._tolerances[tensor] = fixed if is_float(array) else Tolerance()
+        return self._tolerances[tensor]
+
+    def of_size(self, size: int, near: int) -> list[int]:
+        """Varying tensors of this size, from a little before the position `near` onward."""
+        return self._by_size[size][self._window(size, near)]
+
+    def proposals(self, arrays: Sequence[Array], near: int, slack: float) -> list[int]:
+        """Tensors whose fingerprint is within `slack` of this one, likeliest first."""
+        size = arrays[0].size
+        if size not in self._prints:
+            return []
+        window = self._window(size, near)
+        ours, theirs = self._prints[size][window], fingerprint(arrays)
+        with np.errstate(all="ignore"):
+            gaps = np.nan_to_num(np.abs(ours - theirs) / (ours + theirs))
+        tensors = self._by_size[size][window]
+
+        def rank(at: int) -> tuple[float, bool, bool, int]:
+            ahead = self.position(tensors[at]) - near
+            is_reshaped = self.shapes[tensors[at]] != arrays[0].shape
+            return round(gaps[at].sum(), 4), ahead < 0, is_reshaped, abs(ahead)
+
+        close = np.flatnonzero(gaps[:, :3].max(axis=1) <= slack).tolist()
+        return [tensors[at] for at in sorted(close, key=rank)[:_PROPOSALS]]
+
+    def _window(self, size: int, near: int) -> slice:
+        start = bisect.bisect_left(self._by_size[size], near, key=self.position)
+        return slice(max(0, start - _BEHIND), start + _AHEAD)
+
+    def _run(self, inputs: Mapping[int, Lanes], executor: Executor) -> Iterator[tuple[int, Lanes]]:
+        live = dict(inputs)
+        yield from inputs.items()
+        for at, operation in enumerate(self.program.operations):
+            results = lanes_of.evaluate(operation, executor, live, SAMPLES)
+            yield from results.items()
+            live |= results
+            for tensor in (*operation.reads, *operation.writes):
+                if max(self.program.readers[tensor], default=at) == at:
+                    del live[tensor]
+
+    def _ask(self, golden: Golden, inputs: Mapping[int, Lanes]) -> Iterator[tuple[int, Lanes]]:
+        yield from inputs.items()
+        wanted = [tensor for tensor in self.program.producer if golden.has(tensor)]
+        oracle = golden.open(wanted)
+        runs = [oracle.run([lanes[lane] for lanes in inputs.values()]) for lane in range(SAMPLES)]
+        yield from zip(wanted, map(list, zip(*runs)))
+
+    def _measure_noise(self, inputs: Mapping[int, Lanes]) -> None:
+        for tensor, lanes in self._run(inputs, self.program.new_executor(in_float64=True)):
+            exact, ours = lanes_of.numbers(lanes), lanes_of.numbers(self.values(tensor))
+            if exact and ours and is_float(ours[0]) and exact[0].shape == ours[0].shape:
+                both = np.stack(exact)
+                noise = difference(np.stack(ours), both)
+                kind = DataType.from_numpy(ours[0].dtype)
+                self._tolerances[tensor] = Tolerance.from_noise(both, noise, kind).for_one_layer()

@@ -1,0 +1,80 @@
+"""A lossy model's float twin: its own operators and constants, with no tensor rounded or clipped.
+
+Beside the source, a right twin is off only by the rounding of its constants. So a fault shows far
+below the error of the quantized run, whatever the inputs are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import ml_dtypes
+import numpy as np
+
+from luci_interp.core import DataType, Model, TensorInfo, TensorType, Value
+from luci_interp.golden.align.onnx_twin import OnnxTranslator
+from luci_interp.golden.align.operation import Constant, Operation
+from luci_interp.golden.align.program import Program
+from luci_interp.golden.align.rounding import honest_step
+from luci_interp.golden.analysis.reductions import HALVES, reductions_of
+from luci_interp.golden.numerics.values import real_values
+from luci_interp.golden.runtimes.settings import Settings
+from luci_interp.kernels.elementwise.cast import Cast
+from luci_interp.kernels.movement.identity import Identity
+from luci_interp.kernels.quantized.quantize import Dequantize, Quantize
+
+
+class Twin(Program):
+    def __init__(self, model: Model, settings: Settings, is_source: bool = False) -> None:
+        # Tensors that hold codes on a scale that is known only at run time.
+        self.opaque: set[int] = set()
+        self._onnx = OnnxTranslator(self, is_source)
+        # float64 precision is what turns a 16-bit float graph into its twin.
+        super().__init__(model, settings, not HALVES.isdisjoint(reductions_of(model)))
+
+    def real_inputs(self, values: Sequence[Value]) -> list[Value]:
+        return [self.real(tensor, value) for tensor, value in zip(self.graph.inputs, values)]
+
+    def real(self, tensor: int, value: Value) -> Value:
+        """A value of the model itself as the twin holds it."""
+        if not isinstance(value, np.ndarray):
+            return value
+        real = real_values(value, self.grids.get(tensor))
+        return value if real is value else real.astype(np.float32)
+
+    def activated(self, tensor: int, lanes: list[Value]) -> list[Value]:
+        """With the Relu or Relu6 that a range from zero may stand for."""
+        grid = self.grids.get(tensor)
+        if grid is None or grid.quantization is None or grid.quantization.is_per_channel:
+            return lanes
+        low, high = grid.quantization.dequantize(np.array(grid.element_type.integer_range))
+        if low != 0:
+            return lanes
+        return [np.clip(np.asarray(lane), 0, 6 if abs(high - 6) < 0.01 else None) for lane in lanes]
+
+    def declare(self, tensor: int, declared: TensorType) -> TensorType:
+        if declared.is_quantized or declared.element_type in HALVES:
+            self.grids[tensor] = declared
+            return TensorType(DataType.FLOAT32, declared.shape)
+        return declared
+
+    def constant(self, info: TensorInfo) -> Constant:
+        stored = super().constant(info)
+        kind = DataType.from_numpy(stored.array.dtype)
+        if stored.quantization is not None:
+            real = stored.quantization.dequantize(stored.array).astype(np.float32)
+            scale = stored.quantization.broadcast(real.ndim)[0]
+            return Constant(real, step=None if info.is_variable else honest_step(real, scale, kind))
+        if kind in HALVES:
+            real, limits = stored.array.astype(np.float32), ml_dtypes.finfo(kind.numpy)
+            step = np.nan_to_num(np.abs(real), posinf=0) * np.float32(limits.eps)
+            return Constant(real, step=np.maximum(step, np.float32(limits.smallest_subnormal)))
+        return stored
+
+    def translate(self, operation: Operation) -> Operation:
+        if operation.kernel in (Quantize, Dequantize):
+            return replace(operation, kernel=Identity)
+        if operation.kernel is Cast and operation.params.to in HALVES:
+            self.grids[operation.writes[0]] = TensorType(operation.params.to, None)
+        return self._onnx.translate(operation) if self.model.format == "onnx" else operation

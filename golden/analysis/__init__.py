@@ -1,0 +1,1 @@
+"""What a graph means, read without running it."""

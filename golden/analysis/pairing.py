@@ -1,0 +1,302 @@
+"""Which input and output of the converted model stands for which of the source."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from luci_interp.core import Array, DataType, InputError, Model, Shape, TensorInfo, Value
+from luci_interp.core.tensor_type import OpenShape, format_shape
+from luci_interp.golden.analysis.reductions import input_grid
+from luci_interp.golden.numerics.values import is_float, real_values, stored_values
+
+Axis = TypeVar("Axis")
+# The source's axes in the converted model's order.
+Order = tuple[int, ...]
+
+
+def reordered(axes: Sequence[Axis], order: Order | None) -> tuple[Axis, ...]:
+    return tuple(axes) if order is None else tuple(axes[axis] for axis in order)
+
+
+def layout_name(order: Order) -> str:
+    return "channels-last" if order[-1] == 1 else "channels-first"
+
+
+def _fits(ours: OpenShape, theirs: OpenShape) -> bool:
+    return len(ours) == len(theirs) and all(
+        a == b or not (isinstance(a, int) and isinstance(b, int)) for a, b in zip(ours, theirs)
+    )
+
+
+def find_layout(source: OpenShape, converted: OpenShape, is_forced: bool = False) -> Order | None:
+    """Decided by the shapes alone, never by what would agree. None if no layout fits."""
+    rank = len(source)
+    orders = [] if is_forced and rank >= 3 else [tuple(range(rank))]
+    if rank >= 3:
+        orders += [(0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1))]
+    fitting = [order for order in orders if _fits(reordered(source, order), converted)]
+
+    def equal_sizes(order: Order) -> int:
+        return sum(
+            a == b and isinstance(a, int) for a, b in zip(reordered(source, order), converted)
+        )
+
+    return max(fitting, key=equal_sizes, default=None)
+
+
+def is_identity(order: Order | None) -> bool:
+    return order is None or order == tuple(range(len(order)))
+
+
+@dataclass(frozen=True)
+class Link:
+    """A pair of inputs or of outputs, by their positions."""
+
+    source: int
+    converted: int
+    # The user has said that the converted one is channels-last.
+    is_forced: bool = False
+
+
+class Pairing:
+    def __init__(
+        self, source: Model, converted: Model, channels_last: Collection[str] = ()
+    ) -> None:
+        self.source, self.converted = source, converted
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.channels_last = set(channels_last)
+        self.inputs = sorted(self._pair("input"), key=lambda link: link.converted)
+        self.outputs = self._pair("output")
+        for name in self.channels_last.difference(self._all_names()):
+            raise InputError(f"--channels-last: neither model has an input or output '{name}'")
+        self._check_all_inputs_are_fed()
+        self._input_orders = {link: self._input_order(link) for link in self.inputs}
+
+    def input_order(self, link: Link) -> Order | None:
+        return self._input_orders[link]
+
+    def converted_inputs(self, values: Sequence[Value]) -> list[Value]:
+        """A sample for the source, in the converted model's order, layouts and types."""
+        return [self._convert(link, values[link.source]) for link in self.inputs]
+
+    def unrounded_inputs(self, values: Sequence[Value]) -> list[Array | None]:
+        """The real values that the converted model's inputs stand for, in its layouts."""
+        given = [(link, values[link.source]) for link in self.inputs]
+        return [
+            real_values(value, self._input_infos(link)[0].type).transpose(self.input_order(link))
+            if isinstance(value, np.ndarray)
+            else None
+            for link, value in given
+        ]
+
+    def carry_back(self, converted: Sequence[Value], source: list[Value]) -> None:
+        """Replace the source's float inputs with the converted model's real values for them."""
+        for link in self.inputs:
+            ours, theirs = source[link.source], converted[link.converted]
+            if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) and is_float(ours):
+                order = self.input_order(link) or ()
+                source[link.source] = in_source_layout(theirs, order).astype(ours.dtype, order="C")
+
+    def implied_ranges(self) -> dict[int, tuple[float, float]]:
+        """Bounds for the source's inputs, where the converted model's are quantized or flags."""
+        ranges = {}
+        for link in self.inputs:
+            ours = self.source.inputs[link.source].type
+            theirs = input_grid(self.converted.graph, self.converted.graph.inputs[link.converted])
+            if ours and theirs and theirs.element_type is DataType.BOOL is not ours.element_type:
+                ranges[link.source] = (0.0, 1.0)
+            elif ours and ours.element_type.is_float and theirs and theirs.quantization:
+                scale, zero_point = theirs.quantization.scale[0], theirs.quantization.zero_point[0]
+                low, high = (
+                    scale * (code - zero_point) for code in theirs.element_type.integer_range
+                )
+                # A range like this was calibrated on standardized data. Filling it evenly would
+                # more than double that data's spread.
+                if not (-8 < low < -2.5 and 2.5 < high < 8):
+                    ranges[link.source] = (low, high)
+        return ranges
+
+    def with_inputs_swapped(self, a: int, b: int) -> Pairing:
+        swapped = copy.copy(self)
+        swapped.inputs = links = list(self.inputs)
+        links[a], links[b] = (
+            replace(links[a], source=links[b].source),
+            replace(links[b], source=links[a].source),
+        )
+        swapped._input_orders = dict(zip(links, self._input_orders.values()))
+        return swapped
+
+    def fixed_shapes(self, sample: Sequence[Value]) -> dict[int, Shape]:
+        """The sample's shapes where the converted model has fixed an axis at another size."""
+        shapes: dict[int, Shape] = {}
+        for link in self.inputs:
+            theirs, value = self.converted.inputs[link.converted].type, sample[link.source]
+            if theirs and theirs.shape is not None and isinstance(value, np.ndarray):
+                order = self.input_order(link)
+                back = None if order is None else tuple(np.argsort(order).tolist())
+                axes = reordered(theirs.shape, back)
+                free = itertools.chain(value.shape, itertools.repeat(1))
+                sizes = tuple(
+                    axis if isinstance(axis, int) else size for axis, size in zip(axes, free)
+                )
+                shapes |= {} if sizes == value.shape else {link.source: sizes}
+        return shapes
+
+    def _input_infos(self, link: Link) -> tuple[TensorInfo, TensorInfo]:
+        return self.source.inputs[link.source], self.converted.inputs[link.converted]
+
+    def _convert(self, link: Link, value: Value) -> Value:
+        ours, theirs = self._input_infos(link)
+        if not isinstance(value, np.ndarray) or theirs.type is None:
+            return value
+        array = real_values(value, ours.type).transpose(self.input_order(link))
+        stored = np.ascontiguousarray(stored_values(array, theirs.type)).reshape(array.shape)
+        is_rounded = theirs.type.is_quantized or (is_float(array) and is_float(stored))
+        if not theirs.type.admits(stored.shape) or not (
+            is_rounded or np.array_equal(stored, array)
+        ):
+            raise self._refusal(
+                f"input '{theirs.name}' is {theirs.type}, which cannot hold this sample's "
+                f"{array.dtype}{format_shape(array.shape)}"
+            )
+        return stored
+
+    def _input_order(self, link: Link) -> Order | None:
+        ours, theirs = self._input_infos(link)
+        if not ours.type or not theirs.type or ours.type.shape is None or theirs.type.shape is None:
+            return None
+        order = find_layout(ours.type.shape, theirs.type.shape, link.is_forced)
+        if order is None:
+            raise self._refusal(
+                f"input '{theirs.name}' is {theirs.type}, but the source's '{ours.name}' is "
+                f"{ours.type}: they differ by more than the place of the channels"
+            )
+        if not is_identity(order):
+            self.notes.append(
+                f"Input '{ours.name}' is fed to the converted model {layout_name(order)}."
+            )
+        return order
+
+    def _check_all_inputs_are_fed(self) -> None:
+        fed = {link.converted for link in self.inputs}
+        for position, info in enumerate(self.converted.inputs):
+            if position not in fed:
+                raise self._refusal(f"input '{info.name}' has no counterpart in {self.source.name}")
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"{self.converted.name}: {cause}")
+
+    def _all_names(self) -> set[str]:
+        return {
+            name
+            for model in (self.source, self.converted)
+            for tensor in (*model.graph.inputs, *model.graph.outputs)
+            for name in model.names_of(tensor)
+        }
+
+    def _pair(self, side: str) -> list[Link]:
+        ours, theirs = (_ports(model, side) for model in (self.source, self.converted))
+        pairs: dict[int, int] = {}
+        for rule in (_by_name, _by_signature, _by_bare_name, _by_shape, _by_position):
+            left = {at: port for at, port in enumerate(ours) if at not in pairs}
+            right = {at: port for at, port in enumerate(theirs) if at not in pairs.values()}
+            found = rule(left, right)
+            pairs |= found
+            if rule in (_by_shape, _by_position) and len(left) > 1:
+                self.notes += [
+                    f"The {side} '{ours[a].info.name}' is paired with '{theirs[b].info.name}' "
+                    "by shape and position."
+                    for a, b in found.items()
+                ]
+        if side == "input":
+            dropped = [port for at, port in enumerate(ours) if at not in pairs]
+            self.warnings += [
+                f"the converted model has no input for '{p.info.name}'" for p in dropped
+            ]
+        else:
+            extra = [port for at, port in enumerate(theirs) if at not in pairs.values()]
+            self.warnings += [
+                f"output '{p.info.name}' is not in the source: unchecked" for p in extra
+            ]
+        return [
+            Link(a, b, not self.channels_last.isdisjoint(ours[a].names + theirs[b].names))
+            for a, b in sorted(pairs.items())
+        ]
+
+
+@dataclass(frozen=True)
+class _Port:
+    info: TensorInfo
+    names: list[str]
+
+
+_Ports = dict[int, _Port]
+
+
+def _ports(model: Model, side: str) -> list[_Port]:
+    tensors = model.graph.inputs if side == "input" else model.graph.outputs
+    return [_Port(model.graph.tensors[tensor], model.names_of(tensor)) for tensor in tensors]
+
+
+def _by_key(left: _Ports, right: _Ports, keys: Callable[[_Port], list[str]]) -> dict[int, int]:
+    """The pairs that share a key with each other and with nobody else."""
+    matches = [
+        (a, b) for a in left for b in right if set(keys(left[a])) & set(keys(right[b])) - {""}
+    ]
+    firsts, seconds = [a for a, _ in matches], [b for _, b in matches]
+    return {a: b for a, b in matches if firsts.count(a) == seconds.count(b) == 1}
+
+
+def _by_name(left: _Ports, right: _Ports) -> dict[int, int]:
+    return _by_key(left, right, lambda port: port.names[:1])
+
+
+def _by_signature(left: _Ports, right: _Ports) -> dict[int, int]:
+    return _by_key(left, right, lambda port: port.names)
+
+
+def _by_bare_name(left: _Ports, right: _Ports) -> dict[int, int]:
+    """Without what TICO and TensorFlow add. Numbered names match by chance, so all or none."""
+    decoration = re.compile(r"^.*::|^serving_default_|:0$")
+    pairs = _by_key(left, right, lambda port: [decoration.sub("", name) for name in port.names])
+    is_whole = len(pairs) == min(len(left), len(right))
+    return pairs if is_whole and all(_likeness(left[a], right[b]) for a, b in pairs.items()) else {}
+
+
+def _likeness(ours: _Port, theirs: _Port) -> int:
+    """2 for a fitting shape, 1 for a fitting one in another layout, else 0."""
+    a, b = ours.info.type, theirs.info.type
+    if a is None or b is None or a.shape is None or b.shape is None:
+        return 1
+    if (a.element_type.is_float or a.is_quantized) != (b.element_type.is_float or b.is_quantized):
+        return 0
+    order = find_layout(a.shape, b.shape)
+    return 0 if order is None else 1 + is_identity(order)
+
+
+def _by_shape(left: _Ports, right: _Ports) -> dict[int, int]:
+    pairs: dict[int, int] = {}
+    for wanted in (2, 1):
+        for a in (at for at in left if at not in pairs):
+            free = (at for at in right if at not in pairs.values())
+            b = next((at for at in free if _likeness(left[a], right[at]) == wanted), None)
+            if b is not None:
+                pairs[a] = b
+    return pairs
+
+
+def _by_position(left: _Ports, right: _Ports) -> dict[int, int]:
+    return dict(zip(left, right))
+
+
+def in_source_layout(array: Array, order: Order) -> Array:
+    """Any axes after those of the order stay last."""
+    return array.transpose([*np.argsort(order).tolist(), *range(len(order), array.ndim)])

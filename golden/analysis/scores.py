@@ -1,0 +1,120 @@
+"""The scores behind an output: what goes into a final softmax, sigmoid, tanh or argmax.
+
+Those operators can squash a gross fault to nothing, so the scores are compared as well.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from luci_interp.core import Array, Graph, Node, Value
+from luci_interp.golden import roles
+from luci_interp.golden.numerics.values import as_float64, largest, real_values
+
+_PASSES_ON = roles.RESHAPES | roles.CONVERTS | {"Transpose", "QuantizeLinear", "DequantizeLinear"}
+_PICKS: roles.Role = frozenset({"ArgMax", "ArgMin"})
+# Converters are free in how they write "masked out": -1e4, the least float, or -infinity.
+_MASKED, _MASKING = 500.0, 1e8
+_ORDER_SLACK = 1e-5
+
+
+@dataclass(frozen=True)
+class Scores:
+    graph: Graph
+    tensor: int
+    squash: Node
+    # From the squashing node to the output.
+    tail: tuple[Node, ...]
+
+    @property
+    def kind(self) -> str:
+        return self.squash.kernel.__name__ if self.squash.kernel else ""
+
+    @property
+    def is_picked_from(self) -> bool:
+        return roles.has_role(self.squash.kernel, _PICKS)
+
+    @property
+    def needs(self) -> list[int]:
+        return [self.tensor, *(node.writes[0] for node in (self.squash, *self.tail))]
+
+    def view(self, values: Mapping[int, Value]) -> Array:
+        """The scores, laid out as the output is, with a last axis for what an argmax picks from.
+
+        A shift that the squashing operator ignores is taken out.
+        """
+        params = self.squash.params
+        stored = np.asarray(values[self.tensor])
+        scores = as_float64(real_values(stored, self.graph.tensors[self.tensor].type))
+        if roles.has_role(self.squash.kernel, _PICKS):
+            scores = _centred(np.moveaxis(scores, params.axis, -1), (-1,))
+        elif roles.has_role(self.squash.kernel, roles.NORMALIZES):
+            axis = params.axis % scores.ndim
+            axes = tuple(range(axis, scores.ndim if params.flatten else axis + 1))
+            scores = np.maximum(_centred(scores * params.beta, axes), -_MASKED)[..., None]
+        else:
+            scores = np.clip(scores, -_MASKED, _MASKED)[..., None]
+        for node in (self.squash, *self.tail):
+            if (order := _transposition(self.graph, node, scores.ndim - 1)) is not None:
+                scores = scores.transpose([*order, len(order)])
+            else:
+                shape = np.asarray(values[node.writes[0]]).shape
+                scores = scores.reshape(*shape, scores.shape[-1])
+        return scores
+
+
+def find_scores(graph: Graph, output: int) -> Scores | None:
+    tail: list[Node] = []
+    node = graph.producers.get(output)
+    while node is not None and _passes_on(graph, node):
+        tail.insert(0, node)
+        node = graph.producers.get(node.reads[0])
+    if node is None or not roles.has_role(node.kernel, roles.SQUASHES):
+        return None
+    tensor = node.reads[0]
+    if roles.has_role(node.kernel, _PICKS):
+        # Converters drop a softmax before an argmax, since it keeps the order.
+        before = graph.producers.get(tensor)
+        if before is not None and roles.has_role(before.kernel, roles.SQUASHES - _PICKS):
+            tensor = before.reads[0]
+        if len(node.operands) > 1:
+            # The axis is computed at run time: loaders put a constant one in the params.
+            return None
+    return Scores(graph, tensor, node, tuple(tail))
+
+
+def _passes_on(graph: Graph, node: Node) -> bool:
+    if roles.has_role(node.kernel, frozenset({"Transpose"})):
+        return all(graph.tensors[tensor].constant is not None for tensor in node.reads[1:])
+    return bool(node.reads) and roles.has_role(node.kernel, _PASSES_ON)
+
+
+def _transposition(graph: Graph, node: Node, rank: int) -> list[int] | None:
+    if not roles.has_role(node.kernel, frozenset({"Transpose"})):
+        return None
+    if len(node.reads) == 1:
+        return list(reversed(range(rank)))
+    return [axis % rank for axis in np.asarray(graph.tensors[node.reads[1]].constant).tolist()]
+
+
+def _centred(scores: Array, axes: tuple[int, ...]) -> Array:
+    with np.errstate(all="ignore"):
+        centred = scores - scores.max(axes, keepdims=True, initial=-np.inf)
+    return np.asarray(np.where(centred < -_MASKING, -_MASKING, centred))
+
+
+def keeps_order(actual: Array, golden: Array) -> bool:
+    """Whether two views of an argmax's scores differ only by a softmax or a positive factor."""
+
+    def shapes(scores: Array) -> Array:
+        return np.asarray(scores / (largest(scores) or 1))
+
+    def probabilities(scores: Array) -> Array:
+        powers = np.exp(scores)
+        return _centred(powers / powers.sum(-1, keepdims=True), (-1,))
+
+    pairs = [(actual, golden), (actual, probabilities(golden)), (probabilities(actual), golden)]
+    return any(np.allclose(shapes(a), shapes(b), rtol=0, atol=_ORDER_SLACK) for a, b in pairs)

@@ -1,0 +1,1 @@
+"""Run both sides on a sample, and measure their outputs."""

@@ -1,0 +1,94 @@
+"""The error that another right runtime may have, beyond what our own float32 run shows."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from luci_interp.core import Array, DataType, Node
+from luci_interp.golden import roles
+from luci_interp.golden.numerics.values import is_float, largest, rms, slice_maxima
+from luci_interp.golden.runtimes.interpreter import Written
+
+_FEW = 8
+# How far above its own values a small slice is taken to have partial sums.
+_LOCAL = 30
+_SINGLE = 2.0**-24
+_HALF_ULP = {
+    DataType.FLOAT32: _SINGLE,
+    DataType.FLOAT16: 2.0**-11,
+    DataType.BFLOAT16: 2.0**-8,
+}
+
+
+def runtime_error(written: Written) -> Array | None:
+    """How far each element of a result may be off in another runtime, if it may at all."""
+    node, result = written.node, written.array
+    if node is None or result is None or not is_float(result) or result.size == 0:
+        return None
+    unit = _HALF_ULP.get(DataType.from_numpy(result.dtype))
+    if unit is None:
+        return None
+    magnitude: Array = np.nan_to_num(np.abs(result.astype(np.float32)), posinf=0)
+    operands = [written.frame.tensor(each) for each in node.operands[:2] if each is not None]
+    arrays = [tensor.data for tensor in operands if tensor.holds_array and is_float(tensor.data)]
+    if roles.has_role(node.kernel, roles.APPROXIMATED):
+        # Narrower types, too, are approximated in float32.
+        return unit * magnitude + _SINGLE
+    if roles.has_role(node.kernel, roles.NORMALIZES):
+        # The exponent's rounding grows with its size.
+        return (unit - _SINGLE * np.log(np.maximum(magnitude, 1e-38))) * magnitude
+    spread = _spread(node, magnitude, arrays) if arrays else None
+    return None if spread is None else unit * magnitude + _SINGLE * spread
+
+
+def _spread(node: Node, magnitude: Array, operands: list[Array]) -> Array | float | None:
+    """The error that comes from the terms and not from the result, in half units of float32."""
+    x = operands[0]
+    if roles.has_role(node.kernel, roles.SUMS) and not roles.has_role(node.kernel, roles.SELECTS):
+        # NumPy sums pairwise, which is far more accurate than one term after another.
+        root = math.sqrt(max(1, x.size / magnitude.size))
+        cancelled = rms(x) * (1 / root if roles.has_role(node.kernel, roles.AVERAGES) else root)
+        return np.asarray(
+            np.maximum(magnitude, min(cancelled, _LOCAL * largest(magnitude))) * root / 4
+        )
+    if roles.has_role(node.kernel, roles.WEIGHS | {"Einsum"}) and len(operands) == 2:
+        root = math.pow(x.size * operands[1].size / magnitude.size, 0.25)
+        # A sum's error follows its partial sums, which a few results may understate by chance.
+        if magnitude.size < _FEW:
+            return max(rms(magnitude), root * rms(x) * rms(operands[1])) * root / 5
+        return _local_scale(magnitude) * root / 5
+    if roles.has_role(node.kernel, roles.TRANSFORMS):
+        # Runtimes compute their angles in float32.
+        return rms(magnitude) * max((1, *x.shape)) * 2
+    if roles.has_role(node.kernel, roles.RESAMPLES):
+        return rms(magnitude) * max((8, *x.shape[1:])) / 8
+    return _local_scale(magnitude) if roles.has_role(node.kernel, roles.BLENDS) else None
+
+
+def _local_scale(magnitude: Array) -> Array:
+    """The tensor's typical size, but less in slices that are far smaller than the rest."""
+    scale = np.asarray(rms(magnitude))
+    for tops in slice_maxima(magnitude):
+        scale = np.minimum(scale, _LOCAL * tops)
+    return scale
+
+
+class Jitter:
+    """Disturbs results by `runtime_error`, which also makes all later rounding fall anew."""
+
+    def __init__(self, seed: int) -> None:
+        self._random = np.random.default_rng(seed)
+
+    def __call__(self, written: Written) -> None:
+        size, result = runtime_error(written), written.array
+        if size is None or result is None:
+            return
+        # An approximation errs the same way on like inputs, so a part is common to all elements.
+        common = self._random.choice((-0.5, 0.5))
+        shift = size * (common + self._random.uniform(-1, 1, result.shape))
+        # Whole numbers may be sizes or indices to come.
+        if written.node and not roles.has_role(written.node.kernel, roles.APPROXIMATED):
+            shift *= result != np.rint(result)
+        written.replace(np.asarray(result + shift).astype(result.dtype))

@@ -1,0 +1,178 @@
+"""For one sample: the golden's value for each tensor of a model, and the faults among them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from luci_interp.core import (
+    Array,
+    DataType,
+    InputError,
+    LuciError,
+    Model,
+    TensorType,
+    UnsupportedError,
+)
+from luci_interp.golden.align.matching import Anchor
+from luci_interp.golden.analysis.pairing import find_layout
+from luci_interp.golden.compare.diagnosis import Diagnosis
+from luci_interp.golden.compare.flips import check_sample
+from luci_interp.golden.compare.same_graph import check_nodes
+from luci_interp.golden.data import Sample, Samples, open_samples
+from luci_interp.golden.data.second_sample import second_sample
+from luci_interp.golden.locate.alignment import Alignment
+from luci_interp.golden.locate.exact import diagnose_exact
+from luci_interp.golden.locate.layers import counterparts
+from luci_interp.golden.lossy.layers import diagnose_lossy
+from luci_interp.golden.numerics.tolerance import Tolerance
+from luci_interp.golden.numerics.values import is_float, real_values, stored_values
+from luci_interp.golden.verify.preparation import Prepared, Request, comparison_of, prepare
+from luci_interp.loaders import load
+
+
+@dataclass(frozen=True)
+class Counterpart:
+    name: str
+    # In the layout of the model's tensor, and real where that is quantized.
+    values: Array
+    # The type of the model's tensor, if it rounds to a grid.
+    grid: TensorType | None
+    # None in a lossy conversion, where no threshold tells right from wrong.
+    tolerance: Tolerance | None
+
+    def stored_as(self, dtype: np.dtype[np.generic] | None) -> Array:
+        """The nearest values that the model's tensor can hold."""
+        stored = self.values if self.grid is None else stored_values(self.values, self.grid)
+        if dtype is not None and is_float(np.empty(0, dtype)):
+            # After ONNX's DequantizeLinear, floats lie on a grid.
+            stored = real_values(stored, self.grid)
+        return stored if dtype is None else stored.astype(dtype, copy=False)
+
+
+def sample_at(samples: Samples, position: int) -> Sample:
+    if not 0 <= position < len(samples):
+        raise InputError(f"there is no sample {position}; there are {len(samples)}, from 0 on")
+    return samples[position]
+
+
+class Counterparts:
+    """A `source` that is the model's own file stands for the format's own runtime."""
+
+    def __init__(self, model: Model, source: Path, request: Request, position: int) -> None:
+        self._prepared = _prepare(model, source, request)
+        comparison = self._comparison = self._prepared.comparison
+        self.source, self.settings = comparison.source, comparison.settings
+        self.samples = self._prepared.samples
+        self.sample = sample_at(self.samples, position)
+        self.inputs = comparison.pairing.converted_inputs(self.sample.values)
+        self._is_lossy = comparison.mode == "lossy"
+        self.label = comparison.golden.name if comparison.mode == "runtime" else self.source.name
+        self.warnings = list(comparison.pairing.warnings)
+        self.diagnosis = Diagnosis()
+        # Judged only in an exact conversion.
+        self.outputs_agree: bool | None = None
+        # Why faults could not be looked for, if they could not.
+        self.obstacle: LuciError | None = None
+        self._alignment: Alignment | None = None
+        self._anchors: dict[int, Anchor] = {}
+        try:
+            self._diagnose()
+        except LuciError as error:
+            self.obstacle = error
+            if comparison.mode == "runtime":
+                # With no runtime there is nothing to debug against.
+                comparison.golden.open(self.source.graph.outputs).run(self.sample.values)
+            self.warnings.append(
+                f"tensors are paired by name, as the layers could not be compared: {error}"
+            )
+
+        paired = self._output_pairs() if self._alignment else self._pairs_by_name()
+        self._sources = paired | {t: anchor.source for t, anchor in self._anchors.items()}
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether tensors are paired by their values, not their names."""
+        return self._alignment is not None
+
+    def name_of(self, tensor: int) -> str | None:
+        """The counterpart's name, or None if a tensor of the entry graph has no counterpart."""
+        source = self._sources.get(tensor)
+        return None if source is None else self.source.graph.tensors[source].name
+
+    def of(self, tensor: int) -> Counterpart:
+        alignment, anchor = self._alignment, self._anchors.get(tensor)
+        source = self._sources[tensor]
+        declared = self._comparison.converted.graph.tensors[tensor].type
+        grid = declared if declared and declared.is_quantized else None
+        if alignment and anchor:
+            walk = alignment.walk
+            values, grid = walk.matcher.golden(anchor)[0], walk.program.grids.get(tensor, grid)
+            tolerance = walk.reference.tolerance(source)
+        else:
+            values = self._ask_golden(source, declared)
+            kind = DataType.from_numpy(values.dtype)
+            tolerance = Tolerance.fixed(values, kind) if is_float(values) else Tolerance()
+        info = self.source.graph.tensors[source]
+        real = real_values(values, info.type)
+        return Counterpart(info.name, real, grid, None if self._is_lossy else tolerance)
+
+    def _ask_golden(self, source: int, declared: TensorType | None) -> Array:
+        given = dict(zip(self.source.graph.inputs, self.sample.values))
+        if source not in given:
+            (given[source],) = self._comparison.golden.open([source]).run(self.sample.values)
+        value = given[source]
+        if not isinstance(value, np.ndarray):
+            raise UnsupportedError("the golden's value is not a plain tensor")
+        order = find_layout(value.shape, declared.shape) if declared and declared.shape else None
+        return value.transpose(order) if order else value
+
+    def _diagnose(self) -> None:
+        comparison, values = self._comparison, self.sample.values
+        if comparison.mode == "runtime":
+            self.diagnosis = check_nodes(comparison.converted, comparison.golden, values)
+            return
+        result = check_sample(comparison, values)
+        failed = [t for t, found in zip(comparison.targets, result.measures) if not found.agrees]
+        self.outputs_agree = None if self._is_lossy else not failed
+        trusts_ours = not (result.disputes_golden or self.source.unsupported)
+        samples = [
+            values,
+            second_sample(self.source, values, self.samples, self._prepared.data, self._is_lossy),
+        ]
+        alignment = Alignment(comparison, samples, trusts_ours)
+        self.diagnosis = (
+            diagnose_lossy(alignment) if self._is_lossy else diagnose_exact(alignment, failed)
+        )
+        # A difference under agreeing outputs is still worth stopping at.
+        self.diagnosis.findings = self.diagnosis.findings or [
+            each.finding for each in alignment.faults
+        ]
+        self._alignment, self._anchors = alignment, counterparts(alignment)
+
+    def _output_pairs(self) -> dict[int, int]:
+        return {t.converted.output: t.source.output for t in self._comparison.targets}
+
+    def _pairs_by_name(self) -> dict[int, int]:
+        ours, theirs = self._comparison.converted.graph, self.source.graph
+        computed = [*ours.inputs, *ours.producers]
+        if self._comparison.mode == "runtime":
+            return {tensor: tensor for tensor in computed}
+        named = {theirs.tensors[t].name: t for t in (*theirs.inputs, *theirs.producers)}
+        named.pop("", None)
+        pairs = {t: named[name] for t in computed if (name := ours.tensors[t].name) in named}
+        return pairs | self._output_pairs()
+
+
+def _prepare(model: Model, path: Path, request: Request) -> Prepared:
+    is_own = isinstance(model.origin, Path) and path.exists() and path.samefile(model.origin)
+    if all(node.kernel for node in model.nodes):
+        if is_own:
+            return prepare(path, None, request)
+        return prepare(path, model, replace(request, casts=None))
+    # `prepare` refuses a model that cannot run to its end, but the golden can carry it on.
+    source = model if is_own else load(path, limits=request.data.limits)
+    comparison = comparison_of(source, model, request, is_own)
+    return Prepared(comparison, open_samples(source, request.inputs, request.data), request.data)

@@ -1,0 +1,1 @@
+"""Judge quantized and 16-bit float models."""

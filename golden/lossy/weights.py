@@ -1,0 +1,112 @@
+"""Compare rounded weights with the source's, where a layer has just one set on each side.
+
+Weights that rounding cannot have made must not be excused by the noise that rounding makes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from luci_interp.core import Array
+from luci_interp.golden import roles
+from luci_interp.golden.align.operation import Constant, Operation
+from luci_interp.golden.align.walk import Walk
+from luci_interp.golden.numerics.arrangement import ranked
+from luci_interp.golden.numerics.values import as_float64, is_float, largest, rms
+from luci_interp.golden.report.records import Finding, Suspect
+
+# Rounding to nearest is off by 0.29 steps on average; quantizers that tune it stay under 0.6.
+_MOST_MEAN_STEPS, _MOST_STEPS = 0.65, 3
+_MOST_SORTED_STEPS = 0.45
+_NEAR_TOP = 60
+_KEEPS_WEIGHTS = (
+    roles.MOVES
+    | roles.CONVERTS
+    | roles.ACTIVATES
+    | {"Pad", "Add", "Slice", "StridedSlice", "Split"}
+)
+
+
+def withdraw_excuses(walk: Walk) -> int | None:
+    """Take the rounding allowance from wrong weights. Gives the first such operation's position."""
+    source, first = walk.reference.program, None
+    anchored = {anchor.source for anchor in walk.anchors.values()}
+    for tensor, anchor in walk.anchors.items():
+        at = _only_weighing(walk.operations, walk.stretch(tensor))
+        theirs = _only_weighing(
+            source.operations, source.upstream([anchor.source], lambda t: t not in anchored)
+        )
+        if at is None or theirs is None:
+            continue
+        operation = walk.operations[at]
+        ours, original = operation.constants[1], source.operations[theirs].constants[1]
+        if original.step is None and not _is_rounding_of(ours, original.array):
+            walk.operations[at] = operation.with_operand(1, replace(ours, is_suspect=True))
+            first = at if first is None else min(first, at)
+    return first
+
+
+def _only_weighing(operations: list[Operation], positions: list[int]) -> int | None:
+    """The one operation with weights, if nothing beside it could have been folded into them."""
+    others = [at for at in positions if not operations[at].has_role(_KEEPS_WEIGHTS)]
+    if len(others) != 1:
+        return None
+    operation = operations[others[0]]
+    is_plain = getattr(operation.params, "alpha", 1) == 1
+    return (
+        others[0]
+        if is_plain and operation.has_role(roles.WEIGHS) and 1 in operation.constants
+        else None
+    )
+
+
+def _is_rounding_of(ours: Constant, original: Array) -> bool:
+    """True, too, if the two cannot be compared."""
+    if ours.step is None or not is_float(original) or not original.size:
+        return True
+    stored = as_float64(ours.array)
+    step = np.broadcast_to(ours.step, stored.shape)
+    # Converters merge the products of one input, such as attention's three.
+    count, rest = divmod(stored.size, original.size)
+    axes = [
+        axis
+        for axis in {0, stored.ndim - 1}
+        if count and not rest and stored.ndim and stored.shape[axis] % count == 0
+    ]
+    blocks = [
+        pair
+        for axis in axes
+        for pair in zip(np.split(stored, count, axis), np.split(step, count, axis))
+    ]
+    return not blocks or any(
+        _is_shuffled(block, steps, original) or _is_near(block, steps, original)
+        for block, steps in blocks
+    )
+
+
+def unexplained_weights(walk: Walk) -> Iterator[Finding]:
+    """Wrong weights that no repair has replaced, however little they move these samples."""
+    for operation in walk.operations:
+        if any(constant.is_suspect for constant in operation.constants.values()):
+            description = "its weights are no rounding of the source's"
+            yield Finding([Suspect.of(operation.node)], [], None, description)
+
+
+def _is_near(stored: Array, step: Array, original: Array) -> bool:
+    for _, arrangement in ranked(original, stored)[:6]:
+        with np.errstate(all="ignore"):
+            steps = np.nan_to_num(np.abs(stored - arrangement.apply(original)) / step)
+        # A quantizer may clip the few largest weights.
+        outliers = (steps > _MOST_STEPS) & (np.abs(stored) < _NEAR_TOP * step)
+        if rms(np.minimum(steps, _MOST_STEPS)) <= _MOST_MEAN_STEPS and not outliers.any():
+            return True
+    return False
+
+
+def _is_shuffled(stored: Array, step: Array, original: Array) -> bool:
+    """Converters reorder weights to suit a flattened layout. A wrong order shows in the values."""
+    gaps = np.sort(stored, axis=None) - np.sort(original, axis=None)
+    return rms(gaps) <= _MOST_SORTED_STEPS * rms(step) and largest(gaps) <= step.max()

@@ -1,0 +1,1 @@
+"""Errors, tolerances and layouts of single tensors."""

@@ -1,0 +1,107 @@
+"""The ways in which a converter lays out the same elements: reshaped, transposed, or both."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from luci_interp.core import Array, Shape
+from luci_interp.golden.numerics.values import as_float64
+
+_MOST_PERMUTED_AXES = 5
+_PROBES = 192
+
+
+class Arrangement(NamedTuple):
+    """From `origin`: reshape to `split`, put the axes in `order`, reshape to `target`."""
+
+    origin: Shape
+    split: Shape
+    order: tuple[int, ...]
+    target: Shape
+
+    @classmethod
+    def transposing(cls, shape: Shape, order: tuple[int, ...]) -> Arrangement:
+        return cls(shape, shape, order, tuple(shape[axis] for axis in order))
+
+    @property
+    def _moved(self) -> Shape:
+        return tuple(self.split[axis] for axis in self.order)
+
+    @property
+    def keeps_axes(self) -> bool:
+        """Whether it only moves axes, merging and splitting none."""
+        return _squeezed(self._moved) == _squeezed(self.target) and (
+            _squeezed(self.split) == _squeezed(self.origin)
+        )
+
+    def apply(self, array: Array) -> Array:
+        return array.reshape(self.split).transpose(self.order).reshape(self.target)
+
+    def undo(self, array: Array) -> Array:
+        back = sorted(range(len(self.order)), key=self.order.__getitem__)
+        return array.reshape(self._moved).transpose(back).reshape(self.origin)
+
+
+def _squeezed(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
+
+
+def _orders(rank: int) -> Iterator[tuple[int, ...]]:
+    if rank <= _MOST_PERMUTED_AXES:
+        yield from itertools.permutations(range(rank))
+        return
+    for start, end in itertools.product(range(rank), repeat=2):
+        order = list(range(rank))
+        order.insert(end, order.pop(start))
+        yield tuple(order)
+
+
+@lru_cache(maxsize=512)
+def _probed(origin: Shape, target: Shape) -> tuple[list[Arrangement], Array, Array]:
+    """The arrangements, some flat places in the target, and where each takes those from."""
+    ours, theirs = _squeezed(origin), _squeezed(target)
+    options = [Arrangement(origin, ours, order, target) for order in _orders(len(ours))]
+    for order in _orders(len(theirs)):
+        split = tuple(theirs[order.index(axis)] for axis in range(len(theirs)))
+        options.append(Arrangement(origin, split, order, target))
+    options.sort(key=lambda option: not option.keeps_axes)
+    size = math.prod(target)
+    places = np.random.default_rng(0).choice(size, min(size, _PROBES), replace=False)
+    distinct: dict[bytes, tuple[Arrangement, Array]] = {}
+    for option in options:
+        moved = np.unravel_index(places, option._moved or (1,))
+        strides = [math.prod(option.split[axis + 1 :]) for axis in option.order] or [0]
+        sources = np.sum([index * stride for index, stride in zip(moved, strides)], axis=0)
+        distinct.setdefault(sources.tobytes(), (option, sources))
+    kept, origins = zip(*distinct.values())
+    return list(kept), places, np.array(origins)
+
+
+def arrangements(origin: Shape, target: Shape) -> list[Arrangement]:
+    """For shapes of one size. Those that only move axes come first."""
+    return _probed(origin, target)[0]
+
+
+def ranked(golden: Array, actual: Array) -> list[tuple[float, Arrangement]]:
+    """Each arrangement of `golden` with its distance from `actual`, nearest first.
+
+    The distance, taken on a few elements, runs from 0, for equal tensors, to 1.
+    """
+    options, places, origins = _probed(golden.shape, actual.shape)
+    theirs = _tamed(actual[np.unravel_index(places, actual.shape)] if actual.ndim else actual[None])
+    ours = _tamed(golden.reshape(-1)[origins])
+    # Element by element, so that a few huge values do not decide.
+    with np.errstate(invalid="ignore"):
+        gaps = np.abs(ours - theirs) / (np.abs(ours) + np.abs(theirs))
+    distances = np.nan_to_num(gaps).mean(axis=1)
+    return [(float(distances[at]), options[at]) for at in np.argsort(distances, kind="stable")]
+
+
+def _tamed(array: Array) -> Array:
+    return np.asarray(np.nan_to_num(as_float64(array), posinf=1e38, neginf=-1e38))

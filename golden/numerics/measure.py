@@ -1,0 +1,181 @@
+"""One tensor against its golden, for one sample and then over all of them."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from luci_interp.core import Array
+from luci_interp.golden.numerics.tolerance import Tolerance
+from luci_interp.golden.numerics.values import as_float64, difference, is_float, largest
+
+_SKETCH_SIZE = 256
+# A tensor that moves less than this many tolerances between samples proves nothing by agreeing.
+_LEAST_MOVEMENT = 10
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """Enough of a golden tensor to tell whether another sample moves it."""
+
+    shape: tuple[int, ...]
+    extremes: Array
+    slack: Array | float
+
+    @classmethod
+    def of(cls, golden: Array, tolerance: Tolerance) -> Sketch:
+        if not is_float(golden):
+            content = repr(golden.tolist()).encode() if golden.dtype == object else golden.tobytes()
+            return cls(golden.shape, np.array([zlib.crc32(content)], np.float64), 0)
+        flat = np.nan_to_num(as_float64(golden).ravel(), posinf=0, neginf=0)
+        starts = np.arange(0, flat.size, 1 + flat.size // _SKETCH_SIZE)
+        parts = [flat[starts], *(pick.reduceat(flat, starts) for pick in (np.minimum, np.maximum))]
+        extremes = np.concatenate(parts)
+        slack = _LEAST_MOVEMENT * (tolerance.atol + tolerance.rtol * np.abs(extremes))
+        return cls(golden.shape, extremes, slack)
+
+    def differs(self, other: Sketch) -> bool:
+        if self.shape != other.shape:
+            return True
+        return bool(np.any(np.abs(self.extremes - other.extremes) > self.slack))
+
+
+@dataclass
+class Measure:
+    """Figures that add up over samples, so that no sample need be kept."""
+
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    # The worst error as a multiple of the tolerance. Up to 1 agrees.
+    excess: float = 0.0
+    # The error is over the cap, but the source's own rounding noise is as large.
+    is_within_noise: bool = False
+    # It differs from the golden, but agrees with our own run of the source.
+    is_disputed: bool = False
+    # Why the two cannot be compared element by element.
+    mismatch: str | None = None
+    # Why a difference is no fault.
+    excuse: str | None = None
+    layout: str | None = None
+    max_abs_error: float | None = None
+    # Sums of golden², actual², golden * actual and error², over the finite elements.
+    sums: Array = field(default_factory=lambda: np.zeros(4))
+    # Counts of elements, of finite ones, and of those finite on one side only.
+    counts: Array = field(default_factory=lambda: np.zeros(3, np.int64))
+    # Rows of class scores, rows with the same best class, and the shares of the best five.
+    rankings: Array = field(default_factory=lambda: np.zeros(3))
+    sketch: Sketch | None = None
+
+    @property
+    def agrees(self) -> bool:
+        return self.mismatch is None and (self.excess <= 1 or self.excuse is not None)
+
+    @property
+    def is_clear_failure(self) -> bool:
+        return not (self.agrees or self.is_within_noise or self.is_disputed)
+
+    @property
+    def cosine(self) -> float | None:
+        golden, actual, product, _ = self.sums.tolist()
+        return product / math.sqrt(golden) / math.sqrt(actual) if golden and actual else None
+
+    @property
+    def sqnr_db(self) -> float | None:
+        golden, *_, error = self.sums.tolist()
+        if not golden or not math.isfinite(golden + error):
+            return None
+        return 10 * (math.log10(golden) - math.log10(error)) if error else math.inf
+
+
+def mismatch(reason: str) -> Measure:
+    return Measure(excess=math.inf, mismatch=reason)
+
+
+def measure(actual: Array, golden: Array, tolerance: Tolerance, own: Tolerance) -> Measure:
+    """`own` is the model's tolerance, which `tolerance` may override."""
+    excess = tolerance.excess(actual, golden)
+    result = Measure(tolerance, excess, sketch=Sketch.of(golden, own))
+    result.is_within_noise = excess > 1 and tolerance.uncapped().excess(actual, golden) <= 1
+    if golden.dtype == object:
+        result.counts[:2] = golden.size
+        return result
+    has_figures = is_float(golden)
+    actual, golden = as_float64(actual), as_float64(golden)
+    error = difference(actual, golden)
+    finite = np.isfinite(golden) & np.isfinite(actual)
+    result.counts[:] = golden.size, np.isfinite(golden).sum(), np.isinf(error).sum()
+    result.max_abs_error = math.inf if result.counts[2] else largest(error)
+    if has_figures:
+        g, a, e = golden[finite], actual[finite], error[finite]
+        with np.errstate(over="ignore"):
+            result.sums[:] = g @ g, a @ a, g @ a, e @ e
+        result.rankings[:] = _rankings(actual, golden)
+    return result
+
+
+def _rankings(actual: Array, golden: Array) -> tuple[float, float, float]:
+    """Only for what looks like a classifier's output: [batch, classes], give or take 1s."""
+    sizes = [size for size in golden.shape[golden.ndim > 1 :] if size != 1]
+    if len(sizes) != 1 or golden.size == 0:
+        return 0, 0, 0
+    ours, theirs = (
+        np.argsort(-scores.reshape(-1, sizes[0]), axis=1, kind="stable")[:, :5]
+        for scores in (actual, golden)
+    )
+    shared = (ours[:, :, None] == theirs[:, None, :]).sum() / ours.shape[1]
+    return len(ours), (ours[:, 0] == theirs[:, 0]).sum(), shared
+
+
+class Total:
+    """The measures of one tensor, added up in the samples' order."""
+
+    def __init__(self) -> None:
+        self.sum = Measure()
+        self.worst: Measure | None = None
+        self.worst_position = 0
+        self.worst_name = ""
+        # Of the largest error, which is the worst sample where there is no tolerance.
+        self.furthest_position = 0
+        self.failures = 0
+        self.clear_failures = 0
+        self.excuses: list[str] = []
+        self.varies = self.is_disputed = False
+
+    def add(self, position: int, name: str, new: Measure) -> None:
+        total = self.sum
+        total.sums, total.counts = total.sums + new.sums, total.counts + new.counts
+        total.rankings = total.rankings + new.rankings
+        if (new.max_abs_error or 0) > (total.max_abs_error or 0):
+            self.furthest_position = position
+        if new.max_abs_error is not None:
+            total.max_abs_error = max(total.max_abs_error or 0, new.max_abs_error)
+        self.failures += not new.agrees
+        self.clear_failures += new.is_clear_failure
+        self.is_disputed = self.is_disputed or (new.is_disputed and not new.is_within_noise)
+        if new.excuse and new.excuse not in self.excuses:
+            self.excuses.append(new.excuse)
+        if self.worst is None or _badness(new) > _badness(self.worst):
+            self.worst, self.worst_position, self.worst_name = new, position, name
+        self.see(new.sketch)
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether it differs by more than the cap allows, even beside the other samples' values.
+
+        A lone figure can be near zero in one sample, and then be mostly noise there.
+        """
+        size = math.sqrt(self.sum.sums[0] / max(1, self.sum.counts[1]))
+        cap = self.worst.tolerance.cap if self.worst else 0
+        return self.failures > 0 and (self.sum.max_abs_error or 0) > cap * size
+
+    def see(self, sketch: Sketch | None) -> None:
+        if self.sum.sketch is None:
+            self.sum.sketch = sketch
+        elif sketch is not None:
+            self.varies = self.varies or self.sum.sketch.differs(sketch)
+
+
+def _badness(each: Measure) -> tuple[bool, bool, float, float]:
+    return each.is_clear_failure, not each.agrees, each.excess, each.max_abs_error or 0

@@ -1,1 +1,0 @@
-"""The runtimes that give golden values."""

@@ -1,5 +1,0 @@
-"""A report as one self-contained web page."""
-
-from luci_interp.golden.page.document import notebook_html, render_page
-
-__all__ = ["notebook_html", "render_page"]

@@ -1,0 +1,1 @@
+"""What `verify` tells, as records, text and a page."""

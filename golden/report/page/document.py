@@ -1,0 +1,52 @@
+"""Fill the templates."""
+
+from __future__ import annotations
+
+import html
+import json
+
+from luci_interp.golden.output.templates import page_template
+from luci_interp.golden.output.text import counted, printable
+from luci_interp.golden.report.page.evidence import illustrate
+from luci_interp.golden.report.page.plot import plot_layers
+from luci_interp.golden.report.page.tables import layer_columns, output_columns
+from luci_interp.golden.report.records import Report
+
+# Pictures take up to 60 kB a finding, and a badly quantized model has hundreds of findings.
+MOST_ILLUSTRATED = 20
+
+_FRAME_STYLE = "width: calc(100% - 2px); height: 44rem; border: 1px solid #8884; resize: vertical"
+
+
+def render_page(report: Report) -> str:
+    """A whole HTML document, which loads nothing and can be read without JavaScript."""
+    return _render(report, is_framed=False)
+
+
+def notebook_html(report: Report) -> str:
+    """The page in a frame, which keeps its styles, ids and script apart from the notebook's."""
+    # Viewers drop the frames of a notebook that they do not trust, so the verdict stands outside.
+    headline = f"<p><b>{report.verdict.upper()}</b> {html.escape(printable(report.summary))}</p>"
+    page = html.escape(_render(report, is_framed=True))
+    return (
+        f'{headline}<iframe title="luci-interp report" sandbox="allow-scripts" '
+        f'style="{_FRAME_STYLE}" srcdoc="{page}"></iframe>'
+    )
+
+
+def _render(report: Report, is_framed: bool) -> str:
+    channels_first = report.source.format == "onnx"
+    shown = [(at, each.evidence) for at, each in enumerate(report.findings) if each.evidence]
+    return page_template(__package__, counted=counted, setting=_setting).render(
+        report=report,
+        is_framed=is_framed,
+        pictures={at: illustrate(each, channels_first) for at, each in shown[:MOST_ILLUSTRATED]},
+        most_illustrated=MOST_ILLUSTRATED,
+        outputs=output_columns(report.outputs + report.scores, report.samples),
+        plot=plot_layers(report.layers),
+        layers=layer_columns(report.layers),
+    )
+
+
+def _setting(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

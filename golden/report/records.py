@@ -1,0 +1,181 @@
+"""What `verify` found."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from luci_interp.core import Array, Node
+
+FORMAT_VERSION = 1
+MOST_SUSPECTS = 12
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class ToleranceUsed:
+    """Elements agree if |converted - golden| <= atol + rtol * |golden|."""
+
+    rtol: float
+    atol: float
+    # "model" (its rounding noise), "fixed" (for the type), "given" (by the user) or "exact".
+    basis: str
+
+
+@dataclass(frozen=True)
+class OutputResult:
+    """One output over all samples. A figure is None where it has no meaning."""
+
+    name: str
+    verdict: Verdict
+    max_abs_error: float | None = None
+    cosine: float | None = None
+    sqnr_db: float | None = None
+    # That of the worst sample. None if the verdict comes from the layers.
+    tolerance: ToleranceUsed | None = None
+    worst_sample: str | None = None
+    failed_samples: int = 0
+    converted_name: str | None = None
+    # The converted model's layout, where it is not the source's.
+    layout: str | None = None
+    top1_agreement: float | None = None
+    top5_agreement: float | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One tensor of the converted model beside its counterpart.
+
+    Errors are root mean squares, as fractions of the golden tensor's.
+    """
+
+    index: int
+    operator: str
+    tensor: str
+    golden_tensor: str
+    # "pass", "fail", or "warning" for a layer that differs under outputs that agree.
+    verdict: str
+    # What the layer adds when fed the golden's values, and the most that rounding explains.
+    own_error: float | None = None
+    allowed_error: float | None = None
+    # In an ordinary run: the error of the layer's inputs, and of its result.
+    inherited_error: float | None = None
+    total_error: float | None = None
+    # Lossy conversions: rank by the accuracy lost here (1 is the costliest), the share of values
+    # outside the tensor's range, and how many channels round to zero.
+    cost_rank: int | None = None
+    clipped: float | None = None
+    collapsed_channels: int | None = None
+
+
+@dataclass(frozen=True)
+class Suspect:
+    index: int
+    operator: str
+    name: str
+
+    @classmethod
+    def of(cls, node: Node) -> Suspect:
+        return cls(node.index, node.operator, node.name)
+
+
+class Evidence(NamedTuple):
+    """The first tensors that differ, for one sample, as real values of one shape."""
+
+    name: str
+    golden: Array
+    converted: Array
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault. It has a `cause` only if mending that restored agreement."""
+
+    # Likeliest first. Empty if the fault lies in no operator, as with swapped outputs.
+    suspects: list[Suspect]
+    source_nodes: list[str]
+    cause: str | None
+    description: str
+    # Where in the tensor the error lies.
+    location: str | None = None
+    evidence: Evidence | None = field(default=None, repr=False, metadata={"stored": False})
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    path: str
+    format: str
+    sha256: str
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The result of `verify`. `str(report)` is the text that the command prints."""
+
+    verdict: Verdict
+    # One line that says why.
+    summary: str
+    # "exact", "lossy", or "runtime" for one model against a runtime or stored tensors.
+    mode: str
+    golden: str
+    samples: int
+    source: FileRecord
+    converted: FileRecord | None
+    outputs: list[OutputResult]
+    # The tensors before a final softmax, sigmoid, tanh or argmax, named by their outputs.
+    scores: list[OutputResult]
+    # Empty unless the layers were aligned.
+    layers: list[Layer]
+    layers_checked: int
+    layers_total: int
+    findings: list[Finding]
+    # How the models were paired, such as an input that was moved to channels-last.
+    notes: list[str]
+    warnings: list[str]
+    seed: int
+    # The other options, as given, so that the run can be repeated.
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    # A command that opens the debugger at the first fault.
+    next_command: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON's values only: a figure that is not finite becomes None."""
+        return {"format_version": FORMAT_VERSION, **_plain(self)}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
+
+    def __str__(self) -> str:
+        from luci_interp.golden.report.text import format_report
+
+        return format_report(self)
+
+    def __repr__(self) -> str:
+        return f"<Report {self.verdict}: {self.summary!r}>"
+
+    def _repr_html_(self) -> str:
+        from luci_interp.golden.report.page import notebook_html
+
+        return notebook_html(self)
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        stored = (each.name for each in fields(value) if each.metadata.get("stored", True))
+        return {name: _plain(getattr(value, name)) for name in stored}
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return _plain(value.item())
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value

@@ -1,0 +1,107 @@
+"""A report for the terminal: the answer, then the evidence, then the next command."""
+
+from __future__ import annotations
+
+from luci_interp.golden.output.text import coloured, counted, listed, printable, table
+from luci_interp.golden.report.records import Finding, Layer, OutputResult, Report
+
+_COSTLIEST_SHOWN = 5
+
+
+def format_report(report: Report, all_layers: bool = False, on_terminal: bool = False) -> str:
+    """`on_terminal` allows colour, and leaves the warnings for the standard error."""
+    verdict = report.verdict.upper()
+    headline = coloured(verdict, report.verdict) if on_terminal else verdict
+    blocks = [f"{headline}  {printable(report.summary)}"]
+    for position, finding in enumerate(report.findings):
+        blocks.append(_finding(finding, position, report.verdict == "fail"))
+    blocks.append(_outputs(report))
+    if all_layers and report.layers:
+        blocks.append(_layers(report.layers, report.mode == "lossy"))
+    elif costly := [layer for layer in report.layers if layer.cost_rank]:
+        costly.sort(key=lambda layer: layer.cost_rank or 0)
+        blocks.append("Costliest layers:\n" + _layers(costly[:_COSTLIEST_SHOWN], True))
+    remarks = [
+        f"{result.name}: {result.note}" for result in report.outputs + report.scores if result.note
+    ]
+    remarks += report.notes
+    if not on_terminal:
+        remarks += [f"warning: {warning}" for warning in report.warnings]
+    blocks.append("\n".join(map(printable, remarks)))
+    if report.next_command:
+        blocks.append(f"Step through it: {printable(report.next_command)}")
+    return "\n\n".join(block for block in blocks if block)
+
+
+def _finding(finding: Finding, position: int, is_fault: bool) -> str:
+    title = ("Next fault" if position else "First fault") if is_fault else "Difference"
+    operators = [f"{suspect.index} {suspect.operator}" for suspect in finding.suspects]
+    place = f"operator {operators[0]}" if operators else "the model's inputs or outputs"
+    if finding.source_nodes:
+        noun = "node" if len(finding.source_nodes) == 1 else "nodes"
+        place += f" (source {noun} {listed(finding.source_nodes, 4)})"
+    lines = [f"{title}: {place}"]
+    if finding.cause:
+        lines.append(f"Cause: {finding.cause}.")
+    where = f", {finding.location}" if finding.location else ""
+    lines.append(f"Effect: {finding.description}{where}.")
+    if operators[1:] and not finding.cause:
+        lines.append(f"Other suspects: {', '.join(operators[1:])}")
+    return "\n".join(map(printable, lines))
+
+
+def _outputs(report: Report) -> str:
+    results = report.outputs + report.scores
+    columns: dict[str, list[str]] = {
+        "output": [result.name for result in results],
+        "verdict": [result.verdict for result in results],
+        "max error": [_figure(result.max_abs_error, ".1e") for result in results],
+        "tolerance": [_tolerance(result) for result in results],
+        "cosine": [_figure(result.cosine, ".6f") for result in results],
+        "SQNR": [_figure(result.sqnr_db, ".1f", " dB") for result in results],
+        "top-1": [_figure(result.top1_agreement, ".0%") for result in results],
+        "top-5": [_figure(result.top5_agreement, ".0%") for result in results],
+        "worst sample": [_worst(result, report.samples) for result in results],
+    }
+    return _columns(columns)
+
+
+def _columns(columns: dict[str, list[str]]) -> str:
+    filled = {title: cells for title, cells in columns.items() if any(cells)}
+    return table(zip(*filled.values()), list(filled))
+
+
+def _tolerance(result: OutputResult) -> str:
+    used = result.tolerance
+    if used is None or used.basis == "exact":
+        return "" if used is None else "exact"
+    return f"{used.atol:.1e} + {used.rtol:.1e}*|y| ({used.basis})"
+
+
+def _worst(result: OutputResult, samples: int) -> str:
+    if samples == 1 or not result.failed_samples:
+        return ""
+    return f"{result.worst_sample} ({result.failed_samples} of {counted(samples, 'sample')} fail)"
+
+
+def _layers(layers: list[Layer], is_lossy: bool) -> str:
+    columns = {
+        "operator": [f"{layer.index} {layer.operator}" for layer in layers],
+        "golden tensor": [_shortened(layer.golden_tensor) for layer in layers],
+        "verdict": [layer.verdict for layer in layers],
+        "own error": [_figure(layer.own_error, ".1e") for layer in layers],
+        "allowed": [_figure(layer.allowed_error, ".1e") for layer in layers],
+        "inherited": [_figure(layer.inherited_error, ".1e") for layer in layers],
+    }
+    if is_lossy:
+        columns["clipped"] = [_figure(layer.clipped or None, ".1%") for layer in layers]
+        columns["zeroed channels"] = [str(layer.collapsed_channels or "") for layer in layers]
+    return _columns(columns)
+
+
+def _shortened(name: str, most: int = 40) -> str:
+    return name if len(name) <= most else f"{name[: most // 2 - 2]}...{name[1 - most // 2 :]}"
+
+
+def _figure(value: float | None, style: str, unit: str = "") -> str:
+    return "" if value is None else f"{value:{style}}{unit}"

@@ -1,0 +1,1 @@
+"""Who runs a model: our interpreter, other runtimes, programs and stored dumps."""

@@ -1,0 +1,103 @@
+"""onnxruntime on the CPU, with graph optimizations off so that it runs the file as written."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from luci_interp.core import Array, DataType, Model, Value
+from luci_interp.core.packing import pack, unpack
+from luci_interp.golden.runtimes.base import Oracle
+from luci_interp.loaders.onnx.reader import proto_of
+from luci_interp.loaders.onnx.tensors import element_type
+from luci_interp.loaders.onnx.unsigned import make_weights_unsigned
+
+# onnx stamps new files with an IR version that onnxruntime, a release behind, turns down.
+_NEWEST_IR_VERSION = 13
+_FATAL_ONLY = 4
+
+
+class OnnxRuntime(Oracle):
+    """In this process. `IsolatedOnnxRuntime` is the one that survives a crash."""
+
+    name = "onnxruntime"
+
+    def __init__(
+        self, model: Model, wanted: Sequence[int] | None = None, unsaturated: bool = False
+    ) -> None:
+        """`unsaturated` steers round its faulty products of uint8 by int8."""
+        super().__init__(model, wanted)
+        self._names = [model.graph.tensors[index].name for index in self.wanted]
+        proto = proto_of(model)
+        proto.ir_version = min(proto.ir_version, _NEWEST_IR_VERSION)
+        if unsaturated:
+            make_weights_unsigned(proto, model.graph)
+        outputs = {output.name for output in proto.graph.output}
+        extra = [name for name in dict.fromkeys(self._names) if name not in outputs]
+        proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in extra)
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = _FATAL_ONLY
+        options.enable_cpu_mem_arena = False
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if isinstance(model.origin, Path):
+            folder_key = "session.model_external_initializers_file_folder_path"
+            options.add_session_config_entry(folder_key, str(model.origin.absolute().parent))
+        try:
+            self._session = onnxruntime.InferenceSession(
+                proto.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+            )
+        except Exception as error:
+            raise self.refusal(error) from error
+        results = {result.name: result.type for result in self._session.get_outputs()}
+        self._has_foreign_results = any(_is_foreign(results[name]) for name in self._names)
+
+    def run(self, inputs: Sequence[Value]) -> list[Value]:
+        feed = {info.name: value for info, value in zip(self.model.inputs, inputs)}
+        names = list(dict.fromkeys(self._names))
+        try:
+            if self._has_foreign_results:
+                wrapped = {name: _wrap(np.asarray(value)) for name, value in feed.items()}
+                values = map(_unwrap, self._session.run_with_ort_values(names, wrapped))
+            else:
+                values = self._session.run(names, {n: _wrap_if_foreign(v) for n, v in feed.items()})
+            results = dict(zip(names, values))
+        except Exception as error:
+            raise self.refusal(error) from error
+        return [results[name] for name in self._names]
+
+
+def _is_foreign(onnx_type: str) -> bool:
+    """Whether NumPy itself lacks the type, so that it must cross as raw bytes."""
+    return any(
+        part in onnx_type for part in ("bfloat", "float8", "float6", "float4", "int4", "int2")
+    )
+
+
+def _wrap_if_foreign(value: Value) -> Any:
+    is_foreign = isinstance(value, np.ndarray) and _is_foreign(
+        str(DataType.from_numpy(value.dtype))
+    )
+    return _wrap(np.asarray(value)) if is_foreign else value
+
+
+def _wrap(array: Array) -> Any:
+    code = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+    value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(list(array.shape), code)
+    raw = pack(array)
+    ctypes.memmove(value.data_ptr(), raw, min(len(raw), value.tensor_size_in_bytes()))
+    return value
+
+
+def _unwrap(value: Any) -> Value:
+    kind = element_type(value.element_type())
+    if not _is_foreign(str(kind)):
+        return np.array(value.numpy())
+    raw = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+    return unpack(raw, kind, tuple(value.shape()))

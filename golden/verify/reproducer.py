@@ -1,0 +1,46 @@
+"""Write a fault as a small case that fails until the fault is mended."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from luci_interp.core import DataType, TensorType
+from luci_interp.golden.compare.diagnosis import Excerpt, Reproducer
+from luci_interp.golden.conformance.cases import write_case
+from luci_interp.golden.output.saving import PathLike, new_folder
+from luci_interp.loaders.extract import extract
+
+
+def save_reproducer(path: PathLike, reproducer: Reproducer, arithmetic: str) -> None:
+    with new_folder(path) as folder:
+        _write(folder, reproducer.converted, arithmetic, reproducer.rtol, reproducer.atol)
+        if reproducer.source is not None:
+            (folder / "source").mkdir()
+            _write(folder / "source", reproducer.source, arithmetic, None, None)
+
+
+def _write(
+    folder: Path, excerpt: Excerpt, arithmetic: str, rtol: float | None, atol: float | None
+) -> None:
+    model, values = excerpt.model, excerpt.values
+    types = {
+        tensor: TensorType(DataType.from_numpy(value.dtype), value.shape)
+        for tensor, value in values.items()
+        if isinstance(value, np.ndarray) and model.format == "onnx"
+    }
+    indices = [node.index for node in excerpt.nodes]
+    piece = extract(model, indices, outputs=[excerpt.result], types=types)
+    inputs, expected = ([values[t] for t in tensors] for tensors in (piece.inputs, piece.outputs))
+    profile = None if model.format == "onnx" else arithmetic
+    write_case(
+        folder,
+        piece.content,
+        model.format,
+        inputs,
+        expected,
+        rtol=rtol,
+        atol=atol,
+        arithmetic=profile,
+    )

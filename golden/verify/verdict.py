@@ -1,0 +1,233 @@
+"""From the measures of all samples, and from the layers, to a verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from luci_interp.core import Graph, InputError, LuciError, Model, Value
+from luci_interp.golden import roles
+from luci_interp.golden.compare.comparison import Comparison, Target, run
+from luci_interp.golden.compare.diagnosis import Diagnosis
+from luci_interp.golden.numerics.measure import Total
+from luci_interp.golden.numerics.values import flatten
+from luci_interp.golden.report.records import OutputResult, ToleranceUsed, Verdict
+from luci_interp.golden.runtimes.interpreter import Ours, Written
+
+
+@dataclass(frozen=True)
+class Gates:
+    """The least end-to-end quality that the user accepts."""
+
+    min_sqnr: float | None = None
+    min_cosine: float | None = None
+
+    def __post_init__(self) -> None:
+        if any(gate is not None and math.isnan(gate) for gate in (self.min_sqnr, self.min_cosine)):
+            raise InputError("a least SQNR or cosine must be a number, not NaN")
+
+
+@dataclass
+class Judgement:
+    outputs: list[OutputResult] = field(default_factory=list)
+    scores: list[OutputResult] = field(default_factory=list)
+    # Targets that clearly differ.
+    failed: list[Target] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # Nothing that was compared moves between samples.
+    is_static: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = {result.verdict for result in self.outputs + self.scores}
+        return (
+            "fail"
+            if "fail" in verdicts
+            else "inconclusive"
+            if "inconclusive" in verdicts
+            else "pass"
+        )
+
+    @property
+    def doubt(self) -> str:
+        results = self.outputs + self.scores
+        return next(
+            f"'{each.name}' {each.note}" for each in results if each.verdict == "inconclusive"
+        )
+
+
+def judge(
+    comparison: Comparison, totals: Sequence[Total], first_inputs: Sequence[Value], gates: Gates
+) -> Judgement:
+    judgement = Judgement()
+    by_chance = _left_to_chance(comparison, first_inputs)
+    for target, total in zip(comparison.targets, totals):
+        result = _figures(comparison, target, total)
+        verdict, note = _decide(comparison, total, target.source.output in by_chance)
+        if verdict == "fail":
+            judgement.failed.append(target)
+        elif not target.is_scores and (missed := _missed_gate(result, gates)):
+            verdict, note = "fail", missed
+        result = replace(result, verdict=verdict, note=note)
+        (judgement.scores if target.is_scores else judgement.outputs).append(result)
+        judgement.warnings += _warnings(comparison, target, total, totals)
+    paired = {link.source for link in comparison.pairing.outputs}
+    for position, info in enumerate(comparison.source.outputs):
+        if position not in paired:
+            note = "has no counterpart in the converted model"
+            judgement.outputs.append(OutputResult(info.name, "fail", note=note))
+    judgement.is_static = bool(comparison.source.inputs and totals) and not any(
+        total.varies for total in totals
+    )
+    return judgement
+
+
+def _decide(comparison: Comparison, total: Total, is_by_chance: bool) -> tuple[Verdict, str | None]:
+    worst, (elements, finite, unmatched) = total.worst or total.sum, total.sum.counts
+    if is_by_chance and (total.failures or comparison.mode == "lossy"):
+        return (
+            "inconclusive",
+            "depends on random operators, which each runtime draws in its own way",
+        )
+    if worst.mismatch and not worst.excuse:
+        return "fail", worst.mismatch
+    if comparison.mode == "lossy":
+        if unmatched:
+            return "fail", f"has NaN or infinity on one side only, in {unmatched:,} values"
+    elif total.clear_failures:
+        return "fail", None
+    elif total.is_disputed:
+        return "inconclusive", "agrees with luci-interp's run of the source, but not the golden's"
+    elif total.is_noisy:
+        return "inconclusive", "differs, but by no more than the source's own large rounding noise"
+    if elements and not finite:
+        return "inconclusive", "is all NaN or infinity on both sides"
+    if is_by_chance:
+        return "inconclusive", "depends on random operators, so agreeing shows nothing"
+    return "pass", None
+
+
+def _figures(comparison: Comparison, target: Target, total: Total) -> OutputResult:
+    worst, (rows, same_best, shared) = total.worst or total.sum, total.sum.rankings.tolist()
+    is_lossy, used = comparison.mode == "lossy", worst.tolerance
+    return OutputResult(
+        target.name,
+        "pass",
+        total.sum.max_abs_error,
+        total.sum.cosine,
+        total.sum.sqnr_db,
+        None if is_lossy or worst.mismatch else ToleranceUsed(used.rtol, used.atol, used.basis),
+        total.worst_name,
+        0 if is_lossy else total.clear_failures,
+        comparison.converted.graph.tensors[target.converted.output].name,
+        worst.layout,
+        same_best / rows if rows and is_lossy else None,
+        shared / rows if rows and is_lossy else None,
+    )
+
+
+def _missed_gate(result: OutputResult, gates: Gates) -> str | None:
+    if (
+        gates.min_sqnr is not None
+        and result.sqnr_db is not None
+        and result.sqnr_db < gates.min_sqnr
+    ):
+        return f"has an SQNR of {result.sqnr_db:.1f} dB, under the {gates.min_sqnr:g} asked for"
+    # An output that collapsed to zero has an SQNR, but no direction.
+    cosine = result.cosine or 0.0
+    if gates.min_cosine is not None and result.sqnr_db is not None and cosine < gates.min_cosine:
+        return f"has a cosine of {cosine:.6f}, under the {gates.min_cosine:g} asked for"
+    return None
+
+
+def _warnings(
+    comparison: Comparison, target: Target, total: Total, totals: Sequence[Total]
+) -> list[str]:
+    warnings = [f"'{target.name}' differs, and is excused: {excuse}" for excuse in total.excuses]
+    if target.is_scores:
+        return warnings
+    settings, position = comparison.settings, target.link.source
+    is_given = position in settings.rtol or position in settings.atol
+    if is_given and total.failures and total.worst and total.worst.tolerance.basis == "exact":
+        warnings.append(f"'{target.name}' is not a float, so it must match whatever the tolerance")
+    elements, finite, _ = total.sum.counts
+    if 0 < finite < elements:
+        warnings.append(
+            f"{1 - finite / elements:.1%} of the golden's '{target.name}' is NaN or infinity"
+        )
+    moving = [each for each, other in zip(comparison.targets, totals) if other.varies]
+    if moving and not total.varies:
+        if any(each.link == target.link for each in moving):
+            warnings.append(
+                f"'{target.name}' is saturated: the verdict rests on the scores before it"
+            )
+        else:
+            warnings.append(f"'{target.name}' is the same for every sample, so it shows little")
+    return warnings
+
+
+def _left_to_chance(comparison: Comparison, inputs: Sequence[Value]) -> set[int]:
+    """The source's outputs that random operators reach, unless another seed changes nothing."""
+    source = comparison.source
+    reached = list(_after_random(source).intersection(source.graph.outputs))
+    if reached:
+        with suppress(LuciError):
+            settings = [
+                replace(comparison.settings, seed=comparison.settings.seed + at) for at in (0, 1)
+            ]
+            # A node with a seed of its own ignores ours, so its draws are also moved about.
+            first, second = (Ours(source, each, reached) for each in settings)
+            a, b = run(first, inputs), run(second, inputs, _redraw)
+            reached = [t for t in reached if not np.array_equal(flatten(a[t])[1], flatten(b[t])[1])]
+    return set(reached)
+
+
+def _redraw(written: Written) -> None:
+    node, array = written.node, written.array
+    if node and node.kernel and node.kernel.is_random and array is not None and not node.reads[1:]:
+        written.replace(np.roll(array, 1) if array.size > 1 else array + np.ones_like(array))
+
+
+def _after_random(model: Model) -> set[int]:
+    def is_random(graph: Graph) -> bool:
+        return any(node.kernel and node.kernel.is_random for node in graph.nodes)
+
+    in_bodies = any(is_random(graph) for graph in model.graphs if graph is not model.graph)
+    reached: set[int] = set()
+    for node, _ in model.graph.schedule:
+        draws = bool(node.kernel and node.kernel.is_random)
+        if (
+            draws
+            or (in_bodies and roles.has_role(node.kernel, roles.CALLS))
+            or not reached.isdisjoint(node.reads)
+        ):
+            reached.update(node.writes)
+    return reached
+
+
+def is_saturated_over_agreeing_layers(comparison: Comparison, diagnosis: Diagnosis) -> bool:
+    """Whether outputs that never move are explained by an activation, after layers that do."""
+    graph = comparison.source.graph
+
+    def is_saturated(tensor: int) -> bool:
+        node = graph.producers.get(tensor)
+        while node and node.reads and roles.has_role(node.kernel, roles.MOVES | roles.CONVERTS):
+            node = graph.producers.get(node.reads[0])
+        is_fused = getattr(node and node.params, "activation", None) not in (None, "none")
+        return node is not None and (is_fused or roles.has_role(node.kernel, roles.SATURATES))
+
+    outputs = {
+        comparison.converted.graph.tensors[tensor].name
+        for tensor in comparison.converted.graph.outputs
+    }
+    inner = [layer for layer in diagnosis.layers if layer.tensor not in outputs]
+    agree = all(layer.verdict == "pass" for layer in diagnosis.layers)
+    # All but the last operator or two must have been followed, not just the first few.
+    reaches_end = (
+        bool(inner) and max(layer.index for layer in inner) >= len(comparison.converted.nodes) - 4
+    )
+    return agree and reaches_end and all(map(is_saturated, graph.outputs))

@@ -1,0 +1,5 @@
+"""Tensors made from sizes or from chance."""
+
+from luci_interp.kernels.exports import exports_of
+
+__getattr__, __dir__ = exports_of(__name__)

@@ -1,0 +1,5 @@
+"""Sums of products: convolutions, matrix products and transforms."""
+
+from luci_interp.kernels.exports import exports_of
+
+__getattr__, __dir__ = exports_of(__name__)

@@ -1,0 +1,107 @@
+"""onnxruntime's product with weights that are quantized in blocks and packed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, check
+from luci_interp.core.data_type import FLOATS, INDICES
+from luci_interp.kernels.common.operands import check_same_type, resolve_indices, widen
+from luci_interp.kernels.linear.matmul import multiply_matrices, product_shape
+
+
+@dataclass(frozen=True)
+class MatMulNBitsParams:
+    depth: int
+    units: int
+    block_size: int
+    bits: int = 4
+    # The least accuracy that a runtime must keep: 4 lets it quantize the input to int8.
+    accuracy_level: int = 0
+
+
+class MatMulNBits(Kernel[MatMulNBitsParams]):
+    """x @ ((codes - zero_point) * scale).T + bias, with a scale for each block of a row."""
+
+    takes = Arity(3, 3)
+    types = FLOATS
+
+    def configure(self) -> None:
+        x, packed, scales, _, _, bias = self.inputs
+        params = self.params
+        self.check_type(x)
+        self.check_type(packed, frozenset({DataType.UINT8}), "packed weights")
+        check_same_type(x, scales, bias)
+        check(params.bits in (2, 4, 8), f"{params.bits} bits is not 2, 4 or 8")
+        check(
+            params.block_size >= 16 and params.block_size.bit_count() == 1,
+            f"block size {params.block_size} is not a power of two from 16",
+        )
+        self.output.resize(product_shape(x.shape, (params.depth, params.units)), like=x)
+        self.blocks = -(-params.depth // params.block_size)
+        _check_size(bias, params.units, "the bias")
+        # Empty weights stand for a projection that is left out.
+        if packed.size:
+            self._check_quantization()
+        if params.accuracy_level == 4:
+            self.context.warn("accuracy_level 4 lets a runtime round the input to int8; we do not")
+
+    def _check_quantization(self) -> None:
+        x, packed, scales, zero_points, groups, _ = self.inputs
+        units, bits = self.params.units, self.params.bits
+        _check_size(packed, units * self.blocks * self.params.block_size * bits // 8, "the weights")
+        _check_size(scales, units * self.blocks, "the scales")
+        if not zero_points.is_omitted:
+            self.check_type(zero_points, frozenset({DataType.UINT8, x.element_type}), "zero points")
+            per_row = (
+                self.blocks if zero_points.element_type.is_float else (self.blocks * bits + 7) // 8
+            )
+            _check_size(zero_points, units * per_row, "the zero points")
+        if not groups.is_omitted:
+            self.check_type(groups, INDICES, "g_idx")
+            check(groups.size >= self.params.depth, f"g_idx must have {self.params.depth} values")
+
+    def _unpack(self, packed: Array, count: int) -> Array:
+        """The first codes of each unit's row, low bits first."""
+        units, bits = self.params.units, self.params.bits
+        parts = [(packed >> shift) & ((1 << bits) - 1) for shift in range(0, 8, bits)]
+        return np.stack(parts, axis=-1).reshape(units, -1)[:, :count]
+
+    def _expand(self, packed: Array) -> Array:
+        _, _, scale_tensor, zero_points, groups, _ = self.inputs
+        params = self.params
+        scales = widen(scale_tensor.data).reshape(params.units, self.blocks)
+        if zero_points.is_omitted:
+            zeros = np.full_like(scales, 1 << (params.bits - 1))
+        elif zero_points.element_type.is_float:
+            zeros = widen(zero_points.data).reshape(scales.shape)
+        else:
+            zeros = self._unpack(zero_points.data, self.blocks)
+        if groups.is_omitted:
+            block = np.arange(params.depth) // params.block_size
+        else:
+            block = resolve_indices(groups.data.ravel()[: params.depth], self.blocks)
+        weights = self._unpack(packed, params.depth).astype(scales.dtype)
+        weights -= zeros.take(block, axis=1)
+        weights *= scales.take(block, axis=1)
+        return weights
+
+    def execute(self) -> None:
+        x, packed, *quantization, bias = self.inputs
+        rows = widen(x.data)
+        if packed.size == 0:
+            y = np.zeros(self.output.shape, rows.dtype)
+        elif all(tensor.is_constant or tensor.is_omitted for tensor in quantization):
+            y = multiply_matrices(rows, self.prepared("weights", packed, self._expand).T)
+        else:
+            y = multiply_matrices(rows, self._expand(packed.data).T)
+        if not bias.is_omitted:
+            y += widen(bias.data).ravel()
+        self.output.write_rounded(y)
+
+
+def _check_size(tensor: Tensor, size: int, role: str) -> None:
+    if not tensor.is_omitted:
+        check(tensor.size == size, f"{role} must have {size} values, not {tensor.size}")

@@ -1,0 +1,5 @@
+"""RNN, GRU, LSTM and SVDF."""
+
+from luci_interp.kernels.exports import exports_of
+
+__getattr__, __dir__ = exports_of(__name__)

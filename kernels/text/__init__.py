@@ -1,0 +1,5 @@
+"""Strings, and features hashed or counted from them."""
+
+from luci_interp.kernels.exports import exports_of
+
+__getattr__, __dir__ = exports_of(__name__)

@@ -1,0 +1,5 @@
+"""Gradients, optimizers, losses and dropout."""
+
+from luci_interp.kernels.exports import exports_of
+
+__getattr__, __dir__ = exports_of(__name__)
