@@ -5,17 +5,24 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeAlias
 
 from luci_interp.core import CheckError, InputError, LuciError, Model, ModelError
 from luci_interp.core.context import Limits
 from luci_interp.core.errors import LimitError
+from luci_interp.core.model import Signature
+from luci_interp.loaders.circle import CIRCLE, TFLITE
 from luci_interp.loaders.files import LFS_POINTER_START, content_of
+from luci_interp.loaders.format import Format
+from luci_interp.loaders.onnx import ONNX
 
 if TYPE_CHECKING:
     import onnx
 
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto | Model"
+
+FORMATS = {each.name: each for each in (ONNX, CIRCLE, TFLITE)}
 
 _LOOKALIKES = {
     LFS_POINTER_START: "is a Git LFS pointer, not the model; fetch it with `git lfs pull`",
@@ -50,14 +57,24 @@ def files_of(model: Model) -> list[Path]:
     """The files that the model was read from: its own, and those of ONNX's external data."""
     if not isinstance(model.origin, Path):
         return []
-    if model.format != "onnx":
-        return [model.origin]
-    from luci_interp.loaders.onnx.reader import proto_of
-    from luci_interp.loaders.onnx.walk import external_tensors
+    other_files = format_of(model).other_files
+    return [model.origin, *(resolve_name(other_files)(model) if other_files else ())]
 
-    entries = (e for tensor in external_tensors(proto_of(model)) for e in tensor.external_data)
-    locations = {str(entry.value) for entry in entries if entry.key == "location"}
-    return [model.origin, *(model.origin.parent / location for location in sorted(locations))]
+
+def format_of(model: Model) -> Format:
+    return FORMATS[model.format]
+
+
+def signature_of(model: Model) -> Signature | None:
+    """The one whose graph runs, with its inputs in the same order."""
+    entry = (model.entry, model.graph.inputs)
+    return next((s for s in model.signatures if (s.graph, tuple(s.inputs.values())) == entry), None)
+
+
+def preload(format: str) -> None:
+    """Import all that reading this format needs."""
+    resolve_name(FORMATS[format].reader)
+    resolve_name(FORMATS[format].mappings)()
 
 
 def _origin(source: object) -> Path | bytes:
@@ -92,12 +109,9 @@ def _read(origin: Path | bytes, limits: Limits | None) -> Model:
         if content[: len(start)] == start:
             raise ModelError(explanation)
     try:
-        if bytes(content[4:8]) in (b"CIR0", b"TFL3"):
-            from luci_interp.loaders.circle.reader import read_circle
-
-            return read_circle(content, origin, limits)
-        from luci_interp.loaders.onnx.reader import read_onnx
-
-        return read_onnx(content, origin)
+        marked = (each for each in FORMATS.values() if bytes(content[4:8]) == each.mark)
+        found = next(marked, ONNX)
+        model: Model = resolve_name(found.reader)(content, origin, limits)
+        return model
     except MemoryError as error:
         raise LimitError("ran out of memory while loading") from error

@@ -17,17 +17,19 @@ from luci_interp.core import (
     ModelError,
     Tensor,
     TensorType,
+    Trait,
     UnsupportedError,
     check,
 )
 from luci_interp.core.context import Limits
+from luci_interp.core.domains import Index, Within
 from luci_interp.core.interpreter import Interpreter
 from luci_interp.core.scalar_type import ScalarType
 from luci_interp.loaders import load
 from luci_interp.loaders.custom import custom_operator
 
 if TYPE_CHECKING:
-    from luci_interp.golden.report.records import Report
+    from luci_interp.golden.report.report import Report
     from luci_interp.golden.verify.entry import verify
     from luci_interp.kernels.elementwise.ascend import cast_to
 
@@ -36,6 +38,7 @@ __all__ = [
     "Arity",
     "CheckError",
     "DataType",
+    "Index",
     "InputError",
     "Interpreter",
     "Kernel",
@@ -47,7 +50,9 @@ __all__ = [
     "ScalarType",
     "Tensor",
     "TensorType",
+    "Trait",
     "UnsupportedError",
+    "Within",
     "cast_to",
     "check",
     "custom_operator",
@@ -57,7 +62,7 @@ __all__ = [
 
 # Imported on first use, so that `import luci_interp` stays quick.
 _LAZY = {
-    "Report": "golden.report.records",
+    "Report": "golden.report.report",
     "cast_to": "kernels.elementwise.ascend",
     "verify": "golden.verify.entry",
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from luci_interp.golden.data import Inputs
-from luci_interp.golden.report.records import Report
+from luci_interp.golden.report.report import Report
 from luci_interp.golden.verify.entry import verify
 from luci_interp.loaders import ModelSource
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from luci_interp.core import Array, TensorType
-from luci_interp.golden import roles
+from luci_interp.core import Array, TensorType, Trait
 from luci_interp.golden.align.lanes import ROUNDING_DRAWS, SAMPLES
-from luci_interp.golden.align.reference import Reference
 from luci_interp.golden.align.rounding import rounding_excess
+from luci_interp.golden.align.source_run import SourceRun
 from luci_interp.golden.numerics.arrangement import Arrangement, ranked
-from luci_interp.golden.numerics.values import difference, is_float, rms, stored_values
+from luci_interp.golden.numerics.values import difference, is_float, rms
+from luci_interp.kernels.movement.identity import Identity
 
 _MOST_JUDGED = 4
 
@@ -45,7 +45,7 @@ class Matcher:
     # How far a fingerprint, and then a few elements, may be off for a full comparison to follow.
     fingerprint_slack, probe_slack = 0.01, 0.1
 
-    def __init__(self, reference: Reference) -> None:
+    def __init__(self, reference: SourceRun) -> None:
         self.reference = reference
 
     def find(self, tensor: int, arrays: Sequence[Array], near: int) -> Anchor | None:
@@ -102,7 +102,7 @@ class LossyMatcher(Matcher):
     lane_count = SAMPLES * (1 + ROUNDING_DRAWS)
     fingerprint_slack, probe_slack = 0.3, 0.6
 
-    def __init__(self, reference: Reference, grids: dict[int, TensorType]) -> None:
+    def __init__(self, reference: SourceRun, grids: dict[int, TensorType]) -> None:
         super().__init__(reference)
         self._grids = grids
 
@@ -144,10 +144,10 @@ class LossyMatcher(Matcher):
         while grid and grid.quantization and not grid.quantization.is_per_channel:
             at = reference.position(source)
             operation = reference.program.operations[at]
-            if at < 0 or not operation.has_role(roles.RECTIFIES | {"Identity"}):
+            if at < 0 or not (operation.has(Trait.RECTIFIES) or operation.kernel is Identity):
                 break
             earlier = operation.reads[0]
-            before, after = (stored_values(reference.array(t), grid) for t in (earlier, source))
+            before, after = (grid.nearest(reference.array(t)) for t in (earlier, source))
             if np.abs(difference(before, after)).max() > 1:
                 break
             found.append(source := earlier)

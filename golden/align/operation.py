@@ -18,10 +18,11 @@ from luci_interp.core import (
     Node,
     TensorInfo,
     TensorType,
+    Trait,
     Value,
 )
 from luci_interp.core.executor import Executor
-from luci_interp.golden import roles
+from luci_interp.core.traits import has_trait
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +74,8 @@ class Operation:
         steps = [constant.step for constant in self.constants.values()]
         return any(step is not None for step in (*steps, self.inner_step))
 
-    def has_role(self, role: roles.Role) -> bool:
-        return roles.has_role(self.kernel, role)
+    def has(self, trait: Trait) -> bool:
+        return has_trait(self.kernel, trait)
 
     def with_operand(self, position: int, operand: Operand) -> Operation:
         operands = [*self.operands, *[None] * (position + 1 - len(self.operands))]

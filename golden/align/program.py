@@ -6,31 +6,29 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from luci_interp.core import Array, LuciError, Model, TensorInfo, TensorType, Value
-from luci_interp.core.arithmetic import profile_named
-from luci_interp.core.context import Context
+from luci_interp.core import Array, LuciError, Model, TensorInfo, TensorType, Trait, Value
 from luci_interp.core.executor import Executor
-from luci_interp.golden import roles
 from luci_interp.golden.align.operation import Constant, Operand, Operation
-from luci_interp.golden.runtimes.settings import Settings
+from luci_interp.golden.runtimes.base import Settings
+from luci_interp.kernels.movement.identity import Identity
+from luci_interp.loaders.detect import format_of
 
 
 class Program:
     def __init__(self, model: Model, settings: Settings, in_float64: bool = False) -> None:
         self.model, self.graph = model, model.graph
-        self._settings = settings
-        self.executor = self.new_executor(in_float64)
+        self.settings, self.executor = settings, settings.new_executor(model, in_float64)
         # What each rounded tensor is stored as. Only a float twin has any.
         self.grids: dict[int, TensorType] = {}
         tensors = dict(enumerate(self.graph.tensors))
-        # ONNX's kernels find their results' types themselves.
         self.declared = {
             index: self.declare(index, info.type)
             for index, info in tensors.items()
-            if info.type and model.format != "onnx"
+            if info.type and format_of(model).declared_types_bind
         }
         self.constants = {
             index: self.constant(info)
@@ -51,10 +49,9 @@ class Program:
             for tensor in operation.reads:
                 self.readers[tensor].append(at)
 
-    def new_executor(self, in_float64: bool) -> Executor:
-        settings = self._settings
-        context = Context(profile_named(settings.arithmetic), settings.seed, settings.limits)
-        return Executor(self.model, context, in_float64)
+    @cached_property
+    def precise_executor(self) -> Executor:
+        return self.settings.new_executor(self.model, in_float64=True)
 
     @contextmanager
     def bounded(self, tensor_bytes: int) -> Iterator[None]:
@@ -107,7 +104,7 @@ class Program:
         if operation.reads or not constants or kernel is None or kernel.is_random:
             return False
         first = constants.get(0)
-        if operation.rounds and not (first and operation.has_role(roles.MOVES | roles.CONVERTS)):
+        if operation.rounds and not (first and operation.has(Trait.MOVES | Trait.CONVERTS)):
             return False
         with suppress(LuciError):
             results = operation.evaluate(self.executor, {})
@@ -128,7 +125,7 @@ class Program:
         return False
 
     def _carry_step(self, operation: Operation, first: Constant, step: Array) -> None:
-        if step.size > 1 and not operation.has_role(roles.CONVERTS | {"Identity"}):
+        if step.size > 1 and not (operation.has(Trait.CONVERTS) or operation.kernel is Identity):
             steps = Constant(np.broadcast_to(step, first.array.shape))
             step = np.asarray(operation.with_operand(0, steps).evaluate(self.executor, {})[0])
         result = operation.writes[0]

@@ -12,24 +12,23 @@ from dataclasses import replace
 import ml_dtypes
 import numpy as np
 
-from luci_interp.core import DataType, Model, TensorInfo, TensorType, Value
-from luci_interp.golden.align.onnx_twin import OnnxTranslator
+from luci_interp.core import DataType, Model, TensorInfo, TensorType, Trait, Value
+from luci_interp.golden.align.coded_twin import CodedTranslator
 from luci_interp.golden.align.operation import Constant, Operation
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.rounding import honest_step
 from luci_interp.golden.analysis.reductions import HALVES, reductions_of
 from luci_interp.golden.numerics.values import real_values
-from luci_interp.golden.runtimes.settings import Settings
+from luci_interp.golden.runtimes.base import Settings
 from luci_interp.kernels.elementwise.cast import Cast
 from luci_interp.kernels.movement.identity import Identity
-from luci_interp.kernels.quantized.quantize import Dequantize, Quantize
 
 
 class Twin(Program):
     def __init__(self, model: Model, settings: Settings, is_source: bool = False) -> None:
         # Tensors that hold codes on a scale that is known only at run time.
         self.opaque: set[int] = set()
-        self._onnx = OnnxTranslator(self, is_source)
+        self._translator = CodedTranslator(self, self.opaque, is_source)
         # float64 precision is what turns a 16-bit float graph into its twin.
         super().__init__(model, settings, not HALVES.isdisjoint(reductions_of(model)))
 
@@ -73,8 +72,8 @@ class Twin(Program):
         return stored
 
     def translate(self, operation: Operation) -> Operation:
-        if operation.kernel in (Quantize, Dequantize):
+        if operation.has(Trait.CONVERTS) and operation.has(Trait.ENCODES | Trait.DECODES):
             return replace(operation, kernel=Identity)
         if operation.kernel is Cast and operation.params.to in HALVES:
             self.grids[operation.writes[0]] = TensorType(operation.params.to, None)
-        return self._onnx.translate(operation) if self.model.format == "onnx" else operation
+        return self._translator.translate(operation)

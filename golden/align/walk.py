@@ -11,13 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Array, Shape
-from luci_interp.golden import roles
+from luci_interp.core import Array, Shape, Trait
 from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.lanes import Lanes
 from luci_interp.golden.align.matching import Anchor, Matcher
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.program import Program
+from luci_interp.golden.align.region import Region, Stretch
 from luci_interp.golden.analysis.pairing import find_layout
 from luci_interp.golden.numerics.arrangement import Arrangement
 
@@ -68,9 +68,7 @@ class Walk:
             near = max((self.near.get(tensor, -1) for tensor in operation.reads), default=-1)
             depth = max((self._depths.get(tensor, 0) for tensor in operation.reads), default=0)
             for tensor, lanes in self.evaluate(operation, {}).items():
-                self._depths[tensor] = depth + (
-                    operation.rounds and operation.has_role(roles.WEIGHS)
-                )
+                self._depths[tensor] = depth + (operation.rounds and operation.has(Trait.WEIGHS))
                 self._visit(tensor, lanes, near)
             for tensor in (*operation.reads, *operation.writes):
                 if max(self.program.readers[tensor], default=at) == at:
@@ -85,9 +83,27 @@ class Walk:
         """In order, the operations that compute the tensor from the last anchors and inputs."""
         return self.program.upstream([tensor], lambda t: not self.is_settled(t))
 
+    def regions(self) -> list[Region]:
+        """One for each computed tensor that has a counterpart, in the order of the run."""
+        source = self.reference.program
+        anchored = {anchor.source for anchor in self.anchors.values()}
+        return [
+            Region(
+                Stretch.of(self.program, self.stretch(tensor), tensor, self.operations),
+                Stretch.of(
+                    source,
+                    source.upstream([anchor.source], lambda t: t not in anchored),
+                    anchor.source,
+                ),
+                anchor,
+            )
+            for tensor, anchor in self.anchors.items()
+            if tensor in self.program.producer
+        ]
+
     def is_only_moved(self, tensor: int) -> bool:
         at = self.program.producer.get(tensor)
-        return at is not None and self.operations[at].has_role(roles.MOVES)
+        return at is not None and self.operations[at].has(Trait.MOVES)
 
     def is_patched(self, at: int) -> bool:
         return at in self.mended or not self.pins.keys().isdisjoint(self.operations[at].writes)

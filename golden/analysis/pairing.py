@@ -14,7 +14,7 @@ import numpy as np
 from luci_interp.core import Array, DataType, InputError, Model, Shape, TensorInfo, Value
 from luci_interp.core.tensor_type import OpenShape, format_shape
 from luci_interp.golden.analysis.reductions import input_grid
-from luci_interp.golden.numerics.values import is_float, real_values, stored_values
+from luci_interp.golden.numerics.values import is_float, real_values
 
 Axis = TypeVar("Axis")
 # The source's axes in the converted model's order.
@@ -158,7 +158,7 @@ class Pairing:
         if not isinstance(value, np.ndarray) or theirs.type is None:
             return value
         array = real_values(value, ours.type).transpose(self.input_order(link))
-        stored = np.ascontiguousarray(stored_values(array, theirs.type)).reshape(array.shape)
+        stored = np.ascontiguousarray(theirs.type.nearest(array)).reshape(array.shape)
         is_rounded = theirs.type.is_quantized or (is_float(array) and is_float(stored))
         if not theirs.type.admits(stored.shape) or not (
             is_rounded or np.array_equal(stored, array)

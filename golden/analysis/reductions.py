@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from luci_interp.core import AffineQuantization, DataType, Graph, Model, Node, TensorType
-from luci_interp.golden import roles
+from luci_interp.core import (
+    AffineQuantization,
+    Array,
+    DataType,
+    Graph,
+    Model,
+    TensorType,
+    Trait,
+)
 
 HALVES = frozenset({DataType.FLOAT16, DataType.BFLOAT16})
 
-# ONNX keeps quantization in operators, not in tensors.
-_QUANTIZED_MARKS = ("Quantize", "Dequantize", "QLinear", "QGemm", "QAttention", "Integer", "NBits")
-
 
 def quantizes_in_operators(model: Model) -> bool:
-    operators = {node.operator for node in model.all_nodes()} if model.format == "onnx" else ()
-    return any(mark in operator for operator in operators for mark in _QUANTIZED_MARKS)
+    return any(node.has(Trait.CODED) for node in model.all_nodes())
 
 
 def reductions_of(model: Model) -> set[DataType]:
@@ -46,17 +49,26 @@ def input_grid(graph: Graph, tensor: int) -> TensorType | None:
         if declared and declared.is_quantized:
             return declared
         for node in graph.readers[each]:
-            if node.operator == "QuantizeLinear" and node.reads[0] == each:
-                return _grid_of(graph, node)
-            if roles.has_role(node.kernel, roles.MOVES | roles.CONVERTS | {"Pad"}):
+            if node.has(Trait.ENCODES) and node.has(Trait.CODED) and node.reads[0] == each:
+                given = [graph.tensors[operand].constant for operand in node.reads[1:]]
+                is_fixed = all(array is not None for array in given)
+                return operand_grid(node.params, node.params.axis, *given) if is_fixed else None
+            if node.has(Trait.MOVES | Trait.CONVERTS | Trait.PADS):
                 reached += node.writes[:1]
     return graph.tensors[tensor].type
 
 
-def _grid_of(graph: Graph, node: Node) -> TensorType | None:
-    scale, *zero = (graph.tensors[operand].constant for operand in node.reads[1:])
-    zero_point = zero[0] if zero else np.zeros((), np.uint8)
-    if scale is None or zero_point is None or zero_point.dtype.kind not in "iu":
+def operand_grid(
+    params: object, axis: int, scale: Array | None, zero: Array | None = None
+) -> TensorType | None:
+    """What an operator's scale and zero point say of its codes. None for blocks or float codes."""
+    kind = DataType.UINT8 if zero is None else DataType.from_numpy(zero.dtype)
+    if (
+        scale is None
+        or scale.ndim > 1
+        or getattr(params, "block_size", None)
+        or not kind.is_integer
+    ):
         return None
-    quantization = AffineQuantization(scale, zero_point, node.params.axis)
-    return TensorType(DataType.from_numpy(zero_point.dtype), None, quantization)
+    zero_point = 0 if zero is None else zero.astype(np.int64)
+    return TensorType(kind, None, AffineQuantization(scale, zero_point, axis))

@@ -10,12 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Array, Graph, Node, Value
-from luci_interp.golden import roles
+from luci_interp.core import Array, Graph, Node, Trait, Value
 from luci_interp.golden.numerics.values import as_float64, largest, real_values
+from luci_interp.kernels.movement.transpose import Transpose
 
-_PASSES_ON = roles.RESHAPES | roles.CONVERTS | {"Transpose", "QuantizeLinear", "DequantizeLinear"}
-_PICKS: roles.Role = frozenset({"ArgMax", "ArgMin"})
+_PASSES_ON = Trait.RESHAPES | Trait.CONVERTS | Trait.ENCODES | Trait.DECODES
 # Converters are free in how they write "masked out": -1e4, the least float, or -infinity.
 _MASKED, _MASKING = 500.0, 1e8
 _ORDER_SLACK = 1e-5
@@ -30,12 +29,8 @@ class Scores:
     tail: tuple[Node, ...]
 
     @property
-    def kind(self) -> str:
-        return self.squash.kernel.__name__ if self.squash.kernel else ""
-
-    @property
     def is_picked_from(self) -> bool:
-        return roles.has_role(self.squash.kernel, _PICKS)
+        return self.squash.has(Trait.PICKS)
 
     @property
     def needs(self) -> list[int]:
@@ -49,9 +44,9 @@ class Scores:
         params = self.squash.params
         stored = np.asarray(values[self.tensor])
         scores = as_float64(real_values(stored, self.graph.tensors[self.tensor].type))
-        if roles.has_role(self.squash.kernel, _PICKS):
+        if self.squash.has(Trait.PICKS):
             scores = _centred(np.moveaxis(scores, params.axis, -1), (-1,))
-        elif roles.has_role(self.squash.kernel, roles.NORMALIZES):
+        elif self.squash.has(Trait.NORMALIZES):
             axis = params.axis % scores.ndim
             axes = tuple(range(axis, scores.ndim if params.flatten else axis + 1))
             scores = np.maximum(_centred(scores * params.beta, axes), -_MASKED)[..., None]
@@ -72,13 +67,13 @@ def find_scores(graph: Graph, output: int) -> Scores | None:
     while node is not None and _passes_on(graph, node):
         tail.insert(0, node)
         node = graph.producers.get(node.reads[0])
-    if node is None or not roles.has_role(node.kernel, roles.SQUASHES):
+    if node is None or not node.has(Trait.SQUASHES):
         return None
     tensor = node.reads[0]
-    if roles.has_role(node.kernel, _PICKS):
+    if node.has(Trait.PICKS):
         # Converters drop a softmax before an argmax, since it keeps the order.
         before = graph.producers.get(tensor)
-        if before is not None and roles.has_role(before.kernel, roles.SQUASHES - _PICKS):
+        if before is not None and before.has(Trait.SQUASHES) and not before.has(Trait.PICKS):
             tensor = before.reads[0]
         if len(node.operands) > 1:
             # The axis is computed at run time: loaders put a constant one in the params.
@@ -87,13 +82,13 @@ def find_scores(graph: Graph, output: int) -> Scores | None:
 
 
 def _passes_on(graph: Graph, node: Node) -> bool:
-    if roles.has_role(node.kernel, frozenset({"Transpose"})):
+    if node.kernel is Transpose:
         return all(graph.tensors[tensor].constant is not None for tensor in node.reads[1:])
-    return bool(node.reads) and roles.has_role(node.kernel, _PASSES_ON)
+    return bool(node.reads) and node.has(_PASSES_ON)
 
 
 def _transposition(graph: Graph, node: Node, rank: int) -> list[int] | None:
-    if not roles.has_role(node.kernel, frozenset({"Transpose"})):
+    if node.kernel is not Transpose:
         return None
     if len(node.reads) == 1:
         return list(reversed(range(rank)))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from luci_interp.core import Array, DataType, LuciError, Model, UnsupportedError, Value
+from luci_interp.core.context import Caution
 from luci_interp.golden.analysis.pairing import (
     Link,
     Order,
@@ -20,16 +21,16 @@ from luci_interp.golden.analysis.pairing import (
     is_identity,
     layout_name,
 )
-from luci_interp.golden.analysis.reductions import quantizes_in_operators
+from luci_interp.golden.analysis.reductions import is_lossy, quantizes_in_operators
 from luci_interp.golden.analysis.scores import Scores, find_scores, keeps_order
 from luci_interp.golden.compare.noise import Jitter
 from luci_interp.golden.numerics.measure import Measure, measure, mismatch
 from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.values import difference, flatten, is_float, real_values
-from luci_interp.golden.runtimes.base import Oracle
-from luci_interp.golden.runtimes.interpreter import Meddler, Ours
-from luci_interp.golden.runtimes.registry import Golden
-from luci_interp.golden.runtimes.settings import Settings
+from luci_interp.golden.runtimes.base import Settings
+from luci_interp.golden.runtimes.interpreter import InterpreterSession
+from luci_interp.golden.runtimes.registry import INTERPRETER
+from luci_interp.golden.runtimes.side import Side
 
 Values = Mapping[int, Value]
 
@@ -39,7 +40,7 @@ _NOISE_RUNS_SMALL, _NOISE_RUNS_LARGE, _SMALL = 12, 2, 1000
 _HOPELESS_EXCESS = 1e4
 
 
-class Side(NamedTuple):
+class Outlet(NamedTuple):
     """One model's end of a target."""
 
     model: Model
@@ -63,8 +64,10 @@ class Target(NamedTuple):
 
     name: str
     link: Link
-    source: Side
-    converted: Side
+    source: Outlet
+    converted: Outlet
+    # The user's rtol and atol for the output.
+    given: tuple[float | None, float | None] = (None, None)
 
     @property
     def is_scores(self) -> bool:
@@ -75,114 +78,153 @@ class Target(NamedTuple):
 class SampleResult:
     # One for each target.
     measures: list[Measure]
+    # From the subject's run, and then from the comparison.
+    cautions: list[Caution]
     warnings: list[str] = field(default_factory=list)
     # Our run of the source does not give the golden's values.
     disputes_golden: bool = False
     # Positions of the converted model's graphs that have run so far.
     graphs_run: frozenset[int] = frozenset()
 
+    @property
+    def clearly_fails(self) -> bool:
+        return any(found.is_clear_failure for found in self.measures)
 
-class _Runtimes:
+
+class _Sessions:
     """What a worker opens once and keeps."""
 
     def __init__(self, comparison: Comparison) -> None:
-        self._comparison = comparison
-        self._wanted = _unique(t for target in comparison.targets for t in target.source.needs)
-        wanted = _unique(t for target in comparison.targets for t in target.converted.needs)
-        self.converted = Ours(comparison.converted, comparison.settings, wanted)
-        self.golden = comparison.golden.open(self._wanted)
+        self._reference, targets = comparison.reference, comparison.targets
+        self.subject = comparison.subject.interpret(
+            t for each in targets for t in each.converted.needs
+        )
+        self.reference = self._reference.open(t for each in targets for t in each.source.needs)
 
     @cached_property
-    def source(self) -> Ours:
-        return Ours(self._comparison.source, self._comparison.settings, self._wanted)
+    def source(self) -> InterpreterSession:
+        return self._reference.interpret(self.reference.wanted)
 
     @cached_property
-    def source_in_float64(self) -> Ours:
-        return Ours(self._comparison.source, self._comparison.settings, self._wanted, True)
+    def source_in_float64(self) -> InterpreterSession:
+        return self._reference.interpret(self.reference.wanted, in_float64=True)
 
 
+@dataclass(frozen=True)
 class Comparison:
     """All that is fixed before the first sample. It can be sent to a worker."""
 
-    def __init__(self, pairing: Pairing, golden: Golden, mode: str) -> None:
-        self.pairing, self.golden, self.mode = pairing, golden, mode
-        self.source, self.converted = pairing.source, pairing.converted
-        self.settings: Settings = golden.settings
-        self.score_targets = list(self._score_targets())
-        self.targets = [*self._output_targets(), *(() if mode == "lossy" else self.score_targets)]
+    pairing: Pairing
+    reference: Side
+    # Both sides run one file, so it is the runtimes that are compared.
+    shares_graph: bool = False
+    # The user's rtol and atol, by the position of the source's output.
+    given: Mapping[int, tuple[float | None, float | None]] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, object]:
-        return {key: value for key, value in vars(self).items() if key != "runtimes"}
+        return {key: value for key, value in vars(self).items() if key != "sessions"}
+
+    @property
+    def source(self) -> Model:
+        return self.pairing.source
+
+    @property
+    def converted(self) -> Model:
+        return self.pairing.converted
+
+    @property
+    def settings(self) -> Settings:
+        return self.reference.settings
+
+    @property
+    def subject(self) -> Side:
+        return replace(self.reference, model=self.converted, runtime=INTERPRETER)
 
     @cached_property
-    def runtimes(self) -> _Runtimes:
-        return _Runtimes(self)
+    def is_lossy(self) -> bool:
+        """Then no tolerance on the outputs tells right from wrong, and the layers must."""
+        return not self.shares_graph and is_lossy(self.source, self.converted)
+
+    @cached_property
+    def sessions(self) -> _Sessions:
+        return _Sessions(self)
+
+    @cached_property
+    def targets(self) -> list[Target]:
+        return [*self._output_targets(), *(() if self.is_lossy else self.score_targets)]
+
+    @cached_property
+    def score_targets(self) -> list[Target]:
+        found = []
+        for name, link, source, converted, given in self._output_targets():
+            a, b = (find_scores(each.model.graph, each.output) for each in (source, converted))
+            if (
+                a
+                and b
+                and a.squash.kernel is b.squash.kernel
+                and all(map(self.reference.shows, a.needs))
+            ):
+                outlets = source._replace(scores=a), converted._replace(scores=b)
+                found.append(Target(f"{name} before {a.squash.operator}", link, *outlets, given))
+        return found
 
     def _output_targets(self) -> Iterator[Target]:
         for link in self.pairing.outputs:
-            ours = Side(self.source, self.source.graph.outputs[link.source], None)
-            theirs = Side(self.converted, self.converted.graph.outputs[link.converted], None)
-            if self.golden.has(ours.output):
-                name = self.source.graph.tensors[ours.output].name or f"output {link.source}"
-                yield Target(name, link, ours, theirs)
-
-    def _score_targets(self) -> Iterator[Target]:
-        for name, link, ours, theirs in self._output_targets():
-            a, b = (find_scores(side.model.graph, side.output) for side in (ours, theirs))
-            if a and b and a.kind == b.kind and all(map(self.golden.has, a.needs)):
-                label = f"{name} before {a.squash.operator}"
-                yield Target(label, link, ours._replace(scores=a), theirs._replace(scores=b))
+            source = Outlet(self.source, self.source.graph.outputs[link.source], None)
+            converted = Outlet(self.converted, self.converted.graph.outputs[link.converted], None)
+            if self.reference.shows(source.output):
+                name = self.source.graph.tensors[source.output].name or f"output {link.source}"
+                yield Target(
+                    name, link, source, converted, self.given.get(link.source, (None, None))
+                )
 
     def check(self, inputs: Sequence[Value]) -> SampleResult:
-        runtimes = self.runtimes
-        actual = run(runtimes.converted, self.pairing.converted_inputs(inputs))
-        golden = run(runtimes.golden, inputs)
-        result = SampleResult([], runtimes.converted.warnings)
+        sessions = self.sessions
+        actual = sessions.subject.sample(self.pairing.converted_inputs(inputs))
+        golden = sessions.reference.sample(inputs)
+        result = SampleResult([], sessions.subject.cautions, graphs_run=sessions.subject.graphs_run)
         noise = _Noise(self, inputs, golden, result)
         for target in self.targets:
             found = self.measure(target, actual, golden, noise.tolerance(target))
             # Noise only grows with more runs, so stopping at agreement gives the same verdict.
             while (
-                self.mode != "lossy"
+                not self.is_lossy
                 and found.excess > 1
                 and not found.mismatch
                 and noise.run_again(target, found.excess)
             ):
                 found = self.measure(target, actual, golden, noise.tolerance(target))
             result.measures.append(found)
-        if self.mode != "runtime" and not all(found.agrees for found in result.measures):
+        if not self.shares_graph and not all(found.agrees for found in result.measures):
             result.disputes_golden = noise.disputes_golden()
-        if result.disputes_golden and self.mode == "exact":
+        if result.disputes_golden and not self.is_lossy:
             for target, found in zip(self.targets, result.measures):
-                ours = self.measure(target, actual, noise.first_run, found.tolerance)
-                found.is_disputed = ours.agrees and not found.agrees
-        result.graphs_run = runtimes.converted.graphs_run
+                by_source = self.measure(target, actual, noise.first_run, found.tolerance)
+                found.is_disputed = by_source.agrees and not found.agrees
         return result
 
     def measure(self, target: Target, actual: Values, golden: Values, own: Tolerance) -> Measure:
-        ours, theirs = golden[target.source.output], actual[target.converted.output]
+        reference, subject = golden[target.source.output], actual[target.converted.output]
         order: Order | None = ()
-        if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray):
-            order = find_layout(ours.shape, theirs.shape, target.link.is_forced)
-        elif flatten(ours)[0] != flatten(theirs)[0]:
+        if isinstance(reference, np.ndarray) and isinstance(subject, np.ndarray):
+            order = find_layout(reference.shape, subject.shape, target.link.is_forced)
+        elif flatten(reference)[0] != flatten(subject)[0]:
             order = None
         if order is None:
-            return mismatch(f"is {flatten(theirs)[0]}, but the golden is {flatten(ours)[0]}")
+            return mismatch(f"is {flatten(subject)[0]}, but the golden is {flatten(reference)[0]}")
         expected = target.source.view(golden)
         found = in_source_layout(target.converted.view(actual), order)
         if found.shape != expected.shape:
             return mismatch(f"has {found.size} scores, but the golden has {expected.size}")
         if expected.size and _kind(found) != _kind(expected):
             return mismatch(f"holds {found.dtype}, but the golden holds {expected.dtype}")
-        position = target.link.source
-        given = self.settings.rtol.get(position), self.settings.atol.get(position)
-        is_yours = is_float(expected) and not target.is_scores
+        given, is_yours = target.given, is_float(expected) and not target.is_scores
         result = measure(found, expected, own.overridden(*given) if is_yours else own, own)
         result.layout = None if is_identity(order) else layout_name(order)
         if target.source.scores and not result.agrees:
             if target.source.scores.is_picked_from and keeps_order(found, expected):
                 result.excuse = "a softmax or a factor before the argmax cannot change its choice"
-            elif given != (None, None) and is_float(flatten(ours)[1]):
+            elif given != (None, None) and is_float(flatten(reference)[1]):
                 result.excuse = "the given tolerance is for the output alone"
         return result
 
@@ -196,22 +238,20 @@ class _Noise:
         self._comparison, self._inputs, self._golden = comparison, inputs, golden
         self._runs: list[Values] = []
         self._exact: Values | None = None
-        if comparison.mode == "lossy" and quantizes_in_operators(comparison.source):
+        if comparison.is_lossy and quantizes_in_operators(comparison.source):
             return
         try:
-            self._runs.append(run(comparison.runtimes.source, inputs))
-            self._exact = run(comparison.runtimes.source_in_float64, inputs)
+            self._runs.append(comparison.sessions.source.sample(inputs))
+            self._exact = comparison.sessions.source_in_float64.sample(inputs)
         except LuciError as error:
             reason = "unsupported" if isinstance(error, UnsupportedError) else "refused"
             result.warnings.append(
                 f"the tolerance is a fixed one, as the source is {reason}: {error}"
             )
         else:
-            result.warnings += [
-                f"in the source, {text}"
-                for text in comparison.runtimes.source.warnings
-                if comparison.mode == "exact"
-            ]
+            if not (comparison.is_lossy or comparison.shares_graph):
+                cautions = comparison.sessions.source.cautions
+                result.warnings += [f"in the source, {each.text}" for each in cautions]
 
     @property
     def first_run(self) -> Values:
@@ -252,7 +292,7 @@ class _Noise:
         # A disturbed run may take a path that the model cannot follow.
         with suppress(LuciError):
             jitter = Jitter(len(self._runs))
-            self._runs[-1] = run(self._comparison.runtimes.source, self._inputs, jitter)
+            self._runs[-1] = self._comparison.sessions.source.sample(self._inputs, jitter)
         return True
 
     def disputes_golden(self) -> bool:
@@ -264,15 +304,6 @@ class _Noise:
                 if not self.run_again(target):
                     return True
         return False
-
-
-def run(oracle: Oracle, inputs: Sequence[Value], meddle: Meddler | None = None) -> dict[int, Value]:
-    values = oracle.run(inputs, meddle) if isinstance(oracle, Ours) else oracle.run(inputs)
-    return dict(zip(oracle.wanted, values))
-
-
-def _unique(tensors: Iterable[int]) -> list[int]:
-    return list(dict.fromkeys(tensors))
 
 
 def _kind(array: Array) -> str:

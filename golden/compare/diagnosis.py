@@ -35,6 +35,8 @@ class Diagnosis:
     warnings: list[str] = field(default_factory=list)
     # Why the layers, though none is at fault, cannot be said to pass.
     doubt: str | None = None
+    # Like findings, but under outputs that agree.
+    differences: list[Finding] = field(default_factory=list)
     # For the first finding.
     reproducer: Reproducer | None = None
 

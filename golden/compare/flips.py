@@ -7,15 +7,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Graph, LuciError, Node, Value
-from luci_interp.golden import roles
+from luci_interp.core import Array, DataType, Graph, LuciError, Node, Trait, Value
 from luci_interp.golden.analysis.reductions import quantizes_in_operators
-from luci_interp.golden.compare.comparison import Comparison, SampleResult, Values, run
+from luci_interp.golden.compare.comparison import Comparison, SampleResult, Values
 from luci_interp.golden.compare.same_graph import check_nodes
 from luci_interp.golden.numerics.arrangement import ranked
 from luci_interp.golden.numerics.tolerance import Tolerance
-from luci_interp.golden.numerics.values import difference, flatten, is_float
-from luci_interp.golden.runtimes.interpreter import Ours, Written
+from luci_interp.golden.numerics.values import are_equal, difference, is_float
+from luci_interp.golden.runtimes.interpreter import InterpreterSession, Written
 
 _MOST_CHOICES = 32
 
@@ -23,9 +22,9 @@ _MOST_CHOICES = 32
 def check_sample(comparison: Comparison, inputs: Sequence[Value]) -> SampleResult:
     result = comparison.check(inputs)
     differing = [at for at, found in enumerate(result.measures) if not found.agrees]
-    if not differing or comparison.mode == "lossy" or comparison.golden.dump is not None:
+    if not differing or comparison.is_lossy or not comparison.reference.runtime.can_run_again:
         return result
-    if comparison.mode == "runtime":
+    if comparison.shares_graph:
         _excuse_by_nodes(comparison, inputs, result, differing)
     else:
         # Without a run of the source, there is no excuse.
@@ -38,7 +37,7 @@ def _choices(graph: Graph) -> list[Node]:
     return [
         node
         for node in graph.nodes
-        if roles.has_role(node.kernel, roles.DECIDES)
+        if node.has(Trait.DECIDES)
         and not getattr(getattr(node.params, "to", None), "is_float", False)
     ]
 
@@ -47,13 +46,14 @@ def _excuse_by_nodes(
     comparison: Comparison, inputs: Sequence[Value], result: SampleResult, differing: list[int]
 ) -> None:
     """The graph is the same on both sides, so each node can be judged on the golden's values."""
-    model, settings = comparison.converted, comparison.settings
+    model = comparison.converted
     quantizes = quantizes_in_operators(model) or any(
-        node.operator == "QUANTIZE" for node in model.nodes
+        node.has(Trait.ENCODES) for node in model.nodes
     )
-    if settings.rtol or settings.atol or not (quantizes or _flips_here(comparison, inputs)):
+    if comparison.given or not (quantizes or _flips_here(comparison, inputs)):
         return
-    if not check_nodes(model, comparison.golden, inputs).findings:
+    if not check_nodes(comparison, inputs).findings:
+        name = comparison.reference.runtime.name
         what = (
             "a value on a rounding tie flipped a step"
             if quantizes
@@ -62,21 +62,16 @@ def _excuse_by_nodes(
         for at in differing:
             result.measures[
                 at
-            ].excuse = (
-                f"{what} and spread; each node agrees when fed {comparison.golden.name}'s values"
-            )
+            ].excuse = f"{what} and spread; each node agrees when fed {name}'s values"
 
 
 def _flips_here(comparison: Comparison, inputs: Sequence[Value]) -> bool:
     wanted = [node.writes[0] for node in _choices(comparison.source.graph)]
     if not wanted:
         return False
-    ours = Ours(comparison.converted, comparison.settings, wanted).run(inputs)
-    return _differ(ours, comparison.golden.open(wanted).run(inputs))
-
-
-def _differ(ours: Sequence[Value], theirs: Sequence[Value]) -> bool:
-    return not all(np.array_equal(flatten(a)[1], flatten(b)[1]) for a, b in zip(ours, theirs))
+    return not are_equal(
+        *(side.open(wanted).run(inputs) for side in (comparison.subject, comparison.reference))
+    )
 
 
 def _excuse_by_scores(
@@ -87,18 +82,16 @@ def _excuse_by_scores(
     scores = _scores(comparison.source.graph, choices)
     if not scores:
         return
-    settings, feed = comparison.settings, comparison.pairing.converted_inputs(inputs)
-    golden = run(comparison.golden.open(scores), inputs)
+    reference, feed = comparison.reference, comparison.pairing.converted_inputs(inputs)
+    golden = reference.open(scores).sample(inputs)
     converted_graph = comparison.converted.graph
     theirs = _scores(converted_graph, _choices(converted_graph)[:_MOST_CHOICES])
-    candidates = Ours(comparison.converted, settings, theirs).run(feed)
-    ours, exact = (
-        run(Ours(comparison.source, settings, scores, wide), inputs) for wide in (False, True)
-    )
+    candidates = comparison.subject.interpret(theirs).run(feed)
+    ours, exact = (reference.interpret(scores, wide).sample(inputs) for wide in (False, True))
     matches = {t: _agreeing(np.asarray(golden[t]), ours[t], exact[t], candidates) for t in scores}
     decided = [node.writes[0] for node in choices]
     needs = [tensor for target in comparison.targets for tensor in target.source.needs]
-    source = Ours(comparison.source, settings, [*needs, *decided])
+    source = reference.interpret([*needs, *decided])
     on_golden = _run_with(source, inputs, golden)
     on_converted = _run_with(
         source, inputs, {t: each for t, each in matches.items() if each is not None}
@@ -106,13 +99,13 @@ def _excuse_by_scores(
     flipped = [
         node
         for node in choices
-        if _differ([on_golden[node.writes[0]]], [on_converted[node.writes[0]]])
+        if not are_equal([on_golden[node.writes[0]]], [on_converted[node.writes[0]]])
     ]
     if not flipped:
         return
     actual, expected = (
-        run(comparison.runtimes.converted, feed),
-        run(comparison.runtimes.golden, inputs),
+        comparison.sessions.subject.sample(feed),
+        comparison.sessions.reference.sample(inputs),
     )
     for at in differing:
         target, tolerance = comparison.targets[at], result.measures[at].tolerance
@@ -146,9 +139,9 @@ def _agreeing(golden: Array, ours: Value, exact: Value, candidates: list[Value])
     return None
 
 
-def _run_with(source: Ours, inputs: Sequence[Value], scores: Values) -> Values:
+def _run_with(source: InterpreterSession, inputs: Sequence[Value], scores: Values) -> Values:
     def put_in(written: Written) -> None:
         if written.tensor in scores:
             written.replace(scores[written.tensor])
 
-    return run(source, inputs, put_in)
+    return source.sample(inputs, put_in)

@@ -6,8 +6,7 @@ import math
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Node
-from luci_interp.golden import roles
+from luci_interp.core import Array, DataType, Node, Trait
 from luci_interp.golden.numerics.values import is_float, largest, rms, slice_maxima
 from luci_interp.golden.runtimes.interpreter import Written
 
@@ -33,10 +32,10 @@ def runtime_error(written: Written) -> Array | None:
     magnitude: Array = np.nan_to_num(np.abs(result.astype(np.float32)), posinf=0)
     operands = [written.frame.tensor(each) for each in node.operands[:2] if each is not None]
     arrays = [tensor.data for tensor in operands if tensor.holds_array and is_float(tensor.data)]
-    if roles.has_role(node.kernel, roles.APPROXIMATED):
+    if node.has(Trait.APPROXIMATED):
         # Narrower types, too, are approximated in float32.
         return unit * magnitude + _SINGLE
-    if roles.has_role(node.kernel, roles.NORMALIZES):
+    if node.has(Trait.NORMALIZES):
         # The exponent's rounding grows with its size.
         return (unit - _SINGLE * np.log(np.maximum(magnitude, 1e-38))) * magnitude
     spread = _spread(node, magnitude, arrays) if arrays else None
@@ -46,25 +45,25 @@ def runtime_error(written: Written) -> Array | None:
 def _spread(node: Node, magnitude: Array, operands: list[Array]) -> Array | float | None:
     """The error that comes from the terms and not from the result, in half units of float32."""
     x = operands[0]
-    if roles.has_role(node.kernel, roles.SUMS) and not roles.has_role(node.kernel, roles.SELECTS):
+    if node.has(Trait.REDUCES) and not node.has(Trait.SELECTS):
         # NumPy sums pairwise, which is far more accurate than one term after another.
         root = math.sqrt(max(1, x.size / magnitude.size))
-        cancelled = rms(x) * (1 / root if roles.has_role(node.kernel, roles.AVERAGES) else root)
+        cancelled = rms(x) * (1 / root if node.has(Trait.AVERAGES) else root)
         return np.asarray(
             np.maximum(magnitude, min(cancelled, _LOCAL * largest(magnitude))) * root / 4
         )
-    if roles.has_role(node.kernel, roles.WEIGHS | {"Einsum"}) and len(operands) == 2:
+    if node.has(Trait.CONTRACTS) and len(operands) == 2:
         root = math.pow(x.size * operands[1].size / magnitude.size, 0.25)
         # A sum's error follows its partial sums, which a few results may understate by chance.
         if magnitude.size < _FEW:
             return max(rms(magnitude), root * rms(x) * rms(operands[1])) * root / 5
         return _local_scale(magnitude) * root / 5
-    if roles.has_role(node.kernel, roles.TRANSFORMS):
+    if node.has(Trait.TRANSFORMS):
         # Runtimes compute their angles in float32.
         return rms(magnitude) * max((1, *x.shape)) * 2
-    if roles.has_role(node.kernel, roles.RESAMPLES):
+    if node.has(Trait.RESAMPLES):
         return rms(magnitude) * max((8, *x.shape[1:])) / 8
-    return _local_scale(magnitude) if roles.has_role(node.kernel, roles.BLENDS) else None
+    return _local_scale(magnitude) if node.has(Trait.BLENDS) else None
 
 
 def _local_scale(magnitude: Array) -> Array:
@@ -89,6 +88,6 @@ class Jitter:
         common = self._random.choice((-0.5, 0.5))
         shift = size * (common + self._random.uniform(-1, 1, result.shape))
         # Whole numbers may be sizes or indices to come.
-        if written.node and not roles.has_role(written.node.kernel, roles.APPROXIMATED):
+        if written.node and not written.node.has(Trait.APPROXIMATED):
             shift *= result != np.rint(result)
         written.replace(np.asarray(result + shift).astype(result.dtype))

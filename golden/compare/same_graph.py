@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Model, Node, Value
-from luci_interp.golden import roles
+from luci_interp.core import Array, DataType, Model, Node, Trait, Value
 from luci_interp.golden.analysis.pairing import find_layout, in_source_layout
+from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.diagnosis import Diagnosis, Excerpt, Reproducer
 from luci_interp.golden.compare.noise import runtime_error
 from luci_interp.golden.numerics.describe import describe_error, locate_error
@@ -24,8 +24,9 @@ from luci_interp.golden.numerics.values import (
     rms,
 )
 from luci_interp.golden.report.records import MOST_SUSPECTS, Evidence, Finding, Layer, Suspect
-from luci_interp.golden.runtimes.interpreter import Ours, Written
-from luci_interp.golden.runtimes.registry import Golden
+from luci_interp.golden.runtimes.interpreter import InterpreterSession, Written
+from luci_interp.golden.runtimes.side import Side
+from luci_interp.loaders.detect import format_of
 
 _BYTES_PER_RUN = 256 << 20
 _MOST_FINDINGS = 8
@@ -34,32 +35,33 @@ _TIE_SHARE = 0.005
 _LEAST_SHARE = 2.0**-19
 
 
-def check_nodes(model: Model, golden: Golden, inputs: Sequence[Value]) -> Diagnosis:
-    """`model` is the golden's own, or that with other casts."""
-    plain, alone, exact = (
-        Ours(model, golden.settings, in_float64=wide) for wide in (False, False, True)
-    )
-    judge = _Judge(model, golden, _golden_trace(plain, golden, inputs), inputs)
+def check_nodes(comparison: Comparison, inputs: Sequence[Value]) -> Diagnosis:
+    """The subject's model is the reference's own, or that with other casts."""
+    subject, reference = comparison.subject, comparison.reference
+    plain, alone, exact = (subject.interpret((), wide) for wide in (False, False, True))
+    judge = _Judge(subject.model, reference, _golden_trace(plain, reference, inputs), inputs)
     for together in zip(plain.writes(inputs), alone.writes(inputs), exact.writes(inputs)):
         judge.see(*together)
     return judge.diagnosis
 
 
-def _golden_trace(ours: Ours, golden: Golden, inputs: Sequence[Value]) -> Trace:
+def _golden_trace(subject: InterpreterSession, reference: Side, inputs: Sequence[Value]) -> Trace:
     trace = Trace()
-    for wanted in _batches(ours, golden, inputs):
-        for tensor, value in zip(wanted, golden.open(wanted).run(inputs)):
+    for wanted in _batches(subject, reference, inputs):
+        for tensor, value in zip(wanted, reference.open(wanted).run(inputs)):
             trace[tensor] = value
     return trace
 
 
-def _batches(ours: Ours, golden: Golden, inputs: Sequence[Value]) -> Iterator[list[int]]:
+def _batches(
+    subject: InterpreterSession, reference: Side, inputs: Sequence[Value]
+) -> Iterator[list[int]]:
     """A runtime holds all that it is asked for at once, so a large model takes several runs."""
     batch: list[int] = []
     size = 0
-    for written in ours.writes(inputs):
+    for written in subject.writes(inputs):
         array = written.array
-        if written.node and array is not None and array.size and golden.has(written.tensor):
+        if written.node and array is not None and array.size and reference.shows(written.tensor):
             batch.append(written.tensor)
             size += array.nbytes
         if size > _BYTES_PER_RUN:
@@ -70,8 +72,10 @@ def _batches(ours: Ours, golden: Golden, inputs: Sequence[Value]) -> Iterator[li
 
 
 class _Judge:
-    def __init__(self, model: Model, golden: Golden, trace: Trace, inputs: Sequence[Value]) -> None:
-        self._model, self._golden, self._trace = model, golden, trace
+    def __init__(
+        self, model: Model, reference: Side, trace: Trace, inputs: Sequence[Value]
+    ) -> None:
+        self._model, self._runtime, self._trace = model, reference.runtime.name, trace
         self._inputs = dict(zip(model.graph.inputs, inputs))
         self._errors: dict[int, float] = {}
         # For a tensor that the golden lacks: the nodes since the last that it has.
@@ -89,7 +93,7 @@ class _Judge:
             self._unchecked[tensor] = list(dict.fromkeys(behind))[:MOST_SUSPECTS]
             return
         expected = _like(actual, np.asarray(self._trace[tensor]))
-        if not (node.kernel and node.kernel.is_random) and actual.dtype != object:
+        if not (node.has(Trait.RANDOM)) and actual.dtype != object:
             if plain.array is not None and plain.array.shape == expected.shape:
                 self._errors[tensor] = relative_error(plain.array, expected)
             self._judge(
@@ -143,7 +147,7 @@ class _Judge:
             description,
         )
         if fits:
-            location = locate_error(wrong, self._model.format == "onnx")
+            location = locate_error(wrong, format_of(self._model).channels_first)
             finding = replace(finding, location=location, evidence=Evidence(name, expected, actual))
         diagnosis.findings.append(finding)
 
@@ -157,7 +161,7 @@ class _Judge:
         tolerance = Tolerance.from_noise(exact, noise if theirs is None else noise + theirs, kind)
         # A few elements show the noise only by luck, and a sum's follows its terms, not its result.
         scale = largest(as_float64(actual))
-        if written.node and roles.has_role(written.node.kernel, roles.SUMS | roles.WEIGHS):
+        if written.node and written.node.has(Trait.REDUCES | Trait.WEIGHS):
             scale = max(
                 scale, rms(written.frame.tensor(written.node.operands[0]).data) / NOISE_MULTIPLE
             )
@@ -169,13 +173,7 @@ class _Judge:
 
     def _are_ties(self, written: Written, actual: Array, expected: Array, wrong: Array) -> bool:
         """ONNX rescales in floats and leaves their order open. Circle and TFLite are exact."""
-        node = written.node
-        if (
-            self._model.format != "onnx"
-            or is_float(actual)
-            or node is None
-            or not node.operator.startswith(("Q", "DynamicQ"))
-        ):
+        if is_float(actual) or not (written.node and written.node.has(Trait.GIVES_CODES)):
             return False
         are_few = wrong.sum() <= max(1, _TIE_SHARE * wrong.size)
         return bool(are_few) and largest(difference(actual, expected)) <= 1
@@ -183,9 +181,9 @@ class _Judge:
     def _arbitration(self, actual: Array, expected: Array, exact: Array) -> str:
         ours, theirs = (relative_error(side, exact) for side in (actual, expected))
         if 4 * ours < theirs:
-            return f"float64 agrees with luci-interp, not with {self._golden.name}"
+            return f"float64 agrees with luci-interp, not with {self._runtime}"
         if 4 * theirs < ours:
-            return f"float64 agrees with {self._golden.name}, not with luci-interp"
+            return f"float64 agrees with {self._runtime}, not with luci-interp"
         return "float64 agrees with neither side"
 
     def _reproducer(

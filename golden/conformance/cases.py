@@ -19,16 +19,17 @@ from luci_interp.core.feeds import as_array
 from luci_interp.golden.data.numpy_files import read_npz
 from luci_interp.golden.data.onnx_files import pb_bytes, read_pb
 from luci_interp.golden.data.stored import first_bytes, reading
-from luci_interp.loaders import load
+from luci_interp.loaders import FORMATS, load
+from luci_interp.loaders.detect import format_of
 
 FORMAT_VERSION = 1
 # Where a folder has several, the expected values belong to the first.
-MODEL_NAMES = ("model.onnx", "model.circle", "model.tflite")
+MODEL_NAMES = tuple(f"model.{name}" for name in FORMATS)
 _DATA_SET = "test_data_set_"
 
 
 @dataclass(frozen=True)
-class Tolerance:
+class CaseTolerance:
     """As in `numpy.isclose`. It covers quantized outputs' codes too, unless they are exact."""
 
     rtol: float
@@ -36,7 +37,7 @@ class Tolerance:
     exact_integers: bool = False
 
 
-ONNX_TOLERANCE = Tolerance(1e-3, 1e-7, exact_integers=True)
+ONNX_TOLERANCE = CaseTolerance(1e-3, 1e-7, exact_integers=True)
 
 
 class DataSet(NamedTuple):
@@ -46,7 +47,7 @@ class DataSet(NamedTuple):
 
 class CaseData(NamedTuple):
     data_sets: Sequence[DataSet]
-    tolerance: Tolerance | None = None
+    tolerance: CaseTolerance | None = None
     arithmetic: str | None = None
 
 
@@ -138,15 +139,15 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def _tolerance(settings: dict[str, Any], path: Path) -> Tolerance | None:
+def _tolerance(settings: dict[str, Any], path: Path) -> CaseTolerance | None:
     if not settings.keys() & {"rtol", "atol"}:
         return None
     # Without a version, the file is ONNX's own.
-    default = Tolerance(0, 0) if "format_version" in settings else ONNX_TOLERANCE
+    default = CaseTolerance(0, 0) if "format_version" in settings else ONNX_TOLERANCE
     given = {key: settings.get(key, value) for key, value in asdict(default).items()}
     if not all(isinstance(v, int | float) and 0 <= v < math.inf for v in given.values()):
         raise InputError(f"{path}: rtol and atol must be finite numbers, and not negative")
-    return Tolerance(**given)
+    return CaseTolerance(**given)
 
 
 def _read_pbs(folder: Path, side: str, ports: Sequence[TensorInfo]) -> list[Value]:
@@ -190,7 +191,7 @@ def write_case(
     arithmetic: str | None = None,
 ) -> None:
     """Write a case into an existing folder. `rtol` or `atol` alone makes the other 0."""
-    tolerance = None if rtol is None and atol is None else Tolerance(rtol or 0, atol or 0)
+    tolerance = None if rtol is None and atol is None else CaseTolerance(rtol or 0, atol or 0)
     path = Path(folder, f"model.{format}")
     path.write_bytes(content)
     write_data(
@@ -205,7 +206,8 @@ def write_data(folder: Path, model: Model, data: CaseData) -> None:
         settings["exact_integers"] = tolerance.exact_integers or None
     given = {key: value for key, value in settings.items() if value is not None}
     (folder / "data.json").write_text(json.dumps(given, indent=2) + "\n")
-    if model.format != "onnx" and len(data.data_sets) == 1:
+    # Where no type is declared, a value may be more than an array.
+    if format_of(model).declared_types_bind and len(data.data_sets) == 1:
         for name, values in zip(("inputs", "expected"), data.data_sets[0]):
             arrays: dict[str, Any] = {str(at): _untyped(v) for at, v in enumerate(values)}
             np.savez(folder / f"{name}.npz", **arrays)

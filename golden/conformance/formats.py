@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 
-from luci_interp.golden.conformance.results import VERDICTS, Report, Result, Tally
+from luci_interp.golden.conformance.results import VERDICTS, ConformanceReport, Result, Tally
 from luci_interp.golden.output.templates import page_template
 from luci_interp.golden.output.text import coloured, counted, printable, table
 
@@ -16,12 +16,12 @@ _TOTALS = ("backend", "version", *VERDICTS)
 _REGRESSIONS = ("regression", "backend", "before", "now")
 
 
-def _totals(report: Report) -> list[list[object]]:
+def _totals(report: ConformanceReport) -> list[list[object]]:
     totals = report.totals.items()
     return [[name, report.backends[name], *tally.counts.values()] for name, tally in totals]
 
 
-def _environment(report: Report) -> str:
+def _environment(report: ConformanceReport) -> str:
     return ", ".join(f"{name} {value}" for name, value in report.environment.items())
 
 
@@ -31,7 +31,7 @@ def _evidence(result: Result) -> list[str]:
     return [printable(line) for line in (*lines, *result.mismatches, f"Rerun: {result.rerun}")]
 
 
-def to_text(report: Report) -> str:
+def to_text(report: ConformanceReport) -> str:
     word = "PARTIAL" if report.is_partial else report.verdict.upper()
     parts = [
         f"{coloured(word, report.verdict)}  {printable(report.headline)}",
@@ -67,7 +67,7 @@ def _cell(tally: Tally) -> str:
     return f"{tally} ({tally.worst_error})" if tally.worst_error else str(tally)
 
 
-def to_markdown(report: Report) -> str:
+def to_markdown(report: ConformanceReport) -> str:
     parts = [
         "# Conformance report",
         f"**{report.verdict.upper()}** {_escaped(report.headline)}",
@@ -86,11 +86,11 @@ def to_markdown(report: Report) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def to_json(report: Report) -> str:
+def to_json(report: ConformanceReport) -> str:
     return json.dumps(report.to_dict(), indent=1, allow_nan=False) + "\n"
 
 
-def to_junit(report: Report) -> str:
+def to_junit(report: ConformanceReport) -> str:
     root = ElementTree.Element("testsuites", name="luci-interp conformance")
     for backend, tally in report.totals.items():
         suite = _element(root, "testsuite", name=backend)
@@ -121,7 +121,7 @@ def _element(parent: ElementTree.Element, tag: str, **attributes: str) -> Elemen
     return ElementTree.SubElement(parent, tag, {k: printable(v) for k, v in attributes.items()})
 
 
-def to_html(report: Report) -> str:
+def to_html(report: ConformanceReport) -> str:
     anchors = {(r.name, r.backend): f"case-{at}" for at, r in enumerate(report.results)}
     return page_template(__package__).render(
         report=report, verdicts=VERDICTS, anchors=anchors, tally=Tally

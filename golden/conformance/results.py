@@ -100,7 +100,7 @@ class Regression(NamedTuple):
 
 
 @dataclass
-class Report:
+class ConformanceReport:
     suites: Sequence[str]
     # Each one's version, or its command line.
     backends: Mapping[str, str]

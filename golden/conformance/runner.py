@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+import re
 import shlex
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -12,30 +13,40 @@ from importlib.metadata import version
 
 import numpy as np
 
-from luci_interp.core import DataType, InputError, Model, TensorInfo, UnsupportedError, Value
+from luci_interp.core import (
+    DataType,
+    InputError,
+    LuciError,
+    Model,
+    TensorInfo,
+    UnsupportedError,
+    Value,
+)
 from luci_interp.core.feeds import accept_input
-from luci_interp.golden.conformance.backends import REFERENCE, Backend, explain
 from luci_interp.golden.conformance.cases import Case, CaseData, operators_of
-from luci_interp.golden.conformance.comparison import Comparison
+from luci_interp.golden.conformance.differences import Differences
 from luci_interp.golden.conformance.results import Result
-from luci_interp.golden.runtimes.command import WrongOutputError
+from luci_interp.golden.runtimes.base import RunError, Runtime, Settings
+from luci_interp.golden.runtimes.command import RawOutput, WrongOutputError
+from luci_interp.golden.runtimes.registry import INTERPRETER
 from luci_interp.golden.workers.parallel import ordered_map
 
 DEFAULT_TIMEOUT = 60.0
+REFERENCE = INTERPRETER.name
 _LONGEST_MESSAGE = 600
 
 
 @dataclass(frozen=True)
 class Plan:
-    backends: Sequence[Backend]
-    timeout: float = DEFAULT_TIMEOUT
+    # Each with the words of a command line that choose it.
+    backends: Sequence[tuple[Runtime, Sequence[str]]]
     # Overrides that of the cases and of the backends.
     arithmetic: str | None = None
     # What else the command that reruns a case must say.
     flags: Sequence[str] = ()
 
-    def backends_for(self, case: Case) -> list[Backend]:
-        return [b for b in self.backends if not (case.is_generated and b.name == REFERENCE)]
+    def backends_for(self, case: Case) -> list[tuple[Runtime, Sequence[str]]]:
+        return [b for b in self.backends if not (case.is_generated and b[0].name == REFERENCE)]
 
 
 def run_cases(
@@ -46,7 +57,7 @@ def run_cases(
         with closing(ordered_map(run_case, plan, cases, jobs=jobs, scheduler=scheduler)) as found:
             yield from found
     finally:
-        for backend in plan.backends:
+        for backend, _ in plan.backends:
             backend.close()
 
 
@@ -55,8 +66,8 @@ def run_case(plan: Plan, case: Case) -> list[Result]:
     open_model = cache(case.model)
     open_data = cache(lambda arithmetic: checked_data(case, open_model(), arithmetic))
     results = []
-    for backend in plan.backends_for(case):
-        words = ["luci-interp", "conformance", *case.selector(), *backend.flags(), *plan.flags]
+    for backend, choice in plan.backends_for(case):
+        words = ["luci-interp", "conformance", *case.selector(), *choice, *plan.flags]
         result = Result(case.name, backend.name, (), "", "error", rerun=shlex.join(words))
         try:
             model = open_model()
@@ -83,12 +94,20 @@ def checked_data(case: Case, model: Model, arithmetic: str | None) -> CaseData:
     return data
 
 
-def _judge(result: Result, plan: Plan, backend: Backend, model: Model, data: CaseData) -> Result:
+def _judge(result: Result, plan: Plan, backend: Runtime, model: Model, data: CaseData) -> Result:
     conclude = partial(replace, result)
-    found = Comparison(data.tolerance)
+    found = Differences(data.tolerance)
+    settings = Settings(plan.arithmetic or data.arithmetic or model.arithmetic)
     try:
+        session = backend.open(model, model.graph.outputs, settings)
         for number, data_set in enumerate(data.data_sets):
-            actual = backend.run(model, data_set, plan.arithmetic or data.arithmetic, plan.timeout)
+            session.reset()
+            actual = [
+                value.like(expected, port) if isinstance(value, RawOutput) else value
+                for value, expected, port in zip(
+                    session.run(data_set.inputs), data_set.expected, model.outputs
+                )
+            ]
             where = f"data set {number}: " if len(data.data_sets) > 1 else ""
             found.add(model, actual, data_set.expected, where)
     except WrongOutputError as error:
@@ -105,6 +124,12 @@ def _judge(result: Result, plan: Plan, backend: Backend, model: Model, data: Cas
         max_steps=found.max_steps,
         mismatches=found.mismatches,
     )
+
+
+def explain(error: Exception) -> str:
+    text = str(error) if isinstance(error, LuciError) else f"{type(error).__name__}: {error}"
+    text = error.cause if isinstance(error, RunError) else text
+    return " ".join(re.sub(r"^<\w+ model>: ", "", text).split())
 
 
 def _type_of(model: Model, data: CaseData) -> str:

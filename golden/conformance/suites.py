@@ -15,9 +15,9 @@ from luci_interp.core.feeds import as_array
 from luci_interp.golden.conformance.cases import (
     Case,
     CaseData,
+    CaseTolerance,
     DataSet,
     FolderCase,
-    Tolerance,
     is_case,
     model_file,
     read_json,
@@ -57,7 +57,7 @@ def _node_case(test: Any) -> Case:
     data_sets = [DataSet(*([_value(v) for v in side] for side in pair)) for pair in test.data_sets]
     types = {getattr(value, "dtype", None) for value in data_sets[0].expected}
     rtol = max(test.rtol, _BFLOAT16_RTOL) if types == {DataType.BFLOAT16.numpy} else test.rtol
-    data = CaseData(data_sets, Tolerance(rtol, test.atol, exact_integers=True))
+    data = CaseData(data_sets, CaseTolerance(rtol, test.atol, exact_integers=True))
     return NodeCase(test.name, test.model.SerializeToString(), data)
 
 

@@ -17,7 +17,6 @@ from luci_interp.golden.data.shapes import has_open_axes
 
 class Fallback(NamedTuple):
     samples: Samples
-    options: DataOptions
     warning: str
 
 
@@ -41,4 +40,4 @@ def retry_at_stored_sizes(
     shapes = ", ".join(format_shape(x.shape) for x in arrays)
     cause = f"{failure.node}: {failure.cause}" if failure.node else failure.cause
     warning = f"ran with the shapes {shapes}, as the open axes are not free ({cause})"
-    return Fallback(samples, stored, warning)
+    return Fallback(samples, warning)

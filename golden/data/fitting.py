@@ -15,22 +15,10 @@ from luci_interp.core.feeds import as_array, copy_value
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.data.ports import Port
 from luci_interp.golden.data.samples import Sample, Samples
-from luci_interp.golden.data.stored import Stored, reading
+from luci_interp.golden.data.stored import StoredArray, reading
 
 _BY_NUMPY = {member.numpy: member for member in DataType}
 _LARGE_BATCH = 64
-
-
-def quantize(reals: Array, declared: TensorType) -> tuple[Array, int]:
-    """The nearest codes, ties away from zero, and how many values lay beyond their range."""
-    assert declared.quantization is not None
-    scale, zero_point = declared.quantization.broadcast(reals.ndim)
-    least, most = declared.element_type.integer_range
-    with np.errstate(over="ignore"):
-        steps = (reals.astype(np.float32) / scale).astype(np.float64)
-    codes = np.trunc(steps + np.copysign(0.5, steps)) + zero_point
-    beyond = np.count_nonzero((codes < least - 1) | (codes > most + 1))
-    return np.asarray(np.clip(codes, least, most)).astype(declared.element_type.numpy), int(beyond)
 
 
 @dataclass
@@ -42,7 +30,7 @@ class Fitter:
     def warn(self, kind: str, message: str) -> None:
         self.notes.setdefault(kind, message)
 
-    def column(self, port: Port, stored: Stored, name: str, is_stack: bool = False) -> Samples:
+    def column(self, port: Port, stored: StoredArray, name: str, is_stack: bool = False) -> Samples:
         """The samples in an array: itself if it fits the input, else its rows."""
         declared = port.type
         if not is_stack and (declared is None or _batched(declared, stored.shape) is not None):
@@ -56,7 +44,7 @@ class Fitter:
         self.limits.check_bytes(stored.shape[0], f"{stored.label}: counting the samples")
         return Samples(stored.shape[0], partial(self._row, port, stored, name, True))
 
-    def _warn_of_large_batch(self, port: Port, stored: Stored) -> None:
+    def _warn_of_large_batch(self, port: Port, stored: StoredArray) -> None:
         axes = port.type.shape or () if port.type else ()
         is_batch = len(axes) == len(stored.shape) > 1 and not isinstance(axes[0], int)
         if is_batch and stored.shape[0] > _LARGE_BATCH:
@@ -67,7 +55,9 @@ class Fitter:
                 f"--shape '{port.name}={single}' makes each row a sample",
             )
 
-    def _row(self, port: Port, stored: Stored, name: str, is_stack: bool, index: int) -> Sample:
+    def _row(
+        self, port: Port, stored: StoredArray, name: str, is_stack: bool, index: int
+    ) -> Sample:
         array = stored.read(self.limits, index if is_stack else None)
         suffix = f"[{index}]" if is_stack else ""
         return Sample(name + suffix, [self.value(port, array, stored.label + suffix)])
@@ -137,14 +127,18 @@ class Fitter:
     def _quantized(self, port: Port, declared: TensorType, reals: Array, label: str) -> Array:
         if np.isnan(reals).any():
             raise InputError(f"{label}: holds NaN, for which {port} has no code")
-        codes, beyond = quantize(reals, declared)
-        if beyond:
+        assert declared.quantization is not None
+        codes, (least, most) = (
+            declared.quantization.quantize(reals),
+            declared.element_type.integer_range,
+        )
+        if beyond := np.count_nonzero((codes < least - 1) | (codes > most + 1)):
             self.warn(
                 f"clipping {port.position}",
                 f"{label}: {beyond:,} of {reals.size:,} values are clipped to the range of "
                 f"input '{port.name}' ({declared.quantization})",
             )
-        return codes
+        return declared.nearest(reals)
 
 
 def _batched(declared: TensorType, shape: Shape) -> Shape | None:

@@ -9,10 +9,9 @@ from functools import partial
 import ml_dtypes
 import numpy as np
 
-from luci_interp.core import Array, DataType, Model, Shape, TensorType, Value
+from luci_interp.core import Array, DataType, Model, Shape, TensorType, Trait, Value
 from luci_interp.core.feeds import refusal
 from luci_interp.core.tensor_type import format_shape
-from luci_interp.golden.data.fitting import quantize
 from luci_interp.golden.data.ports import Port, by_position, check_size, ports_of
 from luci_interp.golden.data.samples import DataOptions, Sample, Samples
 from luci_interp.golden.data.shapes import choose_shapes
@@ -38,7 +37,7 @@ class _Recipe:
 def generated_samples(model: Model, options: DataOptions) -> Samples:
     ports = ports_of(model, options)
     shapes = dict(zip(model.graph.inputs, choose_shapes(model, ports, options.stored_sizes)))
-    ranges = by_position(model, options.ranges)
+    ranges = by_position(model, options.range)
     recipes = [_recipe(model, port, shapes, ranges.get(port.position)) for port in ports]
     notes = {}
     for port, recipe in zip(ports, recipes):
@@ -66,7 +65,7 @@ def _recipe(
         use = Use(*given)
     else:
         raise refusal(model, f"{port} cannot hold the range {given[0]:g}:{given[1]:g}")
-    is_tested = any(node.operator == "OptionalHasElement" for node in model.graph.readers[tensor])
+    is_tested = any(node.has(Trait.MEASURES) for node in model.graph.readers[tensor])
     may_be_absent = is_tested and port.container.startswith("optional")
     return _Recipe(port.type, shapes[tensor], use, port.container, may_be_absent)
 
@@ -115,9 +114,7 @@ def _array(recipe: _Recipe, rng: np.random.Generator, index: int) -> Array:
         values = _reals(shape, use, rng)
     else:
         values = _integers(kind, shape, use, rng)
-    if recipe.type.is_quantized:
-        return quantize(np.asarray(values), recipe.type)[0]
-    return np.asarray(values).astype(kind.numpy)
+    return recipe.type.nearest(np.asarray(values))
 
 
 def _reals(shape: Shape, use: Use, rng: np.random.Generator) -> Array:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from luci_interp.core import Array, InputError
-from luci_interp.golden.data.stored import Stored, reading
+from luci_interp.golden.data.stored import StoredArray, reading
 
 
 class Records(NamedTuple):
@@ -23,7 +23,7 @@ class Records(NamedTuple):
 
 
 @dataclass
-class _Dataset(Stored):
+class _Dataset(StoredArray):
     path: Path
     key: str
 
@@ -44,11 +44,11 @@ def find_records(path: Path) -> Records | None:
         return Records(len(group), "rawData" in group.attrs)
 
 
-def read_h5(path: Path, *groups: str) -> dict[str, Stored]:
+def read_h5(path: Path, *groups: str) -> dict[str, StoredArray]:
     """The arrays that are directly in a group."""
     import h5py
 
-    arrays: dict[str, Stored] = {}
+    arrays: dict[str, StoredArray] = {}
     with _opened(path) as group:
         for name in groups:
             group = _child(group, name, path)

@@ -12,13 +12,13 @@ from luci_interp.core.feeds import as_array
 from luci_interp.golden.data.h5_files import read_h5
 from luci_interp.golden.data.numpy_files import read_npy, read_npz
 from luci_interp.golden.data.paths import Kind, entries_of, kind_of
-from luci_interp.golden.data.stored import Stored, reading
+from luci_interp.golden.data.stored import StoredArray, reading
 
 
 class NamedArrays(Mapping[str, Array]):
     """Each array is read when it is asked for."""
 
-    def __init__(self, stored: dict[str, Stored], limits: Limits) -> None:
+    def __init__(self, stored: dict[str, StoredArray], limits: Limits) -> None:
         self._stored = stored
         self._limits = limits
 

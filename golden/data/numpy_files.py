@@ -14,14 +14,14 @@ import numpy as np
 from numpy.lib import format as npy
 
 from luci_interp.core import Array, InputError
-from luci_interp.golden.data.stored import Stored, reading
+from luci_interp.golden.data.stored import StoredArray, reading
 
 # The comment of an archive that we wrote with one row for each sample.
 STACKED = b"The first axis of each array counts samples."
 
 
 @dataclass
-class _NpyArray(Stored):
+class _NpyArray(StoredArray):
     path: Path
     member: str | None
     start: int
@@ -60,13 +60,13 @@ class _NpyArray(Stored):
         return values.reshape(self.shape[1:], order="F")
 
 
-def read_npy(path: Path) -> Stored:
+def read_npy(path: Path) -> StoredArray:
     with reading(path, ".npy file"), path.open("rb") as stream:
         return _describe(stream, path.stat().st_size, str(path), path, None)
 
 
-def read_npz(path: Path) -> dict[str, Stored]:
-    arrays: dict[str, Stored] = {}
+def read_npz(path: Path) -> dict[str, StoredArray]:
+    arrays: dict[str, StoredArray] = {}
     with reading(path, ".npz file"), zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
             key = member.filename.removesuffix(".npy")
@@ -92,7 +92,9 @@ def _open(path: Path, member: str | None) -> IO[bytes]:
         return archive.open(member)
 
 
-def _describe(stream: IO[bytes], size: int, label: str, path: Path, member: str | None) -> Stored:
+def _describe(
+    stream: IO[bytes], size: int, label: str, path: Path, member: str | None
+) -> StoredArray:
     is_first_version = npy.read_magic(stream) == (1, 0)
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     with warnings.catch_warnings(action="ignore"):

@@ -19,6 +19,7 @@ from luci_interp.golden.data.ports import Port, ports_of, position_of
 from luci_interp.golden.data.reader import Reader
 from luci_interp.golden.data.samples import DataOptions, Sample, Samples, chained, side_by_side
 from luci_interp.golden.output.saving import PathLike
+from luci_interp.loaders.detect import format_of
 
 # None generates samples. Otherwise: paths, each perhaps as NAME=PATH; paths by name; samples, each
 # as `Interpreter.run` takes it; or one such sample.
@@ -34,7 +35,7 @@ def open_samples(
         if options.mean is not None or options.std is not None:
             raise InputError("--mean and --std are for images, which --inputs gives")
         return generated_samples(model, options)
-    if options.ranges:
+    if options.range:
         raise InputError("--range is for generated inputs, so it cannot go with --inputs")
     reader = reader_for(model, options)
     paths = _paths(inputs)
@@ -51,7 +52,9 @@ def open_samples(
 
 
 def reader_for(model: Model, options: DataOptions) -> Reader:
-    return Reader(ports_of(model, options), options, Fitter(options.limits), model.format == "onnx")
+    return Reader(
+        ports_of(model, options), options, Fitter(options.limits), format_of(model).channels_first
+    )
 
 
 def input_files(inputs: Inputs) -> list[Path]:

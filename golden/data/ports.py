@@ -48,14 +48,14 @@ class Port:
 
 
 def ports_of(model: Model, options: DataOptions) -> list[Port]:
-    """The inputs, with the open axes that `options.shapes` settles filled in."""
+    """The inputs, with the open axes that `options.shape` settles filled in."""
     ports = [
         Port(
             at, tuple(model.names_of(tensor)), _type(info), info.container or "", info.stored_shape
         )
         for at, (tensor, info) in enumerate(zip(model.graph.inputs, model.inputs))
     ]
-    given = by_position(model, options.shapes)
+    given = by_position(model, options.shape)
     named: dict[int | str | None, int] = {}
     for at, shape in given.items():
         declared = ports[at].type

@@ -20,7 +20,7 @@ from luci_interp.golden.data.paths import Kind, entries_of, kind_of, read_list
 from luci_interp.golden.data.ports import Port, keys_by_name, keys_by_position
 from luci_interp.golden.data.raw import raw_layout, split_raw
 from luci_interp.golden.data.samples import DataOptions, Sample, Samples, chained, side_by_side
-from luci_interp.golden.data.stored import Loaded, Stored, first_bytes, reading
+from luci_interp.golden.data.stored import Loaded, StoredArray, first_bytes, reading
 
 _DATA_SET = re.compile(r"test_data_set_\d+")
 _DATA_SET_INPUT = re.compile(r"input_\d+\.pb")
@@ -90,7 +90,7 @@ class Reader:
     # Single files
 
     def _named(
-        self, arrays: Mapping[str, Stored], path: Path, is_stack: bool, is_case: bool = False
+        self, arrays: Mapping[str, StoredArray], path: Path, is_stack: bool, is_case: bool = False
     ) -> Samples:
         by_name, by_position = (
             keys_by_name(self.ports, arrays),

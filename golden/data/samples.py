@@ -15,13 +15,13 @@ from luci_interp.core.context import Limits
 
 @dataclass(frozen=True)
 class DataOptions:
-    """The keys of `shapes` and `ranges` are inputs' names, signature names or positions."""
+    """The keys of `shape` and `range` are inputs' names, signature names or positions."""
 
     # How many to generate, or at most how many to read.
     samples: int | None = None
     seed: int = 0
-    shapes: Mapping[str | int, Shape] = field(default_factory=dict)
-    ranges: Mapping[str | int, tuple[float, float]] = field(default_factory=dict)
+    shape: Mapping[str | int, Shape] = field(default_factory=dict)
+    range: Mapping[str | int, tuple[float, float]] = field(default_factory=dict)
     # For images: one number, or one for each channel.
     mean: float | Sequence[float] | None = None
     std: float | Sequence[float] | None = None

@@ -32,7 +32,7 @@ def second_sample(
     shapes: dict[str | int, Shape] = {
         at: value.shape for at, value in enumerate(first) if isinstance(value, np.ndarray)
     }
-    options = replace(data, shapes=shapes, samples=1, seed=data.seed + 1, mean=None, std=None)
+    options = replace(data, shape=shapes, samples=1, seed=data.seed + 1, mean=None, std=None)
     generated = open_samples(model, None, options)[0].values
     return [_stirred(a, b) for a, b in zip(first, generated)] if stays_in_range else generated
 

@@ -7,9 +7,8 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
 
-from luci_interp.core import Model, Shape
+from luci_interp.core import Model, Shape, Trait
 from luci_interp.golden.data.ports import Port
-from luci_interp.golden.data.tracing import operator_of
 from luci_interp.golden.data.uses import required_sizes
 
 # What exporters call an axis that they know nothing of.
@@ -33,7 +32,7 @@ def choose_shapes(model: Model, ports: Sequence[Port], stored_sizes: bool) -> li
         sizes = {keys[axis]: size for axis, size in required.items()} | sizes
     names = {key for keys in axes for key in keys if isinstance(key, str)}
     formulas = {name: terms for name in names if (terms := _formula(name, names))}
-    convolves = any("conv" in operator_of(node) for node in model.nodes)
+    convolves = any(node.has(Trait.CONVOLVES) for node in model.nodes)
     for port, keys in zip(ports, axes):
         for axis, key in enumerate(keys):
             if key not in sizes and key not in formulas:

@@ -18,7 +18,7 @@ from luci_interp.loaders.files import LFS_POINTER_START
 
 
 @dataclass
-class Stored(ABC):
+class StoredArray(ABC):
     # Where it is, for messages.
     label: str
     dtype: np.dtype[Any]
@@ -34,7 +34,7 @@ class Stored(ABC):
 
 
 @dataclass
-class Loaded(Stored):
+class Loaded(StoredArray):
     array: Array
 
     @classmethod

@@ -7,18 +7,20 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from luci_interp.core import DataType, Graph, Model, Node, Shape
+from luci_interp.core import DataType, Graph, Model, Node, Shape, Trait
+from luci_interp.core.domains import Below, Count, Index, IndexTuple, ResultShape, Within
 from luci_interp.golden.data.tracing import (
-    TABLES,
     Arrival,
     arrivals,
     constant_at,
     operand_at,
-    operands,
-    operator_of,
     result_type,
     scalar_at,
 )
+from luci_interp.kernels.common.layout import Layout
+from luci_interp.kernels.elementwise.binary import Mul, Pow, Sub
+from luci_interp.kernels.linear.convolution import Conv
+from luci_interp.kernels.linear.matmul import MatMul, MatMulParams
 
 
 @dataclass(frozen=True)
@@ -47,36 +49,6 @@ class Use:
             self.exact or other.exact,
         )
 
-
-_FIXED_USES = {
-    operand: use
-    for words, use in {
-        "log log1p sqrt rsqrt reducelogsum batchnormalization:4": Use(low=0.05),
-        "quantizelinear:1 dequantizelinear:1": Use(0.01, 0.1),
-        "asin acos atanh": Use(-0.95, 0.95),
-        "nonmaxsuppression:3 nonmaxsuppressionv4:3 nonmaxsuppressionv5:3": Use(0.2, 0.8),
-        "nonmaxsuppression:2 nonmaxsuppressionv4:2 nonmaxsuppressionv5:2": Use(1, 5),
-        "nonmaxsuppressionv5:5": Use(0, 0.5),
-        "acosh": Use(low=1.05),
-        "bernoulli dropout:1": Use(0, 0.95),
-        "reciprocal div:1 floordiv:1 mod:1 floormod:1": Use(is_divisor=True),
-        "loop": Use(2, 5),
-        "range": Use(0, 2),
-        "range:1": Use(5, 9),
-        "range:2 tile:1": Use(1, 2),
-        "pad:1 padv2:1 mirrorpad:1": Use(0, 1),
-        "bitshift:1 rightshift:1": Use(0, 7),
-        "sequenceat:1 sequenceerase:1 sequenceinsert:2": Use(0, 2),
-        "cumsum:1 expanddims:1 argmax:1 argmin:1": Use(0, 0),
-    }.items()
-    for operand in operands(words)
-}
-_CLASSES = operands("softmaxcrossentropyloss:1 negativeloglikelihoodloss:1")
-_COORDINATES = operands("gathernd:1 scatternd:1")
-_OUTPUT_SHAPES = operands(
-    "reshape:1 expand:1 broadcastto:1 constantofshape fill resize:3 transposeconv"
-)
-_SEQUENCE_LENGTHS = operands("lstm:4 gru:4 rnn:4 reversesequence:1")
 
 _MASK_NAME = re.compile(r"mask", re.IGNORECASE)
 _LENGTH_NAME = re.compile(r"(?<![a-z])(len|lens|lengths?|size|count|steps)(?![a-z])", re.IGNORECASE)
@@ -108,18 +80,18 @@ def required_sizes(model: Model, tensor: int, rank: int) -> dict[int, int]:
     sizes = {}
     for node in model.graph.readers[tensor]:
         weights = constant_at(model.graph, node, 1)
-        if weights is None or node.inputs[0] != tensor or min(rank, weights.ndim) < 2:
+        if weights is None or node.operands[0] != tensor or min(rank, weights.ndim) < 2:
             continue
-        if operator_of(node) == "conv":
+        if node.kernel is Conv and node.params.layout is Layout.CHANNELS_FIRST:
             sizes[1] = weights.shape[1] * (getattr(node.params, "groups", None) or 1)
-        elif operator_of(node) == "matmul":
+        elif node.kernel is MatMul and node.params == MatMulParams():
             sizes[rank - 1] = weights.shape[-2]
     return sizes
 
 
 def _demand(arrival: Arrival, is_integer: bool, shapes: Mapping[int, Shape]) -> Use:
-    graph, node, operator = arrival.graph, arrival.node, operator_of(arrival.node)
-    operand = (operator, arrival.position)
+    graph, node = arrival.graph, arrival.node
+    own_axis = getattr(node.params, "axis", 0)
 
     def sizes(position: int) -> Shape:
         return _sizes(graph, operand_at(node, position), shapes)
@@ -128,55 +100,58 @@ def _demand(arrival: Arrival, is_integer: bool, shapes: Mapping[int, Shape]) -> 
         shape = sizes(position)
         return max(shape[axis], 1) if -len(shape) <= axis < len(shape) else 2
 
-    if operand in TABLES:
-        return Use(0, size(TABLES[operand], getattr(node.params, "axis", 0)) - 1)
-    if operand in _CLASSES:
-        return Use(0, size(0, 1) - 1)
-    if operand in _COORDINATES:
-        bounds = sizes(0)[getattr(node.params, "batch_dims", 0) :]
-        return Use(0, max(min(bounds, default=2), 1) - 1, coordinates=bounds)
-    if operand == ("onehot", 0):
-        return Use(0, max(scalar_at(graph, node, 1) or 2, 1) - 1)
-    if operand in _SEQUENCE_LENGTHS and is_integer:
-        return Use(1, min(size(0, 0), size(0, 1)) if arrival.position == 1 else size(0, 0))
-    if operand in (("topk", 1), ("topkv2", 1)):
-        return Use(1, min(size(0, getattr(node.params, "axis", -1)), 5))
-    if operand in _OUTPUT_SHAPES and node.writes:
-        return Use(1, 4, exact=_shape_operand(graph, node, sizes(arrival.position), sizes(0)))
-    if operand == ("pow", 0) and not is_integer:
+    match arrival.domain:
+        case Within(low, high, nonzero):
+            return Use(low, high, nonzero)
+        case Index(table, axis):
+            return Use(0, size(table, own_axis if axis is None else axis) - 1)
+        case IndexTuple(table):
+            bounds = sizes(table)[getattr(node.params, "batch_dims", 0) :]
+            return Use(0, max(min(bounds, default=2), 1) - 1, coordinates=bounds)
+        case Below(limit):
+            return Use(0, max(scalar_at(graph, node, limit) or 2, 1) - 1)
+        case Count(of, axes, most) if is_integer:
+            return Use(1, min(most, *(size(of, each) for each in axes or [own_axis])))
+        case ResultShape(like) if node.writes:
+            like_shape = None if like is None else sizes(like)
+            return Use(1, 4, exact=_shape_operand(graph, node, sizes(arrival.position), like_shape))
+    return _arithmetic_demand(graph, node, arrival.position, is_integer)
+
+
+def _arithmetic_demand(graph: Graph, node: Node, position: int, is_integer: bool) -> Use:
+    """What follows from the other operand's value, or from the result's type."""
+    if node.kernel is Pow and position == 0 and not is_integer:
         exponent = scalar_at(graph, node, 1)
         return Use(is_divisor=exponent < 0) if exponent and exponent % 1 == 0 else Use(low=0.05)
-    if operand == ("pow", 1) and is_integer:
+    if node.kernel is Pow and position == 1 and is_integer:
         return Use(0, 3)
-    is_inverted = operand == ("sub", 1) and scalar_at(graph, node, 0) == 1
-    is_condition = operator == "cast" and result_type(graph, node) is DataType.BOOL
-    if is_condition or (is_inverted and (is_integer or _is_scaled_to_hide(graph, node))):
-        return Use(is_mask=True)
-    return _FIXED_USES.get(operand, Use())
+    is_inverted = node.kernel is Sub and position == 1 and scalar_at(graph, node, 0) == 1
+    is_condition = node.has(Trait.CONVERTS) and result_type(graph, node) is DataType.BOOL
+    return Use(
+        is_mask=is_condition or (is_inverted and (is_integer or _is_scaled_to_hide(graph, node)))
+    )
 
 
 def _is_scaled_to_hide(graph: Graph, node: Node) -> bool:
     """Whether the result is multiplied by a large negative number, as attention masks are."""
     return any(
-        operator_of(reader) == "mul" and (scalar_at(graph, reader, position) or 0) <= -1000
+        reader.kernel is Mul and (scalar_at(graph, reader, position) or 0) <= -1000
         for result in node.writes
         for reader in graph.readers[result]
         for position in (0, 1)
     )
 
 
-def _shape_operand(graph: Graph, node: Node, own_shape: Shape, x_shape: Shape) -> Shape | None:
+def _shape_operand(graph: Graph, node: Node, own_shape: Shape, like: Shape | None) -> Shape | None:
     declared = graph.tensors[node.writes[0]].type
     if declared is not None and declared.is_static and own_shape == (len(declared.shape or ()),):
         return _sizes(graph, node.writes[0], {})
     if len(own_shape) != 1 or not 0 < own_shape[0] <= 64:
         return None
     ones = (1,) * own_shape[0]
-    if operator_of(node) == "reshape":
+    if node.has(Trait.RESHAPES):
         return (-1, *ones[1:])
-    if operator_of(node) in ("expand", "broadcastto", "resize"):
-        return (*ones, *x_shape)[-len(ones) :]
-    return None
+    return None if like is None else (*ones, *like)[-len(ones) :]
 
 
 def _sizes(graph: Graph, tensor: int | None, shapes: Mapping[int, Shape]) -> Shape:

@@ -20,16 +20,14 @@ from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.analysis.pairing import find_layout
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.compare.flips import check_sample
-from luci_interp.golden.compare.same_graph import check_nodes
 from luci_interp.golden.data import Sample, Samples, open_samples
-from luci_interp.golden.data.second_sample import second_sample
 from luci_interp.golden.locate.alignment import Alignment
-from luci_interp.golden.locate.exact import diagnose_exact
 from luci_interp.golden.locate.layers import counterparts
-from luci_interp.golden.lossy.layers import diagnose_lossy
 from luci_interp.golden.numerics.tolerance import Tolerance
-from luci_interp.golden.numerics.values import is_float, real_values, stored_values
-from luci_interp.golden.verify.preparation import Prepared, Request, comparison_of, prepare
+from luci_interp.golden.numerics.values import is_float, real_values
+from luci_interp.golden.verify.examination import examine
+from luci_interp.golden.verify.options import Question
+from luci_interp.golden.verify.preparation import Prepared, comparison_of, prepare
 from luci_interp.loaders import load
 
 
@@ -45,7 +43,7 @@ class Counterpart:
 
     def stored_as(self, dtype: np.dtype[np.generic] | None) -> Array:
         """The nearest values that the model's tensor can hold."""
-        stored = self.values if self.grid is None else stored_values(self.values, self.grid)
+        stored = self.values if self.grid is None else self.grid.nearest(self.values)
         if dtype is not None and is_float(np.empty(0, dtype)):
             # After ONNX's DequantizeLinear, floats lie on a grid.
             stored = real_values(stored, self.grid)
@@ -61,15 +59,16 @@ def sample_at(samples: Samples, position: int) -> Sample:
 class Counterparts:
     """A `source` that is the model's own file stands for the format's own runtime."""
 
-    def __init__(self, model: Model, source: Path, request: Request, position: int) -> None:
-        self._prepared = _prepare(model, source, request)
+    def __init__(self, model: Model, source: Path, question: Question, position: int) -> None:
+        self._prepared = _prepare(model, source, question)
         comparison = self._comparison = self._prepared.comparison
         self.source, self.settings = comparison.source, comparison.settings
         self.samples = self._prepared.samples
         self.sample = sample_at(self.samples, position)
         self.inputs = comparison.pairing.converted_inputs(self.sample.values)
-        self._is_lossy = comparison.mode == "lossy"
-        self.label = comparison.golden.name if comparison.mode == "runtime" else self.source.name
+        self.label = (
+            comparison.reference.runtime.name if comparison.shares_graph else self.source.name
+        )
         self.warnings = list(comparison.pairing.warnings)
         self.diagnosis = Diagnosis()
         # Judged only in an exact conversion.
@@ -79,12 +78,12 @@ class Counterparts:
         self._alignment: Alignment | None = None
         self._anchors: dict[int, Anchor] = {}
         try:
-            self._diagnose()
+            self._diagnose(position)
         except LuciError as error:
             self.obstacle = error
-            if comparison.mode == "runtime":
+            if comparison.shares_graph:
                 # With no runtime there is nothing to debug against.
-                comparison.golden.open(self.source.graph.outputs).run(self.sample.values)
+                comparison.reference.open(self.source.graph.outputs).run(self.sample.values)
             self.warnings.append(
                 f"tensors are paired by name, as the layers could not be compared: {error}"
             )
@@ -117,40 +116,29 @@ class Counterparts:
             tolerance = Tolerance.fixed(values, kind) if is_float(values) else Tolerance()
         info = self.source.graph.tensors[source]
         real = real_values(values, info.type)
-        return Counterpart(info.name, real, grid, None if self._is_lossy else tolerance)
+        return Counterpart(info.name, real, grid, None if self._comparison.is_lossy else tolerance)
 
     def _ask_golden(self, source: int, declared: TensorType | None) -> Array:
         given = dict(zip(self.source.graph.inputs, self.sample.values))
         if source not in given:
-            (given[source],) = self._comparison.golden.open([source]).run(self.sample.values)
+            (given[source],) = self._comparison.reference.open([source]).run(self.sample.values)
         value = given[source]
         if not isinstance(value, np.ndarray):
             raise UnsupportedError("the golden's value is not a plain tensor")
         order = find_layout(value.shape, declared.shape) if declared and declared.shape else None
         return value.transpose(order) if order else value
 
-    def _diagnose(self) -> None:
-        comparison, values = self._comparison, self.sample.values
-        if comparison.mode == "runtime":
-            self.diagnosis = check_nodes(comparison.converted, comparison.golden, values)
-            return
-        result = check_sample(comparison, values)
+    def _diagnose(self, position: int) -> None:
+        comparison = self._comparison
+        result = check_sample(comparison, self.sample.values)
         failed = [t for t, found in zip(comparison.targets, result.measures) if not found.agrees]
-        self.outputs_agree = None if self._is_lossy else not failed
-        trusts_ours = not (result.disputes_golden or self.source.unsupported)
-        samples = [
-            values,
-            second_sample(self.source, values, self.samples, self._prepared.data, self._is_lossy),
-        ]
-        alignment = Alignment(comparison, samples, trusts_ours)
-        self.diagnosis = (
-            diagnose_lossy(alignment) if self._is_lossy else diagnose_exact(alignment, failed)
+        self.outputs_agree = None if comparison.is_lossy else not failed
+        self.diagnosis, _, alignment = examine(
+            self._prepared, [position], failed, result.disputes_golden
         )
         # A difference under agreeing outputs is still worth stopping at.
-        self.diagnosis.findings = self.diagnosis.findings or [
-            each.finding for each in alignment.faults
-        ]
-        self._alignment, self._anchors = alignment, counterparts(alignment)
+        self.diagnosis.findings += self.diagnosis.differences
+        self._alignment, self._anchors = alignment, counterparts(alignment) if alignment else {}
 
     def _output_pairs(self) -> dict[int, int]:
         return {t.converted.output: t.source.output for t in self._comparison.targets}
@@ -158,7 +146,7 @@ class Counterparts:
     def _pairs_by_name(self) -> dict[int, int]:
         ours, theirs = self._comparison.converted.graph, self.source.graph
         computed = [*ours.inputs, *ours.producers]
-        if self._comparison.mode == "runtime":
+        if self._comparison.shares_graph:
             return {tensor: tensor for tensor in computed}
         named = {theirs.tensors[t].name: t for t in (*theirs.inputs, *theirs.producers)}
         named.pop("", None)
@@ -166,13 +154,13 @@ class Counterparts:
         return pairs | self._output_pairs()
 
 
-def _prepare(model: Model, path: Path, request: Request) -> Prepared:
+def _prepare(model: Model, path: Path, question: Question) -> Prepared:
     is_own = isinstance(model.origin, Path) and path.exists() and path.samefile(model.origin)
     if all(node.kernel for node in model.nodes):
         if is_own:
-            return prepare(path, None, request)
-        return prepare(path, model, replace(request, casts=None))
+            return prepare(path, None, question)
+        return prepare(path, model, replace(question, casts=None))
     # `prepare` refuses a model that cannot run to its end, but the golden can carry it on.
-    source = model if is_own else load(path, limits=request.data.limits)
-    comparison = comparison_of(source, model, request, is_own)
-    return Prepared(comparison, open_samples(source, request.inputs, request.data), request.data)
+    source = model if is_own else load(path, limits=question.limits)
+    comparison = comparison_of(source, model, question, is_own)
+    return Prepared(comparison, open_samples(source, question.inputs, question), question)

@@ -55,7 +55,7 @@ class Fetched(NamedTuple):
     ahead: Node | None = None
 
 
-class Session:
+class DebugSession:
     """One replay stays at the stop. Another looks ahead and back, and so disturbs nothing."""
 
     def __init__(

@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from luci_interp.core import Array, LuciError, Node, Value
-from luci_interp.golden import roles
+from luci_interp.core import Array, LuciError, Node, Trait, Value
 from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.matching import Anchor, LossyMatcher, Matcher
 from luci_interp.golden.align.program import Program
-from luci_interp.golden.align.reference import Reference
+from luci_interp.golden.align.source_run import SourceRun
 from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.align.walk import Goal, Walk
 from luci_interp.golden.compare.comparison import Comparison, Target
@@ -23,6 +22,7 @@ from luci_interp.golden.locate.trials import Trials, ranked_suspects
 from luci_interp.golden.numerics.describe import describe_error, locate_error
 from luci_interp.golden.numerics.values import difference, real_values, rms
 from luci_interp.golden.report.records import MOST_SUSPECTS, Evidence, Finding, Suspect
+from luci_interp.loaders.detect import format_of
 
 _MOST_FINDINGS = 8
 _TRIAL_BYTES = 32 << 20
@@ -40,26 +40,26 @@ class Alignment:
     """`samples` are two sets of inputs for the source, of the same shapes."""
 
     def __init__(
-        self, comparison: Comparison, samples: Sequence[Sequence[Value]], trusts_ours: bool
+        self, comparison: Comparison, samples: Sequence[Sequence[Value]], trusts_interpreter: bool
     ) -> None:
         self.comparison, self.samples = comparison, samples
         source, converted, settings = comparison.source, comparison.converted, comparison.settings
         self.feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
-        golden = None if trusts_ours else comparison.golden
+        golden = None if trusts_interpreter else comparison.reference
         matcher: Matcher
-        if comparison.mode == "lossy":
+        if comparison.is_lossy:
             program: Program
-            program = ours = Twin(converted, settings)
-            theirs = Twin(source, settings, is_source=True)
-            feeds = [ours.real_inputs(feed) for feed in self.feeds]
+            program = twin = Twin(converted, settings)
+            source_twin = Twin(source, settings, is_source=True)
+            feeds = [twin.real_inputs(feed) for feed in self.feeds]
             # The source gets what the converted model's inputs hold once rounded.
-            real = [theirs.real_inputs(sample) for sample in samples]
+            real = [source_twin.real_inputs(sample) for sample in samples]
             for sample, feed in zip(real, feeds):
                 comparison.pairing.carry_back(feed, sample)
-            matcher = LossyMatcher(Reference(theirs, real, golden), program.grids)
+            matcher = LossyMatcher(SourceRun(source_twin, real, golden), program.grids)
         else:
             program = Program(converted, settings)
-            matcher = Matcher(Reference(Program(source, settings), samples, golden))
+            matcher = Matcher(SourceRun(Program(source, settings), samples, golden))
             feeds = self.feeds
         inputs = dict(zip(program.graph.inputs, map(list, zip(*feeds))))
         goals = {
@@ -123,7 +123,7 @@ class Alignment:
             run = walk.program.upstream(walk.operations[repaired[0]].writes[:1], walk.is_only_moved)
             order = (
                 [*reversed(run), *order]
-                if walk.operations[repaired[0]].has_role(roles.MOVES)
+                if walk.operations[repaired[0]].has(Trait.MOVES)
                 else [repaired[0], *order]
             )
         finding = self._finding(breach, order, swap or (repaired[1].cause() if repaired else None))
@@ -207,7 +207,7 @@ class Alignment:
         return replace(
             finding,
             description=describe_error(name, actual, golden),
-            location=locate_error(wrong | np.isinf(error), source.model.format == "onnx"),
+            location=locate_error(wrong | np.isinf(error), format_of(source.model).channels_first),
             evidence=Evidence(name, golden, actual),
         )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from luci_interp.golden.compare.comparison import Target
-from luci_interp.golden.compare.diagnosis import Diagnosis, as_warning
+from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.layers import tabulate_layers
 from luci_interp.golden.locate.passing import passing_differences
@@ -22,7 +22,7 @@ def diagnose_exact(alignment: Alignment, failed: Collection[Target]) -> Diagnosi
         diagnosis.findings = findings or _worst_layers(alignment, layers)
         diagnosis.reproducer = alignment.reproducer
         return diagnosis
-    diagnosis.warnings += map(as_warning, findings)
+    diagnosis.differences = findings
     for ours, theirs, _ in passing_differences(alignment.walk):
         node, name = program.graph.producers[ours], alignment.walk.reference.program.name(theirs)
         diagnosis.warnings.append(f"{node} differs from the source's '{name}', to no effect later")

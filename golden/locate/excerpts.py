@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from luci_interp.core import Array, LuciError, Node, Value
+from luci_interp.core import Array, LuciError, Trait, Value
+from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.program import Program
+from luci_interp.golden.align.region import Stretch
 from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.compare.diagnosis import Excerpt, Reproducer
 from luci_interp.golden.locate.frontier import Breach
-from luci_interp.golden.numerics.values import (
-    difference,
-    is_float,
-    largest,
-    real_values,
-    stored_values,
-)
-
-if TYPE_CHECKING:
-    from luci_interp.golden.align.matching import Anchor
+from luci_interp.golden.numerics.values import difference, is_float, largest, real_values
 
 
 def reproducer_for(walk: Walk, breach: Breach, mended: int | None) -> Reproducer | None:
@@ -36,15 +27,15 @@ def reproducer_for(walk: Walk, breach: Breach, mended: int | None) -> Reproducer
         )
     if anchor is None:
         return None
-    positions = _from_settled(walk, result, wanted)
-    boundary = _boundary(walk.program, positions)
+    stretch = Stretch.of(walk.program, _from_settled(walk, result, wanted), result)
     lane = _worse_lane(walk, result, anchor)
     values = {
-        tensor: _stored(walk.program, tensor, walk.lanes(tensor)[lane]) for tensor in boundary
+        tensor: _stored(walk.program, tensor, walk.lanes(tensor)[lane])
+        for tensor in stretch.entries
     }
     source, golden = _source_excerpt(walk, values, anchor, lane)
     expected = values[result] = _stored(walk.program, result, anchor.arrangement.apply(golden))
-    converted = Excerpt(walk.program.model, _nodes(walk.program, positions), values, result)
+    converted = Excerpt(walk.program.model, stretch.nodes, values, result)
     if walk.matcher.lane_count == 2:
         tolerance = walk.reference.tolerance(anchor.source)
         return Reproducer(converted, source, tolerance.rtol, 2 * tolerance.atol)
@@ -66,23 +57,6 @@ def _from_settled(walk: Walk, result: int, wanted: set[int]) -> list[int]:
     )
 
 
-def _boundary(program: Program, positions: list[int]) -> list[int]:
-    reads = (tensor for at in positions for tensor in program.operations[at].reads)
-    return [
-        tensor for tensor in dict.fromkeys(reads) if program.producer.get(tensor) not in positions
-    ]
-
-
-def _nodes(program: Program, positions: list[int]) -> list[Node]:
-    """With the nodes that compute their constants."""
-    nodes = [program.operations[at].node for at in positions]
-    for node in nodes:
-        folded = (tensor for tensor in node.reads if tensor in program.constants)
-        makers = {program.graph.producers.get(tensor) for tensor in folded}
-        nodes += [maker for maker in makers if maker is not None and maker not in nodes]
-    return sorted(nodes, key=lambda node: node.index)
-
-
 def _worse_lane(walk: Walk, result: int, anchor: Anchor) -> int:
     pairs = zip(walk.lanes(result), walk.matcher.golden(anchor))
     return int(np.argmax([np.abs(difference(np.asarray(a), b)).max() for a, b in pairs]))
@@ -95,10 +69,10 @@ def _stored(program: Program, tensor: int, value: Value) -> Value:
     if not isinstance(value, np.ndarray) or not is_float(value):
         return value
     producer = program.graph.producers.get(tensor)
-    if grid is not None and not (producer and producer.operator == "DequantizeLinear"):
-        return stored_values(value, grid)
+    if grid is not None and not (producer and producer.has(Trait.DECODES)):
+        return grid.nearest(value)
     if grid is not None:
-        value = real_values(stored_values(value, grid), grid)
+        value = real_values(grid.nearest(value), grid)
     return value.astype(declared.element_type.numpy if declared else np.float32)
 
 
@@ -119,13 +93,12 @@ def _source_excerpt(
     golden = reference.array(anchor.source, lane)
     if not positions or anchor.source in given:
         return None, golden
+    stretch = Stretch.of(source, positions, anchor.source)
     try:
-        known = {t: given.get(t, reference.values(t)[lane]) for t in _boundary(source, positions)}
-        computed = dict(known)
-        for operation in (source.operations[at] for at in positions):
-            computed |= zip(operation.writes, operation.evaluate(source.executor, computed))
+        known = {t: given.get(t, reference.values(t)[lane]) for t in stretch.entries}
+        computed = stretch.run(known)
     except (LuciError, KeyError):
         return None, golden
     known[anchor.source] = golden = np.asarray(computed[anchor.source])
     stored = {tensor: _stored(source, tensor, value) for tensor, value in known.items()}
-    return Excerpt(source.model, _nodes(source, positions), stored, anchor.source), golden
+    return Excerpt(source.model, stretch.nodes, stored, anchor.source), golden

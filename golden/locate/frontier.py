@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from luci_interp.core import Array, LuciError
-from luci_interp.golden import roles
+from luci_interp.core import Array, LuciError, Trait
 from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.program import Program
@@ -98,7 +97,9 @@ class Frontier:
         """Tensors without a counterpart that lead to one, as the parts of a decomposition do."""
         healed: set[int] = set()
         for operation in reversed(self._walk.operations):
-            hides = operation.has_role(roles.SQUASHES | roles.DECIDES - roles.CONVERTS)
+            hides = operation.has(Trait.SQUASHES | Trait.DECIDES) and not operation.has(
+                Trait.CONVERTS
+            )
             anchors = [self._walk.anchors[t] for t in operation.writes if t in self._walk.anchors]
             is_vouched = not hides and any(not anchor.is_weak for anchor in anchors)
             if is_vouched or not healed.isdisjoint(operation.writes):
@@ -171,10 +172,8 @@ class Frontier:
         """Whether its operation would agree under a wrong arrangement as well."""
         operation = self._walk.operations[self._program.producer[tensor]]
         is_scalar = all(constant.array.size == 1 for constant in operation.constants.values())
-        is_pointwise = (
-            operation.has_role(roles.ELEMENTWISE) and len(operation.reads) == 1 and is_scalar
-        )
-        return is_pointwise or operation.has_role(roles.MOVES | roles.CONVERTS)
+        is_pointwise = operation.has(Trait.ELEMENTWISE) and len(operation.reads) == 1 and is_scalar
+        return is_pointwise or operation.has(Trait.MOVES | Trait.CONVERTS)
 
     def _breach(
         self, tensor: int, counterpart: Anchor | None, witness: int, witness_anchor: Anchor | None
@@ -188,7 +187,8 @@ class Frontier:
         far = [
             at
             for at in reachable
-            if at not in before and walk.operations[at].has_role(roles.MOVES - roles.RESHAPES)
+            if at not in before and walk.operations[at].has(Trait.MOVES)
+            if not walk.operations[at].has(Trait.RESHAPES)
         ]
         goal = walk.goals.get(tensor)
         source = counterpart.source if counterpart else goal.source if goal else None
@@ -218,9 +218,7 @@ class Frontier:
                 seen.add(at)
                 yield at
                 operation = self._walk.operations[at]
-                if not stops or operation.has_role(
-                    roles.MOVES | roles.CONVERTS | roles.ELEMENTWISE
-                ):
+                if not stops or operation.has(Trait.MOVES | Trait.CONVERTS | Trait.ELEMENTWISE):
                     queue += [t for t in operation.reads if t in self._walk.varying]
 
     def _lost(self, source: int | None, tensor: int) -> list[int]:
@@ -232,4 +230,4 @@ class Frontier:
 
 
 def _weighings(program: Program, positions: list[int]) -> int:
-    return sum(program.operations[at].has_role(roles.WEIGHS) for at in positions)
+    return sum(program.operations[at].has(Trait.WEIGHS) for at in positions)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _MOST_TRIED = 16
 def interface_cause(comparison: Comparison, inputs: Sequence[Value]) -> str | None:
     for cause, pairing in itertools.islice(_other_pairings(comparison, inputs), _MOST_TRIED):
         with suppress(LuciError):
-            trial = Comparison(pairing, comparison.golden, comparison.mode)
+            trial = replace(comparison, pairing=pairing)
             if all(found.agrees for found in trial.check(inputs).measures):
                 return cause
     return None
@@ -28,7 +29,7 @@ def _other_pairings(
     comparison: Comparison, inputs: Sequence[Value]
 ) -> Iterator[tuple[str, Pairing]]:
     source, given = comparison.source, comparison.pairing
-    outputs = dict(zip(comparison.runtimes.golden.wanted, comparison.runtimes.golden.run(inputs)))
+    outputs = comparison.sessions.reference.sample(inputs)
     ports = {
         **dict(zip(source.graph.inputs, inputs)),
         **{t: outputs.get(t) for t in source.graph.outputs},

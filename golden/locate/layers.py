@@ -8,7 +8,6 @@ from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.numerics.values import real_values, relative_error
 from luci_interp.golden.report.records import Layer
-from luci_interp.golden.runtimes.interpreter import Ours
 
 
 def counterparts(alignment: Alignment) -> dict[int, Anchor]:
@@ -23,9 +22,7 @@ def tabulate_layers(alignment: Alignment, failing: str) -> dict[int, Layer]:
     faulty = {fault.tensor for fault in alignment.faults}
     errors: dict[int, float] = {}
     layers = {}
-    for written in Ours(walk.program.model, alignment.comparison.settings).writes(
-        alignment.feeds[0]
-    ):
+    for written in alignment.comparison.subject.interpret().writes(alignment.feeds[0]):
         node, tensor, array = written.node, written.tensor, written.array
         inherited = _inherited(errors, node.reads if node else ())
         errors[tensor] = inherited

@@ -11,7 +11,7 @@ import numpy as np
 from luci_interp.core import Node, Value
 from luci_interp.golden.numerics.values import is_float
 from luci_interp.golden.report.records import Finding, Suspect
-from luci_interp.golden.runtimes.interpreter import Ours
+from luci_interp.golden.runtimes.interpreter import InterpreterSession
 
 
 class Origin(NamedTuple):
@@ -31,15 +31,15 @@ class Origin(NamedTuple):
         return replace(finding, suspects=list(dict.fromkeys(ordered)), description=description)
 
 
-def first_non_finite(runtime: Ours, inputs: Sequence[Value]) -> Origin | None:
+def first_non_finite(session: InterpreterSession, inputs: Sequence[Value]) -> Origin | None:
     """Only one that reaches an output counts: a pad or a mask of infinity is gone by then."""
     origins: dict[int, Origin] = {}
-    for written in runtime.writes(inputs):
+    for written in session.writes(inputs):
         node, array = written.node, written.array
         if node is None or array is None or not is_float(array) or np.isfinite(array).all():
             continue
         earlier = [origins[tensor] for tensor in node.reads if tensor in origins]
         own = Origin(node, "NaN" if np.isnan(array).any() else "infinity")
         origins[written.tensor] = min(earlier, key=lambda origin: origin.node.index, default=own)
-    reaching = [origins[tensor] for tensor in runtime.model.graph.outputs if tensor in origins]
+    reaching = [origins[tensor] for tensor in session.model.graph.outputs if tensor in origins]
     return min(reaching, key=lambda origin: origin.node.index, default=None)

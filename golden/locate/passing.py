@@ -7,19 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from luci_interp.golden import roles
+from luci_interp.core import Trait
 from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.program import Program
+from luci_interp.golden.align.region import Stretch
 from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.numerics.arrangement import ranked
 from luci_interp.golden.numerics.values import relative_error
-from luci_interp.kernels.common.fused import Activation
+from luci_interp.kernels.common.fused import Activation, fused_activation
 from luci_interp.kernels.elementwise.binary import Add
 
 # Converters add, fold and drop these freely.
-_INCIDENTAL = roles.MOVES | roles.CONVERTS | roles.RECTIFIES | {"Pad"}
+_INCIDENTAL = Trait.MOVES | Trait.CONVERTS | Trait.RECTIFIES | Trait.PADS
 _LEAST_EFFECT = 1e-5
 
 
@@ -33,19 +34,15 @@ class Difference(NamedTuple):
 def passing_differences(walk: Walk) -> Iterator[Difference]:
     """Where both sides have the same operators between two anchors, the first should agree."""
     source, seen = walk.reference.program, set()
-    anchored = {anchor.source for anchor in walk.anchors.values()}
-    for end, anchor in walk.anchors.items():
-        behind = walk.program.upstream([end], lambda t: t not in walk.anchors and t in walk.varying)
-        ours = _essential(walk.operations, behind)
-        if len(ours) < 2 or not anchor.agrees or ours[0].writes[0] in seen:
+    for region in walk.regions():
+        subject = _essential(region.subject, walk.varying)
+        if len(subject) < 2 or not region.anchor.agrees or subject[0].writes[0] in seen:
             continue
-        behind = source.upstream(
-            [anchor.source], lambda t: t not in anchored and t in walk.reference.varying
-        )
-        theirs = _essential(source.operations, behind)
-        if [_kind(each) for each in ours] == [_kind(each) for each in theirs]:
-            seen.add(ours[0].writes[0])
-            yield Difference(ours[0].writes[0], _like(ours[0], theirs[0], source), end)
+        reference = _essential(region.reference, walk.reference.varying)
+        if list(map(_kind, subject)) == list(map(_kind, reference)):
+            tensor = subject[0].writes[0]
+            seen.add(tensor)
+            yield Difference(tensor, _like(subject[0], reference[0], source), region.subject.result)
 
 
 def masked_faults(walk: Walk) -> dict[int, int]:
@@ -73,23 +70,26 @@ def masked_faults(walk: Walk) -> dict[int, int]:
     return faults
 
 
-def _essential(operations: list[Operation], positions: list[int]) -> list[Operation]:
-    found = [operations[at] for at in positions if not operations[at].has_role(_INCIDENTAL)]
+def _essential(stretch: Stretch, varying: set[int]) -> list[Operation]:
+    behind = stretch.program.upstream(
+        [stretch.result], varying.difference(stretch.entries).__contains__
+    )
+    found = [each for at in behind if not (each := stretch.by_position[at]).has(_INCIDENTAL)]
     # One side may have fused the last bias.
     is_bias = len(found) > 1 and found[-1].kernel is Add and found[-1].constants
-    return found[:-1] if is_bias and found[-2].has_role(roles.WEIGHS) else found
+    return found[:-1] if is_bias and found[-2].has(Trait.WEIGHS) else found
 
 
 def _like(ours: Operation, theirs: Operation, source: Program) -> int:
     """The source's result, after its activation if ours has one fused."""
     result = theirs.writes[0]
     readers = [source.operations[at] for at in source.readers[result]]
-    is_fused = getattr(ours.params, "activation", None) not in (None, Activation.NONE)
-    if is_fused and len(readers) == 1 and readers[0].has_role(roles.RECTIFIES):
+    is_fused = fused_activation(ours.params) is not Activation.NONE
+    if is_fused and len(readers) == 1 and readers[0].has(Trait.RECTIFIES):
         return readers[0].writes[0]
     return result
 
 
 def _kind(operation: Operation) -> object:
-    families = (role for role in (roles.WEIGHS, roles.ACTIVATES) if operation.has_role(role))
+    families = filter(operation.has, (Trait.WEIGHS, Trait.ACTIVATES))
     return next(families, operation.kernel)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from luci_interp.core import Array, LuciError
-from luci_interp.golden import roles
+from luci_interp.core import Array, LuciError, Trait
 from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.lanes import SAMPLES, Lanes
 from luci_interp.golden.align.matching import Anchor
@@ -17,7 +16,7 @@ from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.locate.frontier import Breach
 from luci_interp.golden.locate.repairs import Repair, far_proposals, proposals
-from luci_interp.golden.locate.repairs.fits import Fitter, fit_order
+from luci_interp.golden.locate.repairs.fits import LeastSquares, fit_order
 from luci_interp.golden.numerics.arrangement import ranked
 from luci_interp.golden.numerics.values import as_float64, is_float, relative_error
 from luci_interp.golden.report.records import MOST_SUSPECTS
@@ -46,8 +45,8 @@ def ranked_suspects(walk: Walk, breach: Breach) -> list[int]:
             return 3
         return (
             0
-            if is_short and operation.has_role(roles.WEIGHS)
-            else 1 + operation.has_role(roles.MOVES | roles.CONVERTS)
+            if is_short and operation.has(Trait.WEIGHS)
+            else 1 + operation.has(Trait.MOVES | Trait.CONVERTS)
         )
 
     inside = sorted(breach.inside, key=rank)
@@ -102,13 +101,18 @@ class Trials:
         walk, breach = self._walk, self._breach
         yield from proposals(walk, breach, self._suspects)
         likeliest = sorted(self._suspects, key=lambda at: fit_order(walk.operations[at]))
-        for fit in (Fitter.factors, Fitter.biases, Fitter.shifts, Fitter.results):
+        for fit in (
+            LeastSquares.factors,
+            LeastSquares.biases,
+            LeastSquares.shifts,
+            LeastSquares.results,
+        ):
             for at in likeliest:
                 is_last = breach.tensor in walk.operations[at].writes[:1]
-                if (fitter := self._fitter(at)) and (is_last or fit is not Fitter.results):
+                if (fitter := self._fitter(at)) and (is_last or fit is not LeastSquares.results):
                     yield from ((at, repair) for repair in fit(fitter, walk.operations[at]))
 
-    def _fitter(self, at: int) -> Fitter | None:
+    def _fitter(self, at: int) -> LeastSquares | None:
         """Fits go by the first tensor that differs, before later layers have mixed its channels."""
         walk, breach = self._walk, self._breach
         tensor, anchor = breach.tensor, breach.counterpart
@@ -118,7 +122,9 @@ class Trials:
         if anchor is None or at in breach.before:
             return None
         golden = np.stack(walk.matcher.golden(anchor))
-        return Fitter(golden, partial(self._stacked, at, tensor)) if is_float(golden) else None
+        return (
+            LeastSquares(golden, partial(self._stacked, at, tensor)) if is_float(golden) else None
+        )
 
     def _stacked(self, at: int, tensor: int, operation: Operation) -> Array | None:
         arrays = self._outcome(at, operation, tensor, SAMPLES)
@@ -171,7 +177,7 @@ class Trials:
             # The first sample is the one that fails worst.
             return bool(np.array_equal(old[0], new[0]))
         readers = [walk.operations[each] for each in walk.program.readers[tensor]]
-        return tensor in walk.anchors and any(each.has_role(roles.ELEMENTWISE) for each in readers)
+        return tensor in walk.anchors and any(each.has(Trait.ELEMENTWISE) for each in readers)
 
     def _outcome(
         self, at: int, operation: Operation, tensor: int, count: int | None

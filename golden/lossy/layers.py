@@ -12,8 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.core import UnsupportedError, Value
-from luci_interp.golden import roles
+from luci_interp.core import Trait, UnsupportedError, Value
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.analysis.pairing import Pairing
@@ -28,10 +27,9 @@ from luci_interp.golden.lossy.ranges import RangeUse
 from luci_interp.golden.lossy.scales import contradictions
 from luci_interp.golden.lossy.stored_run import Observations, Observer
 from luci_interp.golden.lossy.weights import unexplained_weights, withdraw_excuses
+from luci_interp.golden.numerics.values import are_equal
 from luci_interp.golden.output.text import listed
 from luci_interp.golden.report.records import Finding, Layer
-from luci_interp.golden.runtimes.interpreter import Ours
-from luci_interp.golden.runtimes.registry import Golden
 
 _SHOWN = 3
 
@@ -49,12 +47,11 @@ def diagnose_lossy(
     if not isinstance(twin, Twin):
         raise UnsupportedError("a lossy model needs its float twin")
     observer = Observer(alignment, twin)
-    runtime, pairing = Ours(twin.model, comparison.settings), comparison.pairing
-    for lane, sample in itertools.chain(
-        enumerate(alignment.samples), ((None, each) for each in others)
-    ):
+    session, pairing = comparison.subject.interpret(), comparison.pairing
+    rest = (each for each in others if not any(are_equal(each, s) for s in alignment.samples))
+    for lane, sample in itertools.chain(enumerate(alignment.samples), ((None, s) for s in rest)):
         given = dict(zip(twin.graph.inputs, pairing.unrounded_inputs(sample)))
-        for written in runtime.writes(pairing.converted_inputs(sample)):
+        for written in session.writes(pairing.converted_inputs(sample)):
             observer.see(written, lane, given.get(written.tensor))
     seen = observer.seen
     findings = [fault.finding for fault in alignment.faults]
@@ -78,7 +75,7 @@ def diagnose_lossy(
     is_first = bool(alignment.faults) and findings[0] is alignment.faults[0].finding
     warnings = [*review.input_warnings, *_warnings(twin, seen.ranges)]
     reproducer = alignment.reproducer if is_first else None
-    return Diagnosis(findings, layers, warnings, review.doubt(), reproducer)
+    return Diagnosis(findings, layers, warnings, review.doubt(), reproducer=reproducer)
 
 
 def is_rounding_of_converted(comparison: Comparison, samples: Sequence[Sequence[Value]]) -> bool:
@@ -86,10 +83,9 @@ def is_rounding_of_converted(comparison: Comparison, samples: Sequence[Sequence[
     source, converted = comparison.source, comparison.converted
     if is_reduced(converted):
         return False
-    pairing = Pairing(converted, source)
-    swapped = Comparison(pairing, Golden(Ours.name, converted, comparison.settings), "lossy")
+    swapped = Comparison(Pairing(converted, source), comparison.subject)
     feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
-    return not diagnose_lossy(Alignment(swapped, feeds, trusts_ours=True)).findings
+    return not diagnose_lossy(Alignment(swapped, feeds, trusts_interpreter=True)).findings
 
 
 def _lossy_layers(alignment: Alignment, seen: Observations, findings: list[Finding]) -> list[Layer]:
@@ -101,7 +97,7 @@ def _lossy_layers(alignment: Alignment, seen: Observations, findings: list[Findi
     rounding = [
         t
         for t in layers
-        if not all(roles.has_role(each.node.kernel, roles.PASSES_CODES) for each in stretches[t])
+        if not all(each.node.has(Trait.MOVES | Trait.DECODES) for each in stretches[t])
     ]
     by_cost = sorted(rounding, key=lambda tensor: -seen.own_errors.get(tensor, 0))
     ranks = {tensor: rank for rank, tensor in enumerate(by_cost, 1)}
@@ -127,9 +123,7 @@ def _lossy_layers(alignment: Alignment, seen: Observations, findings: list[Findi
 def _warnings(twin: Twin, ranges: dict[int, RangeUse]) -> list[str]:
     producers = twin.graph.producers
     uses = [(producers[t], use) for t, use in ranges.items() if t in producers]
-    uses = [
-        (node, use) for node, use in uses if not roles.has_role(node.kernel, roles.PASSES_CODES)
-    ]
+    uses = [(node, use) for node, use in uses if not node.has(Trait.MOVES | Trait.DECODES)]
     uses.sort(key=lambda pair: -pair[1].clipped_share)
     clipping = [
         f"{node} ({use.clipped_share:.0%})" for node, use in uses if use.clipped_share > 0.01
@@ -155,10 +149,9 @@ def _warnings(twin: Twin, ranges: dict[int, RangeUse]) -> list[str]:
 def _zeroed_filters(operation: Operation) -> int:
     """One scale for all the weights can round small filters away."""
     weights = operation.constants.get(1)
-    if not operation.has_role(roles.WEIGHS) or weights is None:
+    if not operation.has(Trait.WEIGHS) or weights is None:
         return 0
     if weights.step is None or weights.step.size != 1:
         return 0
-    is_last = operation.has_role(frozenset({"DepthwiseConv2D", "MatMul"}))
-    filters = np.moveaxis(weights.array, -1 if is_last else 0, 0)
+    filters = np.moveaxis(weights.array, getattr(operation.kernel, "filter_axis", 0), 0)
     return int((~filters.reshape(len(filters), -1).any(1)).sum())

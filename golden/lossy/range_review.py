@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterator
 
-from luci_interp.golden import roles
+from luci_interp.core import Trait
 from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.lossy.stored_run import Observations, with_producers
@@ -47,9 +47,6 @@ class RangeReview:
                 )
         return None
 
-    def _has_role(self, tensor: int, role: roles.Role) -> bool:
-        return roles.has_role(self._twin.graph.producers[tensor].kernel, role)
-
     def _finding(self, tensor: int, description: str) -> Finding:
         twin = self._twin
         suspects = with_producers(twin, twin.operations[twin.producer[tensor]])
@@ -60,13 +57,14 @@ class RangeReview:
         telling = {
             tensor: use
             for tensor, use in self._results.items()
-            if use.is_telling and not self._has_role(tensor, roles.PASSES_CODES)
+            if use.is_telling
+            and not self._twin.graph.producers[tensor].has(Trait.MOVES | Trait.DECODES)
         }
         losses = sorted((use.clipping_loss for use in telling.values()), reverse=True)
         usual_usage = statistics.median([use.usage for use in telling.values()] or [0])
         for tensor, use in self._results.items():
             # The formats fix these operators' output ranges.
-            if self._twin.operations[self._twin.producer[tensor]].has_role(roles.SQUASHES):
+            if self._twin.operations[self._twin.producer[tensor]].has(Trait.SQUASHES):
                 continue
             usual_loss = next((loss for loss in losses if loss != use.clipping_loss), 0.0)
             fault = use.fault(usual_loss, self._is_real_data)
@@ -86,10 +84,8 @@ class RangeReview:
         operation = twin.operations[twin.producer[tensor]]
         is_fed_well = all(t in ranges and ranges[t].usage > _WELL_USED for t in operation.reads)
         is_hardly_used = ranges[tensor].grid.is_quantized and ranges[tensor].usage < _HARDLY_USED
-        shares_range = any(twin.operations[at].has_role(roles.JOINS) for at in twin.readers[tensor])
-        return (
-            operation.has_role(roles.WEIGHS) and is_fed_well and is_hardly_used and not shares_range
-        )
+        shares_range = any(twin.operations[at].has(Trait.JOINS) for at in twin.readers[tensor])
+        return operation.has(Trait.WEIGHS) and is_fed_well and is_hardly_used and not shares_range
 
     def _collapsed_parts(self) -> Iterator[Finding]:
         name = self._twin.name

@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 
 from luci_interp.core import Array, TensorType
-from luci_interp.golden.numerics.values import as_float64, real_values, stored_values
+from luci_interp.golden.numerics.values import as_float64, real_values
 
 # Shares of the tensor's norm. On generated inputs, right public models lose up to 0.25 by clipping.
 _MOST_LOST_TO_ROUNDING = 0.25
@@ -36,7 +36,7 @@ class RangeUse:
         values = np.where(np.abs(values) < _MASKING, values, 0)
         low, high, step = self.bounds(values.ndim)
         inside = np.clip(values, low, high)
-        stored = as_float64(real_values(stored_values(inside, self.grid), self.grid))
+        stored = as_float64(real_values(self.grid.nearest(inside), self.grid))
         outside = int((np.abs(values - inside) > step).sum())
         self._count += values.size
         self._clipped += outside

@@ -9,10 +9,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from luci_interp.core import Graph, Node, TensorType
-from luci_interp.golden import roles
+from luci_interp.core import Graph, Node, TensorType, Trait
 from luci_interp.golden.report.records import Finding, Suspect
-from luci_interp.kernels.common.fused import Activation
+from luci_interp.kernels.common.fused import Activation, fused_activation
 
 _SCALE_SLACK = 0.02
 _CODE_SLACK = 2
@@ -67,12 +66,10 @@ def _is_own(graph: Graph, node: Node, declared: TensorType) -> bool:
     """Whether the range was chosen for this tensor: not fixed, nor taken from another."""
     merging = [reader for reader in graph.readers[node.writes[0]] if len(reader.reads) > 1]
     others = {*node.reads, *(t for reader in merging for t in reader.reads)} - {node.writes[0]}
-    others |= {
-        t for reader in merging if roles.has_role(reader.kernel, roles.JOINS) for t in reader.writes
-    }
+    others |= {t for reader in merging if reader.has(Trait.JOINS) for t in reader.writes}
     types = (graph.tensors[tensor].type for tensor in others)
     is_shared = any(each and each.quantization == declared.quantization for each in types)
-    return not is_shared and not roles.has_role(node.kernel, roles.SQUASHES)
+    return not is_shared and not node.has(Trait.SQUASHES)
 
 
 def _ends(declared: TensorType) -> tuple[float, float, float]:
@@ -95,7 +92,7 @@ def _spans_recorded_range(graph: Graph, node: Node, declared: TensorType) -> boo
 
 
 def _starts_at_zero(graph: Graph, node: Node, declared: TensorType) -> bool | None:
-    if getattr(node.params, "activation", None) not in (Activation.RELU, Activation.RELU6):
+    if fused_activation(node.params) not in (Activation.RELU, Activation.RELU6):
         return None
     low, _, step = _ends(declared)
     return low >= -_CODE_SLACK * step
@@ -103,7 +100,7 @@ def _starts_at_zero(graph: Graph, node: Node, declared: TensorType) -> bool | No
 
 def _bias_scale_ratio(graph: Graph, node: Node) -> float | None:
     """How far a bias's scale is from the input's times the weights', which kernels assume."""
-    if not roles.has_role(node.kernel, roles.WEIGHS):
+    if not node.has(Trait.WEIGHS):
         return None
     types = [None if tensor is None else graph.tensors[tensor].type for tensor in node.operands[:3]]
     scales = [np.array(each.quantization.scale) for each in types if each and each.quantization]

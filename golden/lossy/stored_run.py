@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Node, TensorType
-from luci_interp.golden import roles
+from luci_interp.core import Array, DataType, Node, TensorType, Trait
 from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.rounding import step_of
@@ -23,10 +22,10 @@ from luci_interp.golden.numerics.values import (
     real_values,
     relative_error,
     rms,
-    stored_values,
 )
 from luci_interp.golden.report.records import Evidence, Finding, Suspect
 from luci_interp.golden.runtimes.interpreter import Written
+from luci_interp.loaders.detect import format_of
 
 # How far a stored operator may be from its twin, beyond one step, as a share of its result.
 _PLAIN_SHARE = 0.01
@@ -80,13 +79,13 @@ class Observer:
             ideal = self._matcher.golden(anchor)[lane]
             error = relative_error(actual, ideal)
             self.seen.own_errors[tensor] = max(error, self.seen.own_errors.get(tensor, 0))
-            fed = ideal if grid is None else stored_values(ideal, grid)
+            fed = ideal if grid is None else grid.nearest(ideal)
             beyond = rms(difference(actual, real_values(fed, grid))) - step_of(grid, ideal) / 2
             self.seen.inner_losses[tensor] = max(
                 beyond / (rms(ideal) or 1), self.seen.inner_losses.get(tensor, 0)
             )
             fed = real_values(fed, grid) if is_float(stored) else fed
-            written.replace(stored_values(fed, TensorType(kind, None)))
+            written.replace(TensorType(kind, None).nearest(fed))
         if (
             grid is not None
             and ideal is not None
@@ -100,7 +99,7 @@ class Observer:
         return all(golden.min() >= 0 for golden in self._matcher.golden(anchor))
 
     def _channel_axis(self, array: Array) -> int:
-        return 1 if self._twin.model.format == "onnx" and array.ndim >= 4 else -1
+        return 1 if format_of(self._twin.model).channels_first and array.ndim >= 4 else -1
 
     def _by_twin(self, written: Written) -> Array | None:
         """What the operator's twin gives for the very operands that the operator had."""
@@ -108,9 +107,7 @@ class Observer:
         if written.tensor not in twin.producer:
             return None
         operation = twin.operations[twin.producer[written.tensor]]
-        if twin.opaque.intersection(operation.reads) or (
-            operation.kernel and operation.kernel.is_random
-        ):
+        if twin.opaque.intersection(operation.reads) or (operation.has(Trait.RANDOM)):
             return None
         values = {t: twin.real(t, written.frame.tensor(t).value) for t in operation.reads}
         results = dict(zip(operation.writes, operation.evaluate(twin.executor, values)))
@@ -119,11 +116,15 @@ class Observer:
     def _note_parts(self, written: Written) -> None:
         twin = self._twin
         operation = twin.operations[twin.producer[written.tensor]]
-        if not operation.has_role(roles.JOINS):
+        if not operation.has(Trait.JOINS):
             return
         # In a QDQ graph, it is the next node that rounds.
         readers = [twin.operations[at] for at in twin.readers[written.tensor]]
-        later = [each.writes[0] for each in readers if each.node.operator == "QuantizeLinear"]
+        later = [
+            each.writes[0]
+            for each in readers
+            if each.node.has(Trait.GIVES_CODES) and each.node.has(Trait.ENCODES)
+        ]
         grid = twin.grids.get(written.tensor) or (twin.grids.get(later[0]) if later else None)
         if grid is not None and grid.quantization and not grid.quantization.is_per_channel:
             for part in operation.reads:
@@ -139,7 +140,7 @@ class Observer:
         twin = self._twin
         operation = twin.operations[twin.producer[tensor]]
         declared = grid or TensorType(DataType.from_numpy(actual.dtype), None)
-        expected = real_values(stored_values(ideal, declared), declared)
+        expected = real_values(declared.nearest(ideal), declared)
         error = difference(actual, expected)
         share = _PLAIN_SHARE
         if any(twin.graph.tensors[t].is_variable for t in node.reads):

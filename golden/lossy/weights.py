@@ -10,56 +10,51 @@ from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.core import Array
-from luci_interp.golden import roles
-from luci_interp.golden.align.operation import Constant, Operation
+from luci_interp.core import Array, Trait
+from luci_interp.golden.align.operation import Constant
+from luci_interp.golden.align.region import Stretch
 from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.numerics.arrangement import ranked
 from luci_interp.golden.numerics.values import as_float64, is_float, largest, rms
 from luci_interp.golden.report.records import Finding, Suspect
+from luci_interp.kernels.elementwise.binary import Add
 
 # Rounding to nearest is off by 0.29 steps on average; quantizers that tune it stay under 0.6.
 _MOST_MEAN_STEPS, _MOST_STEPS = 0.65, 3
 _MOST_SORTED_STEPS = 0.45
 _NEAR_TOP = 60
-_KEEPS_WEIGHTS = (
-    roles.MOVES
-    | roles.CONVERTS
-    | roles.ACTIVATES
-    | {"Pad", "Add", "Slice", "StridedSlice", "Split"}
-)
+_KEEPS_WEIGHTS = Trait.MOVES | Trait.CONVERTS | Trait.ACTIVATES | Trait.PADS | Trait.SLICES
 
 
 def withdraw_excuses(walk: Walk) -> int | None:
     """Take the rounding allowance from wrong weights. Gives the first such operation's position."""
-    source, first = walk.reference.program, None
-    anchored = {anchor.source for anchor in walk.anchors.values()}
-    for tensor, anchor in walk.anchors.items():
-        at = _only_weighing(walk.operations, walk.stretch(tensor))
-        theirs = _only_weighing(
-            source.operations, source.upstream([anchor.source], lambda t: t not in anchored)
-        )
+    first = None
+    for region in walk.regions():
+        at, theirs = _only_weighing(region.subject), _only_weighing(region.reference)
         if at is None or theirs is None:
             continue
         operation = walk.operations[at]
-        ours, original = operation.constants[1], source.operations[theirs].constants[1]
+        ours, original = operation.constants[1], region.reference.by_position[theirs].constants[1]
         if original.step is None and not _is_rounding_of(ours, original.array):
             walk.operations[at] = operation.with_operand(1, replace(ours, is_suspect=True))
             first = at if first is None else min(first, at)
     return first
 
 
-def _only_weighing(operations: list[Operation], positions: list[int]) -> int | None:
+def _only_weighing(stretch: Stretch) -> int | None:
     """The one operation with weights, if nothing beside it could have been folded into them."""
-    others = [at for at in positions if not operations[at].has_role(_KEEPS_WEIGHTS)]
+    operations = stretch.by_position
+    others = [
+        at
+        for at in operations
+        if not (operations[at].has(_KEEPS_WEIGHTS) or operations[at].kernel is Add)
+    ]
     if len(others) != 1:
         return None
     operation = operations[others[0]]
     is_plain = getattr(operation.params, "alpha", 1) == 1
     return (
-        others[0]
-        if is_plain and operation.has_role(roles.WEIGHS) and 1 in operation.constants
-        else None
+        others[0] if is_plain and operation.has(Trait.WEIGHS) and 1 in operation.constants else None
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,18 +29,6 @@ def real_values(array: Array, declared: TensorType | None) -> Array:
     if declared is None or declared.quantization is None or is_float(array):
         return array
     return declared.quantization.dequantize(array)
-
-
-def stored_values(real: Array, declared: TensorType) -> Array:
-    """The nearest values that a tensor of this type can hold."""
-    kind = declared.element_type
-    if declared.quantization is not None:
-        scale, zero_point = declared.quantization.broadcast(real.ndim)
-        with np.errstate(over="ignore"):
-            codes = np.rint(np.nan_to_num(as_float64(real)) / scale) + zero_point
-        real = np.clip(codes, *kind.integer_range)
-    with np.errstate(over="ignore"):
-        return np.asarray(real).astype(kind.numpy, copy=False)
 
 
 def flatten(value: Value) -> tuple[str, Array]:
@@ -101,3 +90,7 @@ def slice_maxima(magnitude: Array) -> list[Array]:
         for axis, size in enumerate(magnitude.shape)
         if 1 < size < magnitude.size
     ]
+
+
+def are_equal(first: Sequence[Value], second: Sequence[Value]) -> bool:
+    return all(np.array_equal(flatten(a)[1], flatten(b)[1]) for a, b in zip(first, second))

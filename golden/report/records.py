@@ -115,9 +115,7 @@ class FileRecord:
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
-    """The result of `verify`. `str(report)` is the text that the command prints."""
-
+class Results:
     verdict: Verdict
     # One line that says why.
     summary: str
@@ -151,19 +149,6 @@ class Report:
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
-
-    def __str__(self) -> str:
-        from luci_interp.golden.report.text import format_report
-
-        return format_report(self)
-
-    def __repr__(self) -> str:
-        return f"<Report {self.verdict}: {self.summary!r}>"
-
-    def _repr_html_(self) -> str:
-        from luci_interp.golden.report.page import notebook_html
-
-        return notebook_html(self)
 
 
 def _plain(value: Any) -> Any:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from luci_interp.golden.output.text import coloured, counted, listed, printable, table
-from luci_interp.golden.report.records import Finding, Layer, OutputResult, Report
+from luci_interp.golden.report.records import Finding, Layer, OutputResult, Results
 
 _COSTLIEST_SHOWN = 5
 
 
-def format_report(report: Report, all_layers: bool = False, on_terminal: bool = False) -> str:
+def format_report(report: Results, all_layers: bool = False, on_terminal: bool = False) -> str:
     """`on_terminal` allows colour, and leaves the warnings for the standard error."""
     verdict = report.verdict.upper()
     headline = coloured(verdict, report.verdict) if on_terminal else verdict
@@ -17,10 +17,10 @@ def format_report(report: Report, all_layers: bool = False, on_terminal: bool = 
         blocks.append(_finding(finding, position, report.verdict == "fail"))
     blocks.append(_outputs(report))
     if all_layers and report.layers:
-        blocks.append(_layers(report.layers, report.mode == "lossy"))
+        blocks.append(_layers(report.layers))
     elif costly := [layer for layer in report.layers if layer.cost_rank]:
         costly.sort(key=lambda layer: layer.cost_rank or 0)
-        blocks.append("Costliest layers:\n" + _layers(costly[:_COSTLIEST_SHOWN], True))
+        blocks.append("Costliest layers:\n" + _layers(costly[:_COSTLIEST_SHOWN]))
     remarks = [
         f"{result.name}: {result.note}" for result in report.outputs + report.scores if result.note
     ]
@@ -50,7 +50,7 @@ def _finding(finding: Finding, position: int, is_fault: bool) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _outputs(report: Report) -> str:
+def _outputs(report: Results) -> str:
     results = report.outputs + report.scores
     columns: dict[str, list[str]] = {
         "output": [result.name for result in results],
@@ -84,7 +84,7 @@ def _worst(result: OutputResult, samples: int) -> str:
     return f"{result.worst_sample} ({result.failed_samples} of {counted(samples, 'sample')} fail)"
 
 
-def _layers(layers: list[Layer], is_lossy: bool) -> str:
+def _layers(layers: list[Layer]) -> str:
     columns = {
         "operator": [f"{layer.index} {layer.operator}" for layer in layers],
         "golden tensor": [_shortened(layer.golden_tensor) for layer in layers],
@@ -92,10 +92,9 @@ def _layers(layers: list[Layer], is_lossy: bool) -> str:
         "own error": [_figure(layer.own_error, ".1e") for layer in layers],
         "allowed": [_figure(layer.allowed_error, ".1e") for layer in layers],
         "inherited": [_figure(layer.inherited_error, ".1e") for layer in layers],
+        "clipped": [_figure(layer.clipped or None, ".1%") for layer in layers],
+        "zeroed channels": [str(layer.collapsed_channels or "") for layer in layers],
     }
-    if is_lossy:
-        columns["clipped"] = [_figure(layer.clipped or None, ".1%") for layer in layers]
-        columns["zeroed channels"] = [str(layer.collapsed_channels or "") for layer in layers]
     return _columns(columns)
 
 

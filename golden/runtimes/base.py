@@ -1,43 +1,95 @@
-"""What every oracle offers."""
+"""What every runtime offers, whether it is a reference or under test."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import cache
-from typing import ClassVar
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, Self
 
-from luci_interp.core import LuciError, Model, Value
-from luci_interp.golden.workers.isolation import Child
-
-
-class OracleError(LuciError):
-    """The other runtime refuses the model, fails on it or is not installed."""
+from luci_interp.core import LuciError, Model, UnsupportedError, Value
+from luci_interp.core.arithmetic import profile_named
+from luci_interp.core.context import Context, Limits
+from luci_interp.core.executor import Executor
 
 
-@cache
-def shared_child(owner: int) -> Child:
-    """Where runtimes run. One for each process: a forked one must not share its parent's pipes."""
-    return Child("it")
+class RunError(LuciError):
+    """Another runtime refuses the model, fails on it or is not installed."""
 
 
-class Oracle(ABC):
-    """Runs one model and gives the `wanted` tensors of its entry graph, by default its outputs.
+class DeclinedError(RunError, UnsupportedError):
+    """It says that it lacks something, as against that it broke."""
 
-    Each run starts from fresh state.
-    """
 
-    name: ClassVar[str]
+@dataclass(frozen=True)
+class Settings:
+    """For our own interpreter. Other runtimes have their own arithmetic and their own chance."""
 
-    def __init__(self, model: Model, wanted: Sequence[int] | None = None) -> None:
-        self.model = model
-        self.wanted = tuple(model.graph.outputs if wanted is None else wanted)
+    arithmetic: str
+    seed: int = 0
+    limits: Limits = field(default_factory=Limits)
+
+    def new_executor(self, model: Model, in_float64: bool = False) -> Executor:
+        context = Context(profile_named(self.arithmetic), self.seed, self.limits)
+        return Executor(model, context, in_float64)
+
+
+class Session(ABC):
+    """One model in one runtime. It owns the state that each run leaves to the next."""
+
+    def __init__(self, model: Model, wanted: Sequence[int], settings: Settings) -> None:
+        """`wanted` are the tensors of the entry graph that a run gives."""
+        self.model, self.wanted, self.settings = model, tuple(wanted), settings
 
     @abstractmethod
-    def run(self, inputs: Sequence[Value]) -> list[Value]:
-        """Take the inputs in the graph's order, and give a value for each of `wanted`."""
+    def run(self, inputs: Sequence[Value]) -> list[Any]:
+        """One step: take the inputs in the graph's order, and give a value for each of `wanted`."""
 
-    def refusal(self, cause: object) -> OracleError:
-        error = OracleError(f"{self.name} cannot run it: {' '.join(str(cause).split())}")
-        error.file = self.model.name
-        return error
+    def reset(self) -> None:  # noqa: B027
+        """Go back to the state before the first run."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free what it holds."""
+
+    def sample(self, inputs: Sequence[Value]) -> dict[int, Value]:
+        """One step from fresh state, by tensor."""
+        self.reset()
+        return dict(zip(self.wanted, self.run(inputs)))
+
+
+class Runtime(Protocol):
+    """Opens sessions. Unlike those, it can be sent to another process."""
+
+    name: str
+    formats: Collection[str]
+    # The profile of ours that rounds as it does, if it has one of its own.
+    arithmetic: str | None = None
+    # False if it has one run's values, whatever the inputs are.
+    can_run_again: bool = True
+
+    def version(self) -> str:
+        """Refuses if it is not installed."""
+
+    def open(self, model: Model, wanted: Sequence[int], settings: Settings) -> Session: ...
+
+    def shows(self, model: Model, tensor: int) -> bool:
+        """Whether a session can be asked for this tensor."""
+        return tensor in model.graph.outputs
+
+    def as_reference(self) -> Self:
+        """With all that makes it a fair judge of a model, which users' own runs would not have."""
+        return self
+
+    def close(self) -> None:
+        """Stop what it has started."""
+        return
+
+
+def check_format(runtime: Runtime, model: Model) -> None:
+    if model.format not in runtime.formats:
+        raise located(DeclinedError(f"{runtime.name} does not read {model.format} models"), model)
+
+
+def located(error: LuciError, model: Model) -> LuciError:
+    error.file = model.name
+    return error

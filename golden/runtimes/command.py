@@ -10,30 +10,64 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from luci_interp.core import Array, InputError, LuciError, Model, TensorInfo, UnsupportedError
-from luci_interp.golden.conformance.backends import Backend
-from luci_interp.golden.conformance.cases import DataSet
+from luci_interp.core import (
+    Array,
+    DataType,
+    InputError,
+    LuciError,
+    Model,
+    TensorInfo,
+    UnsupportedError,
+    Value,
+)
+from luci_interp.golden.runtimes.base import Runtime, Session, Settings
+from luci_interp.loaders import FORMATS
 
 # Leads the program's process group, and ends it when our pipe closes: even if we are killed.
 _GUARD = "import os; os.read(0, 1); os.killpg(0, 9)"
 _LOG_TAIL = 2000
+_NOT_RAW = "raw files cannot hold strings, sequences, maps or optionals"
 
 
 class WrongOutputError(LuciError):
     """The program ran, but what it wrote cannot be the expected tensor."""
 
 
+@dataclass(frozen=True)
+class RawOutput:
+    """What a program wrote for one output. The bytes say nothing of their type."""
+
+    name: str
+    content: bytes
+    # The text of its `.shape` file, if it has one.
+    shape: str | None
+
+    def like(self, expected: Value, port: TensorInfo) -> Array:
+        (expected,) = _raw_tensors([expected])
+        if len(self.content) != expected.nbytes:
+            sizes = f"{len(self.content):,} bytes, not {expected.nbytes:,}"
+            raise WrongOutputError(f"{self.name} has {sizes}")
+        # luci writes the declared shape, and 1 for a scalar.
+        shapes = (expected.shape, port.stored_shape or expected.shape)
+        allowed = [",".join(map(str, shape or (1,))) for shape in shapes]
+        if self.shape not in (None, *allowed):
+            raise WrongOutputError(f"{self.name} has the shape [{self.shape}], not [{allowed[0]}]")
+        return np.frombuffer(self.content, expected.dtype).reshape(expected.shape)
+
+
 @dataclass
-class CommandBackend(Backend):
+class Command(Runtime):
     name: str
     command: str
+    timeout: float
+    formats: Collection[str] = tuple(FORMATS)
 
     @property
     def _words(self) -> list[str]:
@@ -42,18 +76,18 @@ class CommandBackend(Backend):
         except ValueError as error:
             raise InputError(f"--command {self.command}: {error}") from error
 
-    def describe(self) -> str:
+    def version(self) -> str:
         if not (self._words and shutil.which(self._words[0])):
             raise InputError(f"--command {self.command}: there is no such program")
         return self.command
 
-    def flags(self) -> list[str]:
-        return ["--command", self.command]
+    def open(self, model: Model, wanted: Sequence[int], settings: Settings) -> Session:
+        for port in model.outputs:
+            if port.container or (port.type and port.type.element_type is DataType.STRING):
+                raise UnsupportedError(_NOT_RAW)
+        return _Calls(self, model, wanted, settings)
 
-    def run(
-        self, model: Model, data_set: DataSet, arithmetic: str | None, timeout: float
-    ) -> Sequence[Any]:
-        inputs, expected = map(_raw_tensors, data_set)
+    def run(self, model: Model, inputs: Sequence[Value]) -> list[RawOutput]:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
             folder = Path(temporary)
             if isinstance(model.origin, Path):
@@ -61,14 +95,11 @@ class CommandBackend(Backend):
             else:
                 path = folder / f"model.{model.format}"
                 path.write_bytes(model.origin)
-            for at, array in enumerate(inputs):
+            for at, array in enumerate(_raw_tensors(inputs)):
                 (folder / f"input{at}").write_bytes(array.tobytes())
             arguments = [path, len(inputs), folder / "input", folder / "output"]
-            self._call([*self._words, *map(str, arguments)], folder, timeout)
-            return [
-                _read_output(folder / f"output{at}", array, port)
-                for at, (array, port) in enumerate(zip(expected, model.outputs))
-            ]
+            self._call([*self._words, *map(str, arguments)], folder, self.timeout)
+            return [_read_output(folder / f"output{at}") for at in range(len(model.outputs))]
 
     def _call(self, words: list[str], folder: Path, timeout: float) -> None:
         guard_words = [sys.executable, "-I", "-S", "-c", _GUARD]
@@ -99,24 +130,28 @@ class CommandBackend(Backend):
         raise (UnsupportedError if declines else LuciError)(f"exit status {status}{said}")
 
 
+class _Calls(Session):
+    """Each run is a new process, so there is no state."""
+
+    def __init__(self, command: Command, model: Model, wanted: Sequence[int], settings: Settings):
+        super().__init__(model, wanted, settings)
+        self._command = command
+
+    def run(self, inputs: Sequence[Value]) -> list[RawOutput]:
+        outputs = self._command.run(self.model, inputs)
+        return [outputs[self.model.graph.outputs.index(tensor)] for tensor in self.wanted]
+
+
 def _raw_tensors(values: Sequence[Any]) -> Sequence[Array]:
     if not all(isinstance(value, np.ndarray) and not value.dtype.hasobject for value in values):
-        raise UnsupportedError("raw files cannot hold strings, sequences, maps or optionals")
+        raise UnsupportedError(_NOT_RAW)
     return values
 
 
-def _read_output(path: Path, expected: Array, port: TensorInfo) -> Array:
+def _read_output(path: Path) -> RawOutput:
     if not path.is_file():
         raise LuciError(f"the program did not write {path.name}")
-    size = path.stat().st_size
-    if size != expected.nbytes:
-        raise WrongOutputError(f"{path.name} has {size:,} bytes, not {expected.nbytes:,}")
-    shape_file = path.with_suffix(".shape")
+    shape_file, shape = path.with_suffix(".shape"), None
     if shape_file.is_file():
-        # luci writes the declared shape, and 1 for a scalar.
-        shapes = (expected.shape, port.stored_shape or expected.shape)
-        allowed = [",".join(map(str, shape or (1,))) for shape in shapes]
-        written = "".join(shape_file.read_text(errors="replace").split()) or "1"
-        if written not in allowed:
-            raise WrongOutputError(f"{path.name} has the shape [{written}], not [{allowed[0]}]")
-    return np.frombuffer(path.read_bytes(), expected.dtype).reshape(expected.shape)
+        shape = "".join(shape_file.read_text(errors="replace").split()) or "1"
+    return RawOutput(path.name, path.read_bytes(), shape)

@@ -1,4 +1,4 @@
-"""Tensors dumped from a device, as the golden."""
+"""Tensors dumped from a device, as a runtime that cannot run again."""
 
 from __future__ import annotations
 
@@ -8,15 +8,17 @@ from pathlib import Path
 
 from luci_interp.core import Array, InputError, Model, Value
 from luci_interp.golden.data import read_named_arrays
-from luci_interp.golden.numerics.values import stored_values
-from luci_interp.golden.runtimes.base import Oracle
+from luci_interp.golden.runtimes.base import Runtime, Session, Settings
 
 
-class Dump:
+class Dump(Runtime):
     """Arrays keyed by tensor name, by output position, or by position in the graph's tensors."""
 
+    name = "stored tensors"
+    can_run_again = False
+
     def __init__(self, model: Model, path: Path) -> None:
-        self.path = path
+        self.path, self.formats = path, {model.format}
         self._model = model
         arrays = read_named_arrays(path)
         self.keys = _match(model, list(arrays))
@@ -24,6 +26,15 @@ class Dump:
         if not self.keys.keys() - set(model.graph.inputs):
             shown = ", ".join(f"'{key}'" for key in list(arrays)[:4])
             raise InputError(f"{path}: has no array named after a result of {model.name}: {shown}")
+
+    def version(self) -> str:
+        return str(self.path)
+
+    def shows(self, model: Model, tensor: int) -> bool:
+        return tensor in self.keys
+
+    def open(self, model: Model, wanted: Sequence[int], settings: Settings) -> Session:
+        return _Reading(self, model, wanted, settings)
 
     def read(self, tensors: Sequence[int]) -> list[Array]:
         arrays = read_named_arrays(self.path)
@@ -34,7 +45,7 @@ class Dump:
         if declared is None:
             return array
         if declared.quantization and array.dtype.kind == "f" and declared.admits(array.shape):
-            return stored_values(array, declared)
+            return declared.nearest(array)
         # Devices dump flat buffers.
         sizes = [size for size in declared.shape or () if isinstance(size, int)]
         if array.ndim == 1 and declared.is_static and array.size == math.prod(sizes):
@@ -60,11 +71,9 @@ def _match(model: Model, keys: list[str]) -> dict[int, str]:
     return {int(key): key for key in keys if key.isdecimal() and int(key) in known}
 
 
-class Stored(Oracle):
-    name = "stored tensors"
-
-    def __init__(self, model: Model, dump: Dump, wanted: Sequence[int]) -> None:
-        super().__init__(model, wanted)
+class _Reading(Session):
+    def __init__(self, dump: Dump, model: Model, wanted: Sequence[int], settings: Settings) -> None:
+        super().__init__(model, wanted, settings)
         self._dump = dump
 
     def run(self, inputs: Sequence[Value]) -> list[Value]:

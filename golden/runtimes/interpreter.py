@@ -1,4 +1,4 @@
-"""Our own interpreter, seen as an oracle: any tensor can be read, or replaced on the way."""
+"""Our own interpreter, as a runtime: any tensor can be read, or replaced on the way."""
 
 from __future__ import annotations
 
@@ -6,13 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from luci_interp.core import Array, Graph, Model, Node, Value
-from luci_interp.core.arithmetic import profile_named
-from luci_interp.core.context import Context
-from luci_interp.core.executor import Executor
+from luci_interp.core.context import Caution, Concern
 from luci_interp.core.frame import Frame
 from luci_interp.core.interpreter import check_supported
-from luci_interp.golden.runtimes.base import Oracle
-from luci_interp.golden.runtimes.settings import Settings
+from luci_interp.golden.runtimes.base import Session, Settings
 
 
 class Written(NamedTuple):
@@ -38,46 +35,52 @@ class Written(NamedTuple):
 Meddler: TypeAlias = Callable[[Written], None]
 
 
-class Ours(Oracle):
-    name = "luci-interp"
-
+class InterpreterSession(Session):
     def __init__(
-        self,
-        model: Model,
-        settings: Settings,
-        wanted: Sequence[int] | None = None,
-        in_float64: bool = False,
+        self, model: Model, wanted: Sequence[int], settings: Settings, in_float64: bool = False
     ) -> None:
-        super().__init__(model, wanted)
+        super().__init__(model, wanted, settings)
         check_supported(model)
-        self._context = Context(profile_named(settings.arithmetic), settings.seed, settings.limits)
-        self._executor = Executor(model, self._context, in_float64)
+        self._executor = settings.new_executor(model, in_float64)
         self._entered: set[Graph] = set()
 
     @property
-    def warnings(self) -> list[str]:
-        return [*self.model.warnings, *self._context.warnings]
+    def cautions(self) -> list[Caution]:
+        loading = (Caution(text, Concern.SUSPECT, None) for text in self.model.warnings)
+        return [*loading, *self._executor.context.warnings]
 
     @property
     def graphs_run(self) -> frozenset[int]:
         positions = enumerate(self.model.graphs)
         return frozenset(at for at, graph in positions if graph in self._entered)
 
-    def run(self, inputs: Sequence[Value], meddle: Meddler | None = None) -> list[Value]:
+    def reset(self) -> None:
+        self._executor.reset()
+
+    def run(self, inputs: Sequence[Value]) -> list[Value]:
+        values = self._collect(self._step(inputs), None)
+        return [values[index] for index in self.wanted]
+
+    def sample(self, inputs: Sequence[Value], meddle: Meddler | None = None) -> dict[int, Value]:
+        return self._collect(self.writes(inputs), meddle)
+
+    def writes(self, inputs: Sequence[Value]) -> Iterator[Written]:
+        """Run a sample lazily."""
+        self.reset()
+        return self._step(inputs)
+
+    def _collect(self, writes: Iterator[Written], meddle: Meddler | None) -> dict[int, Value]:
         tensors = self.model.graph.tensors
         values: dict[int, Value] = {index: tensors[index].constant for index in self.wanted}
-        for written in self.writes(inputs):
+        for written in writes:
             if meddle:
                 meddle(written)
             if written.tensor in values:
                 values[written.tensor] = written.value
-        return [values[index] for index in self.wanted]
+        return values
 
-    def writes(self, inputs: Sequence[Value]) -> Iterator[Written]:
-        """Run lazily, from fresh state."""
-        self._context.reset()
-        self._executor.clear_variables()
-        for frame, node, depth, has_run in self._executor.run_graph(self.model.entry, inputs):
+    def _step(self, inputs: Sequence[Value]) -> Iterator[Written]:
+        for frame, node, depth, has_run in self._executor.run_model(inputs):
             if node is None:
                 self._entered.add(frame.graph)
             if has_run and depth == 0:

@@ -47,8 +47,6 @@ class _Site(NamedTuple):
 
 def known_fault(model: Model) -> str | None:
     """The first node whose results in LiteRT are not to be trusted, and why."""
-    if fault := circle_only_node(model):
-        return fault
     root = binding("Model").GetRootAs(content_of(model.origin), 0)
     for position, graph in enumerate(model.graphs):
         stored = root.Subgraphs(position)

@@ -13,7 +13,7 @@ import onnxruntime
 
 from luci_interp.core import Array, DataType, Model, Value
 from luci_interp.core.packing import pack, unpack
-from luci_interp.golden.runtimes.base import Oracle
+from luci_interp.golden.runtimes.base import Session, Settings
 from luci_interp.loaders.onnx.reader import proto_of
 from luci_interp.loaders.onnx.tensors import element_type
 from luci_interp.loaders.onnx.unsigned import make_weights_unsigned
@@ -23,21 +23,12 @@ _NEWEST_IR_VERSION = 13
 _FATAL_ONLY = 4
 
 
-class OnnxRuntime(Oracle):
-    """In this process. `IsolatedOnnxRuntime` is the one that survives a crash."""
-
-    name = "onnxruntime"
-
-    def __init__(
-        self, model: Model, wanted: Sequence[int] | None = None, unsaturated: bool = False
-    ) -> None:
-        """`unsaturated` steers round its faulty products of uint8 by int8."""
-        super().__init__(model, wanted)
+class OnnxRuntimeSession(Session):
+    def __init__(self, model: Model, wanted: Sequence[int], settings: Settings) -> None:
+        super().__init__(model, wanted, settings)
         self._names = [model.graph.tensors[index].name for index in self.wanted]
-        proto = proto_of(model)
+        proto = self.proto()
         proto.ir_version = min(proto.ir_version, _NEWEST_IR_VERSION)
-        if unsaturated:
-            make_weights_unsigned(proto, model.graph)
         outputs = {output.name for output in proto.graph.output}
         extra = [name for name in dict.fromkeys(self._names) if name not in outputs]
         proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in extra)
@@ -49,28 +40,34 @@ class OnnxRuntime(Oracle):
         if isinstance(model.origin, Path):
             folder_key = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(folder_key, str(model.origin.absolute().parent))
-        try:
-            self._session = onnxruntime.InferenceSession(
-                proto.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
-            )
-        except Exception as error:
-            raise self.refusal(error) from error
+        self._session = onnxruntime.InferenceSession(
+            proto.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+        )
         results = {result.name: result.type for result in self._session.get_outputs()}
         self._has_foreign_results = any(_is_foreign(results[name]) for name in self._names)
+
+    def proto(self) -> onnx.ModelProto:
+        return proto_of(self.model)
 
     def run(self, inputs: Sequence[Value]) -> list[Value]:
         feed = {info.name: value for info, value in zip(self.model.inputs, inputs)}
         names = list(dict.fromkeys(self._names))
-        try:
-            if self._has_foreign_results:
-                wrapped = {name: _wrap(np.asarray(value)) for name, value in feed.items()}
-                values = map(_unwrap, self._session.run_with_ort_values(names, wrapped))
-            else:
-                values = self._session.run(names, {n: _wrap_if_foreign(v) for n, v in feed.items()})
-            results = dict(zip(names, values))
-        except Exception as error:
-            raise self.refusal(error) from error
+        if self._has_foreign_results:
+            wrapped = {name: _wrap(np.asarray(value)) for name, value in feed.items()}
+            values = map(_unwrap, self._session.run_with_ort_values(names, wrapped))
+        else:
+            values = self._session.run(names, {n: _wrap_if_foreign(v) for n, v in feed.items()})
+        results = dict(zip(names, values))
         return [results[name] for name in self._names]
+
+
+class FairOnnxRuntimeSession(OnnxRuntimeSession):
+    """Steers round its products of uint8 by int8, which saturate on some CPUs."""
+
+    def proto(self) -> onnx.ModelProto:
+        proto = super().proto()
+        make_weights_unsigned(proto, self.model.graph)
+        return proto
 
 
 def _is_foreign(onnx_type: str) -> bool:

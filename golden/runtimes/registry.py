@@ -1,51 +1,62 @@
-"""Which runtime gives the golden values."""
+"""The runtimes that `verify`, `debug` and `conformance` know by name."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 from luci_interp.core import InputError, Model
-from luci_interp.golden.runtimes.base import Oracle
-from luci_interp.golden.runtimes.dump import Dump, Stored
-from luci_interp.golden.runtimes.interpreter import Ours
-from luci_interp.golden.runtimes.isolated import IsolatedOnnxRuntime
-from luci_interp.golden.runtimes.settings import Settings
+from luci_interp.golden.runtimes.base import Runtime
+from luci_interp.golden.runtimes.isolated import Isolated
+from luci_interp.golden.runtimes.package import Package
+from luci_interp.loaders import FORMATS, format_of
 
-GOLDEN_NAMES = ("onnxruntime", "litert", "luci-interp")
+INTERPRETER = Package(
+    "luci-interp",
+    set(FORMATS),
+    "luci-interp",
+    f"{__package__}.interpreter:InterpreterSession",
+    f"{__package__}.interpreter:InterpreterSession",
+)
+_ONNXRUNTIME = Package(
+    "onnxruntime",
+    {"onnx"},
+    "onnxruntime",
+    f"{__package__}.onnxruntime:OnnxRuntimeSession",
+    f"{__package__}.onnxruntime:FairOnnxRuntimeSession",
+    r"NOT_IMPLEMENTED|not a registered function|No Op registered|official support for domain"
+    r"|not (currently |yet )?(supported|implemented)|unsupported|only supports?",
+)
+_ONNX_REFERENCE = Package(
+    "onnx-reference",
+    {"onnx"},
+    "onnx",
+    f"{__package__}.onnx_reference:OnnxReferenceSession",
+    declines=r"^(NotImplementedError|RuntimeImplementationError)",
+)
+_LITERT = Package(
+    "litert",
+    {"circle", "tflite"},
+    "ai-edge-litert",
+    f"{__package__}.litert:LiteRTSession",
+    f"{__package__}.litert:FairLiteRTSession",
+    r"failed to prepare|Didn't find op|unresolved custom op|unsupported"
+    r"|not (currently )?(supported|implemented)|only supports?|supported currently",
+    arithmetic="tflite",
+    extra="litert",
+)
+
+RUNTIMES = {each.name: each for each in (INTERPRETER, _ONNXRUNTIME, _ONNX_REFERENCE, _LITERT)}
+REFERENCE_NAMES = [name for name, each in RUNTIMES.items() if each.reference_session]
 
 
-def choose_runtime(source: Model, is_alone: bool, given: str | None) -> str:
-    own = "onnxruntime" if source.format == "onnx" else "litert"
-    name = given or (own if is_alone or source.format == "onnx" else Ours.name)
-    if name not in GOLDEN_NAMES:
-        raise InputError(f"the golden must be one of {', '.join(GOLDEN_NAMES)}, not {name!r}")
-    if name == Ours.name and is_alone:
+def choose_reference(source: Model, is_alone: bool, given: str | None, timeout: float) -> Runtime:
+    """What gives the golden values. With one model `is_alone`, our interpreter is the subject."""
+    traits = format_of(source)
+    is_native = is_alone or traits.prefers_native_runtime
+    name = given or (traits.native_runtime if is_native else INTERPRETER.name)
+    if name not in REFERENCE_NAMES:
+        raise InputError(f"the golden must be one of {', '.join(REFERENCE_NAMES)}, not {name!r}")
+    runtime = RUNTIMES[name]
+    if runtime is INTERPRETER and is_alone:
         raise InputError(f"{source.name}: checking luci-interp against itself would show nothing")
-    if name not in (own, Ours.name):
+    if source.format not in runtime.formats:
         raise InputError(f"{source.name}: {name} cannot run {source.format} models")
-    return name
-
-
-@dataclass(frozen=True)
-class Golden:
-    """Opens the chosen oracle on the source. Unlike an oracle, it can be sent to a worker."""
-
-    name: str
-    model: Model
-    settings: Settings
-    dump: Dump | None = None
-
-    def has(self, tensor: int) -> bool:
-        return self.dump is None or tensor in self.dump.keys
-
-    def open(self, wanted: Sequence[int]) -> Oracle:
-        if self.dump is not None:
-            return Stored(self.model, self.dump, wanted)
-        if self.name == "onnxruntime":
-            return IsolatedOnnxRuntime(self.model, wanted)
-        if self.name == "litert":
-            from luci_interp.golden.runtimes.litert import LiteRT
-
-            return LiteRT(self.model, wanted)
-        return Ours(self.model, self.settings, wanted)
+    return runtime if runtime is INTERPRETER else Isolated(runtime.as_reference(), timeout)

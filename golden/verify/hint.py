@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from luci_interp.core.interpreter import default_arithmetic
 from luci_interp.golden.compare.comparison import Comparison
+from luci_interp.golden.report.records import Finding
 
 
 def debug_command(
-    comparison: Comparison, settings: Mapping[str, Any], sample: int, operator: int
+    comparison: Comparison, settings: Mapping[str, Any], sample: int, findings: Sequence[Finding]
 ) -> str | None:
-    """`settings` are the report's. None if a model is not a file."""
+    """`settings` are the report's. None if a model is not a file, or no operator is at fault."""
     source, converted = comparison.source, comparison.converted
-    if not all(isinstance(model.origin, Path) for model in (source, converted)):
+    are_files = all(isinstance(model.origin, Path) for model in (source, converted))
+    if not (are_files and findings and findings[0].suspects):
         return None
     words = ["luci-interp", "debug", converted.name]
-    if comparison.golden.dump is None or comparison.mode != "runtime":
+    if comparison.reference.runtime.can_run_again or not comparison.shares_graph:
         words += ["--against", source.name]
     given = {
         **{name: settings.get(name) for name in ("golden", "signature", "casts")},
@@ -29,11 +30,11 @@ def debug_command(
         "sample": sample,
         "samples": settings.get("samples") if sample else None,
     }
-    if comparison.settings.arithmetic != default_arithmetic(converted):
+    if comparison.settings.arithmetic != converted.arithmetic:
         given["arithmetic"] = comparison.settings.arithmetic
     for flag, value in (*_data_flags(settings), *given.items()):
         words += [f"--{flag}", str(value)] if value else []
-    return f'{shlex.join(words)} -c "break {operator}" -c continue'
+    return f'{shlex.join(words)} -c "break {findings[0].suspects[0].index}" -c continue'
 
 
 def _data_flags(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -4,103 +4,96 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeVar
 
-from luci_interp.core import CheckError, InputError, Model
+from luci_interp.core import CheckError, InputError, Model, Value
 from luci_interp.core.feeds import find_port
-from luci_interp.core.interpreter import check_supported, default_arithmetic
+from luci_interp.core.interpreter import check_supported
 from luci_interp.golden.analysis.pairing import Pairing
-from luci_interp.golden.analysis.reductions import is_lossy, is_reduced
+from luci_interp.golden.analysis.reductions import is_reduced
 from luci_interp.golden.compare.comparison import Comparison
-from luci_interp.golden.data import DataOptions, Inputs, Samples, has_open_axes, open_samples
+from luci_interp.golden.data import (
+    Samples,
+    has_open_axes,
+    open_samples,
+)
 from luci_interp.golden.data.fallback import retry_at_stored_sizes
 from luci_interp.golden.data.ports import position_of
-from luci_interp.golden.output.saving import PathLike
-from luci_interp.golden.runtimes.base import OracleError
-from luci_interp.golden.runtimes.dump import Dump, Stored
-from luci_interp.golden.runtimes.registry import Golden, choose_runtime
-from luci_interp.golden.runtimes.settings import Settings
+from luci_interp.golden.data.second_sample import second_sample
+from luci_interp.golden.runtimes.base import RunError, Settings
+from luci_interp.golden.runtimes.dump import Dump
+from luci_interp.golden.runtimes.registry import choose_reference
+from luci_interp.golden.runtimes.side import Side
+from luci_interp.golden.verify.options import ByOutput, Question
 from luci_interp.loaders import ModelSource, load
 from luci_interp.loaders.casts import with_casts
+from luci_interp.loaders.detect import format_of
 
 Item = TypeVar("Item")
-# One figure for all outputs, or figures by output name, where the key None covers the others.
-ByOutput: TypeAlias = float | Mapping[str | None, float] | None
-
-
-@dataclass(frozen=True)
-class Request:
-    """The options of `verify` that decide what is compared, and how strictly."""
-
-    inputs: Inputs = None
-    data: DataOptions = field(default_factory=DataOptions)
-    rtol: ByOutput = None
-    atol: ByOutput = None
-    golden: str | None = None
-    expected: PathLike | None = None
-    channels_last: Collection[str] = ()
-    arithmetic: str | None = None
-    signature: str | None = None
-    casts: str | None = None
 
 
 class Prepared(NamedTuple):
     comparison: Comparison
     # For the source.
     samples: Samples
-    data: DataOptions
+    # As asked, with the sizes and ranges that the converted model implies.
+    question: Question
+
+    def beside_another(self, first: list[Value]) -> list[list[Value]]:
+        """The sample, and a second of its shapes."""
+        source, is_lossy = self.comparison.source, self.comparison.is_lossy
+        return [first, second_sample(source, first, self.samples, self.question, is_lossy)]
 
 
-def prepare(source: ModelSource, converted: ModelSource | None, request: Request) -> Prepared:
-    ours = _load(source, request, is_lenient=converted is not None)
-    theirs = ours if converted is None else _load(converted, request, bool(ours.signatures))
-    if request.casts:
-        theirs = with_casts(theirs, request.casts)
-    check_supported(theirs)
-    dump = None if request.expected is None else Dump(ours, Path(request.expected))
-    if dump and request.golden:
+def prepare(source: ModelSource, converted: ModelSource | None, question: Question) -> Prepared:
+    reference = _load(source, question, is_lenient=converted is not None)
+    is_lenient = bool(reference.signatures)
+    subject = reference if converted is None else _load(converted, question, is_lenient)
+    if question.casts:
+        subject = with_casts(subject, question.casts)
+    check_supported(subject)
+    dump = None if question.expected is None else Dump(reference, Path(question.expected))
+    if dump and question.golden:
         raise InputError("--golden and --expected both name the golden; give one")
-    comparison = comparison_of(ours, theirs, request, converted is None, dump)
-    pairing, is_lossy_pair = comparison.pairing, comparison.mode == "lossy"
-    if is_lossy_pair and (comparison.settings.rtol or comparison.settings.atol):
-        pairing.warnings.append(
+    comparison = comparison_of(reference, subject, question, converted is None, dump)
+    warnings = comparison.pairing.warnings
+    if comparison.is_lossy and comparison.given:
+        warnings.append(
             "rtol and atol do not apply to a lossy conversion: use --min-sqnr or --min-cosine"
         )
-    if is_lossy_pair and not is_reduced(theirs):
-        pairing.warnings.append("the source is the lossy one of the two: are the models swapped?")
+    if comparison.is_lossy and not is_reduced(subject):
+        warnings.append("the source is the lossy one of the two: are the models swapped?")
     if dump:
-        return Prepared(comparison, _dumped_sample(comparison, dump, request), request.data)
-    if not ours.outputs:
-        raise InputError(f"{ours.name}: has no output to compare")
-    if request.inputs is not None:
-        return Prepared(comparison, open_samples(ours, request.inputs, request.data), request.data)
-    return _generating(comparison, request.data)
+        return Prepared(comparison, _dumped_sample(comparison, dump, question), question)
+    if not reference.outputs:
+        raise InputError(f"{reference.name}: has no output to compare")
+    if question.inputs is not None:
+        return Prepared(comparison, open_samples(reference, question.inputs, question), question)
+    return _generating(comparison, question)
 
 
 def comparison_of(
-    ours: Model, theirs: Model, request: Request, is_alone: bool, dump: Dump | None = None
+    source: Model, converted: Model, question: Question, is_alone: bool, dump: Dump | None = None
 ) -> Comparison:
-    """Of the source and the converted model, which need not be able to run to its end."""
-    name = Stored.name if dump else choose_runtime(ours, is_alone, request.golden)
-    arithmetic = request.arithmetic or (
-        "tflite" if name == "litert" else default_arithmetic(theirs)
-    )
-    pairing = Pairing(ours, theirs, request.channels_last)
-    rtol, atol = (_by_position(pairing, given) for given in (request.rtol, request.atol))
-    settings = Settings(arithmetic, request.data.seed, request.data.limits, rtol, atol)
-    mode = "runtime" if is_alone else "lossy" if is_lossy(ours, theirs) else "exact"
-    return Comparison(pairing, Golden(name, ours, settings, dump), mode)
+    """The converted model need not be able to run to its end."""
+    runtime = dump or choose_reference(source, is_alone, question.golden, question.timeout)
+    arithmetic = question.arithmetic or runtime.arithmetic or converted.arithmetic
+    pairing = Pairing(source, converted, question.channels_last)
+    rtol, atol = (_by_position(pairing, given) for given in (question.rtol, question.atol))
+    reference = Side(source, Settings(arithmetic, question.seed, question.limits), runtime)
+    given = {at: (rtol.get(at), atol.get(at)) for at in (*rtol, *atol)}
+    return Comparison(pairing, reference, is_alone, given)
 
 
-def _load(source: ModelSource, request: Request, is_lenient: bool) -> Model:
+def _load(source: ModelSource, question: Question, is_lenient: bool) -> Model:
     """Of two models, only one may have signatures."""
-    model = load(source, limits=request.data.limits)
-    if request.signature is None or (is_lenient and not model.signatures):
+    model = load(source, limits=question.limits)
+    if question.signature is None or (is_lenient and not model.signatures):
         return model
-    return load(model, signature=request.signature, limits=request.data.limits)
+    return load(model, signature=question.signature, limits=question.limits)
 
 
 def _by_position(pairing: Pairing, given: ByOutput) -> dict[int, float]:
@@ -121,13 +114,13 @@ def _by_position(pairing: Pairing, given: ByOutput) -> dict[int, float]:
     }
 
 
-def _dumped_sample(comparison: Comparison, dump: Dump, request: Request) -> Samples:
-    model, inputs = comparison.source, request.inputs
+def _dumped_sample(comparison: Comparison, dump: Dump, question: Question) -> Samples:
+    model, inputs = comparison.source, question.inputs
     if inputs is None:
         if not set(model.graph.inputs) <= dump.keys.keys():
             raise InputError(f"{dump.path}: lacks the inputs that gave it; name them with --inputs")
         inputs = [dump.read(model.graph.inputs)]
-    samples = open_samples(model, inputs, request.data)
+    samples = open_samples(model, inputs, question)
     if len(samples) > 1:
         raise InputError(f"{dump.path}: holds one run, but the inputs are {len(samples)} samples")
     warnings = comparison.pairing.warnings
@@ -140,7 +133,7 @@ def _dumped_sample(comparison: Comparison, dump: Dump, request: Request) -> Samp
     return samples
 
 
-def _generating(comparison: Comparison, data: DataOptions) -> Prepared:
+def _generating(comparison: Comparison, data: Question) -> Prepared:
     """Inputs must suit the converted model too, which may have fixed sizes or quantized them."""
     source, pairing = comparison.source, comparison.pairing
     fixed = (
@@ -150,18 +143,18 @@ def _generating(comparison: Comparison, data: DataOptions) -> Prepared:
     )
     data = replace(
         data,
-        shapes={**_others(source, fixed, data.shapes), **data.shapes},
-        ranges={**_others(source, pairing.implied_ranges(), data.ranges), **data.ranges},
+        shape={**_others(source, fixed, data.shape), **data.shape},
+        range={**_others(source, pairing.implied_ranges(), data.range), **data.range},
     )
     samples = open_samples(source, None, data)
     if has_open_axes(source):
         attempt = partial(_try_sizes, comparison)
         try:
             attempt(samples)
-        except (CheckError, OracleError) as error:
+        except (CheckError, RunError) as error:
             if fallback := retry_at_stored_sizes(source, None, data, attempt, error):
                 pairing.warnings.append(fallback.warning)
-                return Prepared(comparison, fallback.samples, fallback.options)
+                return Prepared(comparison, fallback.samples, replace(data, stored_sizes=True))
     return Prepared(comparison, samples, data)
 
 
@@ -174,8 +167,7 @@ def _others(
 
 def _try_sizes(comparison: Comparison, samples: Samples) -> None:
     """Raise if inputs of these sizes fail, unless that would be the conversion's fault."""
-    runtimes, inputs = comparison.runtimes, samples[0].values
-    runtimes.golden.run(inputs)
-    # TFLite's converter leaves a batch axis open in name only. ONNX has no such custom.
-    if comparison.converted.format != "onnx":
-        runtimes.converted.run(comparison.pairing.converted_inputs(inputs))
+    sessions, inputs = comparison.sessions, samples[0].values
+    sessions.reference.sample(inputs)
+    if format_of(comparison.converted).has_nominal_open_axes:
+        sessions.subject.sample(comparison.pairing.converted_inputs(inputs))

@@ -10,6 +10,7 @@ from luci_interp.core import DataType, TensorType
 from luci_interp.golden.compare.diagnosis import Excerpt, Reproducer
 from luci_interp.golden.conformance.cases import write_case
 from luci_interp.golden.output.saving import PathLike, new_folder
+from luci_interp.loaders.detect import format_of
 from luci_interp.loaders.extract import extract
 
 
@@ -28,12 +29,12 @@ def _write(
     types = {
         tensor: TensorType(DataType.from_numpy(value.dtype), value.shape)
         for tensor, value in values.items()
-        if isinstance(value, np.ndarray) and model.format == "onnx"
+        if isinstance(value, np.ndarray) and not format_of(model).declared_types_bind
     }
     indices = [node.index for node in excerpt.nodes]
     piece = extract(model, indices, outputs=[excerpt.result], types=types)
     inputs, expected = ([values[t] for t in tensors] for tensors in (piece.inputs, piece.outputs))
-    profile = None if model.format == "onnx" else arithmetic
+    profile = arithmetic if format_of(model).declared_types_bind else None
     write_case(
         folder,
         piece.content,

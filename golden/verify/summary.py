@@ -9,21 +9,26 @@ from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.output.text import counted
 from luci_interp.golden.report.records import FileRecord, Verdict
-from luci_interp.golden.verify.verdict import Judgement
+from luci_interp.golden.runtimes.dump import Dump
+from luci_interp.golden.runtimes.registry import RUNTIMES
+from luci_interp.golden.verify.outputs import Judgement
+from luci_interp.loaders.detect import format_of
 
-_PACKAGES = {"onnxruntime": "onnxruntime", "litert": "ai-edge-litert"}
+
+def mode_of(comparison: Comparison) -> str:
+    return "runtime" if comparison.shares_graph else "lossy" if comparison.is_lossy else "exact"
 
 
-def headline(comparison: Comparison, count: int, verdict: Verdict, doubt: str) -> str:
-    samples = counted(count, "sample")
-    golden = comparison.golden
+def headline(comparison: Comparison, count: int, verdict: Verdict, doubt: str | None) -> str:
+    samples, runtime = counted(count, "sample"), comparison.reference.runtime
     relation = {"pass": "matches", "fail": "differs from", "inconclusive": "against"}[verdict]
-    if comparison.mode == "runtime":
-        other = golden.dump.path if golden.dump else golden.name
+    if comparison.shares_graph:
+        other = runtime.path if isinstance(runtime, Dump) else runtime.name
         text = f"{comparison.source.name} in luci-interp {relation} {other} ({samples})"
     else:
-        lossy = "lossy, judged by layer; " if comparison.mode == "lossy" else ""
-        how = f"{lossy}{golden.name}, {samples}"
+        how = (
+            f"{'lossy, judged by layer; ' if comparison.is_lossy else ''}{runtime.name}, {samples}"
+        )
         text = f"{comparison.converted.name} {relation} {comparison.source.name} ({how})"
     return f"{text}: {doubt}" if doubt else text
 
@@ -49,9 +54,15 @@ def file_record(model: Model) -> FileRecord:
 
 
 def versions(comparison: Comparison) -> dict[str, str]:
-    packages = ["luci-interp", "numpy"]
-    if "onnx" in (comparison.source.format, comparison.converted.format):
-        packages.append("onnx")
-    if comparison.golden.name in _PACKAGES:
-        packages.append(_PACKAGES[comparison.golden.name])
-    return {package: metadata.version(package) for package in packages}
+    models, package = (
+        (comparison.source, comparison.converted),
+        RUNTIMES.get(comparison.reference.runtime.name),
+    )
+    names = [
+        "luci-interp",
+        "numpy",
+        *(name for each in models for name in format_of(each).packages),
+    ]
+    return {
+        name: metadata.version(name) for name in names + ([package.distribution] if package else [])
+    }

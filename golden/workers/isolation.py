@@ -5,6 +5,7 @@ Not `multiprocessing`, whose children import the user's script again.
 
 from __future__ import annotations
 
+import faulthandler
 import os
 import pickle
 import signal
@@ -42,7 +43,7 @@ class Child:
         with self._lock:
             if self._process is None:
                 self._start()
-            succeeded, result = self._exchange((function, arguments), timeout)
+            succeeded, result = self._exchange((function, arguments, timeout), timeout)
         if not succeeded:
             raise result
         return result  # type: ignore[no-any-return]
@@ -63,7 +64,7 @@ class Child:
         )
         self._stop = weakref.finalize(self, _stop, self._process, os.getpid())
         # Starting up must not count against the first call's time.
-        self._exchange((os.getpid, ()), None)
+        self._exchange((os.getpid, (), None), None)
 
     def _exchange(self, request: object, timeout: float | None) -> Any:
         process = self._process
@@ -111,13 +112,17 @@ def serve() -> None:
     os.dup2(2, 1)
     requests = os.fdopen(0, "rb")
     while requests.peek(1):
-        function, arguments = pickle.load(requests)
+        function, arguments, timeout = pickle.load(requests)
+        if timeout is not None:
+            # A hung call must end even if the process that watches it was killed.
+            faulthandler.dump_traceback_later(timeout + 10, exit=True)
         try:
             answer = (True, function(*arguments))
         except LuciError as error:
             answer = (False, error)
         except Exception as error:
             answer = (False, ChildError(f"{type(error).__name__}: {error}"))
+        faulthandler.cancel_dump_traceback_later()
         pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()
         del answer, arguments

@@ -14,11 +14,29 @@ from luci_interp.core import LuciError
 from luci_interp.loaders import custom
 
 
+class Extensions(NamedTuple):
+    """The custom operators that are registered here, to install in another process."""
+
+    # Loaded first, since the kernels may be theirs.
+    plugins: tuple[str, ...]
+    kernels: bytes
+
+    @classmethod
+    def current(cls, dumps: Callable[[object], bytes] = pickle.dumps) -> Extensions:
+        return cls(custom.plugin_files(), dumps(custom.registered_kernels()))
+
+    def install(self, reloads: bool = False) -> None:
+        """`reloads` plugins that are loaded already: a cluster's worker may have older ones."""
+        for plugin in (p for p in self.plugins if reloads or p not in custom.plugin_files()):
+            custom.load_plugin(plugin)
+        for (domain, name), kernel in pickle.loads(self.kernels).items():
+            custom.custom_operator(name, domain=domain)(kernel)
+
+
 @dataclass(frozen=True)
 class Parcel:
     key: str
-    # Loaded first, since the content may refer to their kernels.
-    plugins: tuple[str, ...]
+    extensions: Extensions
     content: bytes = field(repr=False)
 
     @classmethod
@@ -28,8 +46,7 @@ class Parcel:
         shared: object,
         dumps: Callable[[object], bytes] = pickle.dumps,
     ) -> Parcel:
-        content = dumps((custom.registered_kernels(), function, shared))
-        return cls(secrets.token_hex(8), custom.plugin_files(), content)
+        return cls(secrets.token_hex(8), Extensions.current(dumps), dumps((function, shared)))
 
 
 class Pool(NamedTuple):
@@ -91,10 +108,6 @@ def _opened(held: _Held) -> tuple[Callable[..., Any], Any]:
     thread = threading.get_ident()
     with _OPENING:
         if thread not in held.opened:
-            for plugin in () if held.opened else held.parcel.plugins:
-                custom.load_plugin(plugin)
-            kernels, function, shared = pickle.loads(held.parcel.content)
-            for (domain, name), kernel in kernels.items():
-                custom.custom_operator(name, domain=domain)(kernel)
-            held.opened[thread] = (function, shared)
+            held.parcel.extensions.install(reloads=not held.opened)
+            held.opened[thread] = pickle.loads(held.parcel.content)
     return held.opened[thread]

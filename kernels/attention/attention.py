@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Shape, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Trait, check
 from luci_interp.core.data_type import BOOL, FLOATS, NUMBERS
 from luci_interp.kernels.attention.heads import (
     after_cache,
@@ -56,6 +56,7 @@ class Attention(Kernel[AttentionParams]):
     takes = Arity(3, optional=4)
     gives = Arity(1, optional=3)
     types = FLOATS
+    traits = Trait.BLENDS
 
     def configure(self) -> None:
         q, k, v, _, past_key, past_value, key_counts = self.inputs

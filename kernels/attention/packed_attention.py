@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, Kernel, Shape, Tensor, check
+from luci_interp.core import Arity, Array, Kernel, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES, QUANTIZED_8
 from luci_interp.kernels.attention.heads import (
     after_cache,
@@ -183,6 +183,7 @@ class QAttention(SelfAttention):
 
     takes = Arity(5, optional=4)
     types = QUANTIZED_8
+    traits = Trait.CODED
 
     def masks_and_past(self) -> tuple[_Masks, Tensor]:
         return _Masks(self.inputs[5], Tensor.omitted()), self.inputs[8]

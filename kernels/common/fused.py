@@ -87,3 +87,9 @@ def codes_between(low: float | None, high: float | None, output: Tensor) -> tupl
         least if low is None else max(least, code(low)),
         most if high is None else min(most, code(high)),
     )
+
+
+def fused_activation(params: object) -> Activation:
+    """The one that a kernel with these params applies to its result."""
+    named = getattr(params, "activation", None)
+    return named if isinstance(named, Activation) else Activation.NONE

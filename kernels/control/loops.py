@@ -9,6 +9,7 @@ import numpy as np
 
 from luci_interp.core import Arity, Array, DataType, Tensor, TensorType, Value, check
 from luci_interp.core.context import Limits
+from luci_interp.core.domains import Within
 from luci_interp.core.errors import fail
 from luci_interp.core.kernel import Call, Calls, ControlFlow
 from luci_interp.kernels.common.operands import check_shape, read_ints, read_scalar, resolve_axis
@@ -64,6 +65,7 @@ class Loop(ControlFlow[LoopParams]):
 
     takes = Arity(2, variadic=True)
     gives = Arity(1, variadic=True)
+    domains = {0: Within(2, 5)}
 
     def configure(self) -> None:
         (limit, _, *carried), _ = self.params.body.split(self.inputs)

@@ -6,8 +6,9 @@ from typing import cast
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Value, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, Value, check
 from luci_interp.core.data_type import INDICES
+from luci_interp.core.domains import Within
 from luci_interp.kernels.common.operands import (
     check_same_type,
     read_ints,
@@ -72,6 +73,7 @@ class SequenceAt(_AtPosition):
     """The item at a position."""
 
     takes = Arity(2)
+    domains = {1: Within(0, 2)}
 
     def execute(self) -> None:
         items, position = self.locate()
@@ -82,6 +84,7 @@ class SequenceErase(_AtPosition):
     """The sequence without the item at a position, by default the last."""
 
     takes = Arity(1, optional=1)
+    domains = {1: Within(0, 2)}
 
     def execute(self) -> None:
         items, position = self.locate()
@@ -93,6 +96,7 @@ class SequenceInsert(_AtPosition):
 
     takes = Arity(2, optional=1)
     typed_input = 1
+    domains = {2: Within(0, 2)}
 
     def execute(self) -> None:
         items, position = self.locate(past_end=1)
@@ -195,6 +199,7 @@ class OptionalHasElement(Kernel[None]):
     """Whether the operand is given and is not an empty optional."""
 
     takes = Arity(0, optional=1)
+    traits = Trait.MEASURES
 
     def configure(self) -> None:
         self.output.resize((), DataType.BOOL)

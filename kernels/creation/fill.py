@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, DataType, Kernel, check
+from luci_interp.core import Arity, DataType, Kernel, Trait, check
 from luci_interp.core.data_type import FLOATS, NUMBERS, SIGNED
+from luci_interp.core.domains import Below, ResultShape, Within
 from luci_interp.kernels.common.operands import (
     check_element,
     check_same_type,
@@ -24,6 +25,7 @@ class Fill(Kernel[None]):
 
     takes = Arity(2)
     typed_input = 1
+    domains = {0: ResultShape()}
 
     def configure(self) -> None:
         shape, value = self.inputs
@@ -36,6 +38,8 @@ class Fill(Kernel[None]):
 
 class ZerosLike(Kernel[None]):
     """Zeros of the input's shape and type."""
+
+    traits = Trait.MEASURES
 
     def configure(self) -> None:
         (x,) = self.inputs
@@ -58,6 +62,7 @@ class Range(Kernel[RangeParams]):
 
     takes = Arity(3)
     types = FLOATS | SIGNED
+    domains = {0: Within(0, 2), 1: Within(5, 9), 2: Within(1, 2)}
 
     def configure(self) -> None:
         first = self.inputs[0]
@@ -107,6 +112,7 @@ class OneHot(Kernel[OneHotParams]):
 
     takes = Arity(3, optional=1)
     typed_input = 2
+    domains = {0: Below(limit=1)}
 
     def configure(self) -> None:
         indices, depth, values, off = self.inputs

@@ -8,6 +8,7 @@ import numpy as np
 
 from luci_interp.core import Arity, DataType, Kernel, Shape, check
 from luci_interp.core.data_type import BOOL, FLOATS, INDICES, NUMBERS
+from luci_interp.core.domains import Within
 from luci_interp.kernels.common.operands import check_rank, read_scalar, read_shape
 
 
@@ -104,6 +105,7 @@ class Bernoulli(_Random[RandomParams]):
     """1 with the probability that each element gives, else 0."""
 
     types = FLOATS
+    domains = {0: Within(0, 0.95)}
 
     def configure(self) -> None:
         self.check_type(self.inputs[0])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, DataType, Kernel, check
+from luci_interp.core import Arity, DataType, Kernel, Trait, check
 from luci_interp.core.data_type import INDICES
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.common.operands import broadcast_shapes, check_same_type, read_shape
@@ -36,6 +36,8 @@ class ShapeParams:
 class Shape(_Measure[ShapeParams]):
     """The sizes of the axes from `start` up to `end`."""
 
+    traits = Trait.MEASURES
+
     def measure(self) -> tuple[tuple[int, ...], DataType]:
         return self.inputs[0].shape[self.params.start : self.params.end], self.params.output_type
 
@@ -43,12 +45,16 @@ class Shape(_Measure[ShapeParams]):
 class Size(_Measure[None]):
     """The number of elements."""
 
+    traits = Trait.MEASURES
+
     def measure(self) -> tuple[int, DataType]:
         return self.inputs[0].size, DataType.INT64
 
 
 class Rank(_Measure[None]):
     """The number of axes."""
+
+    traits = Trait.MEASURES
 
     def measure(self) -> tuple[int, DataType]:
         return self.inputs[0].rank, DataType.INT32

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Shape, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import QUANTIZED, QUANTIZED_8
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.common import fixed_point
@@ -32,6 +32,7 @@ def _check_int16_fraction(y: Tensor) -> None:
 
 class Sigmoid(Unary[None]):
     quantized_types = QUANTIZED
+    traits = Trait.ACTIVATES | Trait.SQUASHES | Trait.APPROXIMATED
 
     def compute(self, x: Array) -> Computed:
         return sigmoid(x)
@@ -48,6 +49,7 @@ class Sigmoid(Unary[None]):
 
 class Tanh(Unary[None]):
     quantized_types = QUANTIZED
+    traits = Trait.ACTIVATES | Trait.SQUASHES | Trait.APPROXIMATED
 
     def compute(self, x: Array) -> Computed:
         return np.tanh(x)
@@ -61,6 +63,7 @@ class Tanh(Unary[None]):
 
 class HardSwish(Unary[None]):
     quantized_types = QUANTIZED_8
+    traits = Trait.ACTIVATES
 
     def compute(self, x: Array) -> Computed:
         # The gate first, or six times the largest floats would overflow.
@@ -90,12 +93,15 @@ def _elu(x: Array, alpha: float, stretch: float = 1) -> Computed:
 
 class Elu(Unary[AlphaParams]):
     quantized_types = frozenset({DataType.INT8})
+    traits = Trait.ACTIVATES | Trait.APPROXIMATED
 
     def compute(self, x: Array) -> Computed:
         return _elu(x, self.params.alpha)
 
 
 class Celu(Unary[AlphaParams]):
+    traits = Trait.APPROXIMATED
+
     def configure(self) -> None:
         check(self.params.alpha != 0, "alpha must not be 0")
         super().configure()
@@ -111,11 +117,15 @@ class SeluParams:
 
 
 class Selu(Unary[SeluParams]):
+    traits = Trait.ACTIVATES | Trait.APPROXIMATED
+
     def compute(self, x: Array) -> Computed:
         return self.params.gamma * _elu(x, self.params.alpha)
 
 
 class Softplus(Unary[None]):
+    traits = Trait.ACTIVATES | Trait.APPROXIMATED
+
     def compute(self, x: Array) -> Computed:
         return softplus(x)
 
@@ -126,11 +136,15 @@ class Softsign(Unary[None]):
 
 
 class Mish(Unary[None]):
+    traits = Trait.ACTIVATES | Trait.APPROXIMATED
+
     def compute(self, x: Array) -> Computed:
         return x * np.tanh(softplus(x))
 
 
 class Swish(Unary[AlphaParams]):
+    traits = Trait.ACTIVATES | Trait.APPROXIMATED
+
     def compute(self, x: Array) -> Computed:
         return x * sigmoid(self.params.alpha * x)
 
@@ -147,6 +161,7 @@ def _gelu(x: Array, params: GeluParams) -> Array:
 
 class Gelu(Unary[GeluParams]):
     quantized_types = QUANTIZED
+    traits = Trait.ACTIVATES | Trait.APPROXIMATED
 
     def compute(self, x: Array) -> Computed:
         return _gelu(x, self.params)

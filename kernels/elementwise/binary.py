@@ -8,8 +8,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Tensor, Trait, check
+from luci_interp.core.context import Concern
 from luci_interp.core.data_type import FLOATS, NUMBERS, QUANTIZED
+from luci_interp.core.domains import NONZERO
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.common import fixed_point
 from luci_interp.kernels.common.fused import Activation, activate, code_range
@@ -73,6 +75,8 @@ def _on_one_scale(
 
 
 class _Additive(_Fused):
+    traits = Trait.ADDS
+
     def combine_steps(self, a: Array, b: Array) -> Computed:
         headroom = 20
         if self.output.element_type is DataType.INT16:
@@ -106,6 +110,7 @@ class Sub(_Additive):
 class Mul(_Fused):
     plain_types = NUMBERS | {DataType.COMPLEX64}
     luci_has_int16 = True
+    traits = Trait.COUNTS
 
     def combine(self, a: Array, b: Array) -> Computed:
         return a * b
@@ -122,6 +127,7 @@ class Div(_Fused):
     """Integer quotients are truncated."""
 
     can_tabulate = False
+    domains = {1: NONZERO}
 
     def combine(self, a: Array, b: Array) -> Computed:
         _check_divisor(b, self.output)
@@ -136,11 +142,15 @@ class Div(_Fused):
         quotient = fixed_point.doubling_high_multiply(a << spare, inverse)
         bits = np.clip(shift + spare - exponent, 0, 62)
         if (bits > 31).any():
-            self.context.warn("has quotients far below a step, which LiteRT leaves undefined")
+            self.context.warn(
+                "has quotients far below a step, which LiteRT leaves undefined", Concern.UNDEFINED
+            )
         steps = fixed_point.multiply(quotient, fixed_point.Multiplier(mantissa, -bits))
         if b.all():
             return steps
-        self.context.warn("divides by a quantized zero, which runtimes leave undefined")
+        self.context.warn(
+            "divides by a quantized zero, which runtimes leave undefined", Concern.UNDEFINED
+        )
         return np.where(b == 0, np.sign(a) * fixed_point.INT32_MAX, steps)
 
 
@@ -148,6 +158,7 @@ class _WholeDivision(Binary[Params]):
     plain_types = NUMBERS
     quantized_types = QUANTIZED
     ignores_scales = True
+    domains = {1: NONZERO}
 
 
 class FloorDiv(_WholeDivision[None]):

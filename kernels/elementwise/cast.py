@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Trait, check
 from luci_interp.core.data_type import ANY_TYPE, FLOAT8S
 from luci_interp.core.errors import UnsupportedTypeError, fail
 from luci_interp.kernels.common.operands import widen
@@ -47,6 +47,8 @@ class CastParams:
 
 class Cast(Kernel[CastParams]):
     """To a float type, values round to the nearest even. Quantized codes are cast as they are."""
+
+    traits = Trait.CONVERTS | Trait.DECIDES
 
     def target(self) -> DataType:
         if self.params.to is None:

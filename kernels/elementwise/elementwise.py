@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, Types
 from luci_interp.core.errors import UnsupportedTypeError, fail
 from luci_interp.core.kernel import Params
@@ -62,6 +62,7 @@ class Elementwise(Kernel[Params]):
     result_type: ClassVar[DataType | None] = None
     # Quantized codes are computed on as they are, whatever their scales.
     ignores_scales: ClassVar[bool] = False
+    traits = Trait.ELEMENTWISE
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

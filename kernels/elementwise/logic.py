@@ -7,8 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Shape, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import ANY_TYPE, BOOL, INTEGERS, NUMBERS, QUANTIZED
+from luci_interp.core.domains import Within
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.common.operands import check_shape
 from luci_interp.kernels.elementwise.elementwise import (
@@ -50,6 +51,8 @@ class NotEqual(_Comparison):
 
 
 class _Ordering(_Comparison):
+    traits = Trait.DECIDES
+
     def compute_codes(self, a: Array, b: Array) -> Computed:
         if a.dtype != np.int16:
             return super().compute_codes(a, b)
@@ -130,6 +133,7 @@ class BitShiftParams:
 
 class BitShift(Binary[BitShiftParams]):
     plain_types = INTEGERS
+    domains = {1: Within(0, 7)}
 
     def compute(self, a: Array, b: Array) -> Computed:
         if self.params.clamp_count:
@@ -144,6 +148,7 @@ class Where(Elementwise[None]):
     typed_input = 1
     plain_types = quantized_types = ANY_TYPE
     ignores_scales = True
+    traits = Trait.MERGES
 
     @property
     def operands(self) -> Sequence[Tensor]:

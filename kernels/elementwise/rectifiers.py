@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Shape, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, NUMBERS, QUANTIZED, SIGNED, Types
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.common.fused import codes_between
@@ -30,6 +30,7 @@ class Relu(Unary[None]):
     bounds: ClassVar[tuple[int, int | None]] = (0, None)
     # Those that luci has a kernel for.
     luci_types: ClassVar[Types] = _UINT8 | {DataType.INT16}
+    traits = Trait.RECTIFIES
 
     def compute(self, x: Array) -> Computed:
         return np.clip(x, *self.bounds)
@@ -60,6 +61,7 @@ class Clip(Elementwise[None]):
 
     takes = Arity(1, optional=2)
     plain_types = NUMBERS
+    traits = Trait.COUNTS | Trait.RECTIFIES
 
     @property
     def operands(self) -> Sequence[Tensor]:
@@ -99,6 +101,7 @@ def _leak(x: Array, slope: Array | float) -> Computed:
 
 class LeakyRelu(Unary[AlphaParams]):
     quantized_types = QUANTIZED
+    traits = Trait.ACTIVATES
 
     def compute(self, x: Array) -> Computed:
         return _leak(x, self.params.alpha)
@@ -114,6 +117,7 @@ class PRelu(Binary[None]):
 
     plain_types = NUMBERS
     quantized_types = QUANTIZED
+    traits = Trait.ACTIVATES
 
     def check_types(self) -> None:
         x, slope = self.inputs
@@ -176,5 +180,7 @@ class HardSigmoidParams:
 
 
 class HardSigmoid(Unary[HardSigmoidParams]):
+    traits = Trait.ACTIVATES | Trait.SATURATES
+
     def compute(self, x: Array) -> Computed:
         return np.clip(self.params.alpha * x + self.params.beta, 0, 1)

@@ -5,8 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Kernel, check
+from luci_interp.core import Array, DataType, Kernel, Trait, check
+from luci_interp.core.context import Concern
 from luci_interp.core.data_type import FLOAT8S, FLOATS, NUMBERS, SIGNED
+from luci_interp.core.domains import NONZERO, POSITIVE, Within
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.common import fixed_point
 from luci_interp.kernels.common.special import erf
@@ -46,20 +48,24 @@ class Neg(_Ufunc):
 class Sign(_Ufunc):
     function = np.sign
     plain_types = NUMBERS
+    traits = Trait.DECIDES
 
 
 class Ceil(_Ufunc):
     function = np.ceil
+    traits = Trait.DECIDES
 
 
 class Floor(_Ufunc):
     function = np.floor
+    traits = Trait.DECIDES
 
 
 class Round(_Ufunc):
     """Halves go to the even neighbour."""
 
     function = np.rint
+    traits = Trait.DECIDES
 
 
 class Square(_Ufunc):
@@ -68,10 +74,12 @@ class Square(_Ufunc):
 
 class Reciprocal(_Ufunc):
     function = np.reciprocal
+    domains = {0: NONZERO}
 
 
 class _Root(Unary[None]):
     quantized_types = _SIGNED_CODES
+    domains = {0: POSITIVE}
 
     def execute(self) -> None:
         x = self.inputs[0]
@@ -118,12 +126,16 @@ class Exp(_Ufunc):
             furthest = min(int(x.data.max()) + 256, DataType.INT16.integer_range[1])
             power = np.exp(scale32(x) * (furthest - x.zero_point))
             if np.isinf(2 * power / scale32(self.output)):
-                self.context.warn("has powers beyond float32, which LiteRT leaves undefined")
+                self.context.warn(
+                    "has powers beyond float32, which LiteRT leaves undefined", Concern.UNDEFINED
+                )
 
 
 class Log(_Ufunc):
     function = np.log
     quantized_types = _SIGNED_CODES
+    traits = Trait.APPROXIMATED
+    domains = {0: POSITIVE}
 
     def sample(self, x: Array) -> Computed:
         y = self.output
@@ -137,14 +149,17 @@ class Expm1(_Ufunc):
 
 class Log1p(_Ufunc):
     function = np.log1p
+    domains = {0: POSITIVE}
 
 
 class Sin(_Ufunc):
     function = np.sin
+    traits = Trait.APPROXIMATED
 
 
 class Cos(_Ufunc):
     function = np.cos
+    traits = Trait.APPROXIMATED
 
 
 class Tan(_Ufunc):
@@ -161,10 +176,12 @@ class Cosh(_Ufunc):
 
 class Asin(_Ufunc):
     function = np.arcsin
+    domains = {0: Within(-0.95, 0.95)}
 
 
 class Acos(_Ufunc):
     function = np.arccos
+    domains = {0: Within(-0.95, 0.95)}
 
 
 class Atan(_Ufunc):
@@ -177,14 +194,17 @@ class Asinh(_Ufunc):
 
 class Acosh(_Ufunc):
     function = np.arccosh
+    domains = {0: Within(low=1.05)}
 
 
 class Atanh(_Ufunc):
     function = np.arctanh
+    domains = {0: Within(-0.95, 0.95)}
 
 
 class Erf(Unary[None]):
     plain_types = NUMBERS
+    traits = Trait.ACTIVATES | Trait.SATURATES | Trait.APPROXIMATED
 
     def compute(self, x: Array) -> Computed:
         return erf(x)

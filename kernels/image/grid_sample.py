@@ -10,7 +10,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, Kernel, check
+from luci_interp.core import Arity, Array, Kernel, Trait, check
 from luci_interp.core.data_type import ANY_TYPE, FLOATS, NUMBERS
 from luci_interp.kernels.common.fixed_point import saturate
 from luci_interp.kernels.common.operands import check_rank, check_shape, read_shape, widen, zero_of
@@ -33,6 +33,7 @@ class GridSampleParams:
 
 class GridSample(Kernel[GridSampleParams]):
     takes = Arity(2)
+    traits = Trait.RESAMPLES
 
     def configure(self) -> None:
         x, grid = self.inputs

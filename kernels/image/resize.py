@@ -6,8 +6,9 @@ from enum import StrEnum
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, Kernel, Shape, Tensor, check
+from luci_interp.core import Arity, Array, Kernel, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import ANY_TYPE, FLOATS, NUMBERS
+from luci_interp.core.domains import ResultShape
 from luci_interp.kernels.common.fixed_point import round_half_away, saturate
 from luci_interp.kernels.common.operands import (
     check_shape,
@@ -66,6 +67,8 @@ class Resize(Kernel[ResizeParams]):
     """Takes the data, a region to crop to, and either scales or sizes."""
 
     takes = Arity(1, optional=3)
+    traits = Trait.RESAMPLES
+    domains = {3: ResultShape(like=0)}
 
     def configure(self) -> None:
         x, region, scales, sizes = self.inputs

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, Kernel, check
+from luci_interp.core import Arity, Array, Kernel, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES
 from luci_interp.kernels.common.fixed_point import round_half_away
 from luci_interp.kernels.common.operands import (
@@ -104,6 +104,7 @@ class RoiAlign(_RoiPool[RoiAlignParams]):
     """
 
     takes = Arity(3)
+    traits = Trait.RESAMPLES
 
     def configure(self) -> None:
         self.configure_regions(columns=4)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS
+from luci_interp.core.domains import Within
 from luci_interp.kernels.common.operands import (
     check_rank,
     check_same_type,
@@ -76,6 +77,8 @@ class NonMaxSuppression(Kernel[NonMaxSuppressionParams]):
 
     takes = Arity(2, optional=3)
     types = FLOATS
+    traits = Trait.DECIDES
+    domains = {2: Within(1, 5), 3: Within(0.2, 0.8)}
 
     def configure(self) -> None:
         boxes, scores, limit, overlap, score = self.inputs
@@ -111,6 +114,7 @@ class PaddedNonMaxSuppression(Kernel[None]):
     takes = Arity(5, optional=1)
     gives = Arity(2, variadic=True)
     types = FLOATS
+    domains = {2: Within(1, 5), 3: Within(0.2, 0.8), 5: Within(0, 0.5)}
 
     def configure(self) -> None:
         boxes, scores, limit, overlap, score, sigma = self.inputs

@@ -9,6 +9,7 @@ import numpy as np
 
 from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, check
 from luci_interp.core.data_type import FLOATS, INDICES, QUANTIZED_8
+from luci_interp.core.domains import Index
 from luci_interp.kernels.common.operands import (
     check_rank,
     check_same_type,
@@ -39,6 +40,7 @@ class EmbeddingLookup(Kernel[None]):
 
     takes = Arity(2)
     typed_input = 1
+    domains = {0: Index(table=1)}
 
     def configure(self) -> None:
         ids, table = self.inputs

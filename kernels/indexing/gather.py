@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import INDICES
+from luci_interp.core.domains import Index, IndexTuple
 from luci_interp.kernels.common.operands import (
     check_rank,
     replace_axis,
@@ -38,6 +39,8 @@ class Gather(Kernel[GatherParams]):
     """Replace an axis by the entries that the indices name; each batch has its own indices."""
 
     takes = Arity(2)
+    traits = Trait.COPIES
+    domains = {1: Index(table=0)}
 
     def configure(self) -> None:
         x, indices = self.inputs
@@ -99,6 +102,7 @@ class GatherElements(Kernel[GatherElementsParams]):
     """Pick an element for each index: on axis 0, y[i, j] = x[indices[i, j], j]."""
 
     takes = Arity(2)
+    domains = {1: Index(table=0)}
 
     def configure(self) -> None:
         x, indices = self.inputs
@@ -137,6 +141,7 @@ class GatherND(Kernel[GatherNDParams]):
     """Pick an element or a slice for each tuple of indices: y[i] = x[*indices[i]]."""
 
     takes = Arity(2)
+    domains = {1: IndexTuple(table=0)}
 
     def configure(self) -> None:
         x, indices = self.inputs

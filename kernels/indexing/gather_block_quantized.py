@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES
+from luci_interp.core.domains import Index
 from luci_interp.kernels.common.operands import (
     check_rank,
     check_same_type,
@@ -42,6 +43,8 @@ class GatherBlockQuantized(Kernel[GatherBlockQuantizedParams]):
             DataType.FLOAT8E5M2FNUZ,
         }
     )
+    traits = Trait.ROUNDS_INSIDE
+    domains = {1: Index(table=0)}
 
     def configure(self) -> None:
         table, indices, scales, _ = self.inputs

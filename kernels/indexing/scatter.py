@@ -9,6 +9,7 @@ import numpy as np
 
 from luci_interp.core import Arity, Array, DataType, Kernel, Shape, check
 from luci_interp.core.data_type import BOOL, INDICES, NUMBERS
+from luci_interp.core.domains import Index, IndexTuple
 from luci_interp.kernels.common.operands import (
     check_element,
     check_same_type,
@@ -127,6 +128,8 @@ def _has_repeats(positions: Array, size: int) -> bool:
 class ScatterElements(_Scatter[ScatterElementsParams]):
     """Update an element for each index: on axis 0, y[indices[i, j], j] = updates[i, j]."""
 
+    domains = {1: Index(table=0)}
+
     def configure(self) -> None:
         self._axis = check_element_indices(self, self.params.axis)
         self.check_updates(self.inputs[1].shape)
@@ -139,6 +142,8 @@ class ScatterElements(_Scatter[ScatterElementsParams]):
 
 class ScatterND(_Scatter[ScatterNDParams]):
     """Update an element or a slice for each tuple of indices: y[*indices[i]] = updates[i]."""
+
+    domains = {1: IndexTuple(table=0)}
 
     def configure(self) -> None:
         x, indices, _ = self.inputs

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Kernel, check
+from luci_interp.core import Arity, Kernel, Trait, check
 from luci_interp.core.data_type import FLOATS
 from luci_interp.kernels.common.operands import check_rank, check_same_type, check_shape, widen
 from luci_interp.kernels.common.special import sigmoid
@@ -23,6 +23,7 @@ class CausalConvWithState(Kernel[CausalConvParams]):
     takes = Arity(2, 2)
     gives = Arity(2)
     types = FLOATS
+    traits = Trait.CONVOLVES
 
     def configure(self) -> None:
         x, weights, bias, past = self.inputs

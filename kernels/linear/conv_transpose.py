@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Shape, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Trait, check
 from luci_interp.core.data_type import ANY_TYPE
+from luci_interp.core.domains import ResultShape
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.common.fused import Activation
 from luci_interp.kernels.common.operands import (
@@ -40,6 +41,8 @@ class ConvTranspose(Filtering[ConvTransposeParams]):
     """
 
     takes = Arity(2, 2)
+    traits = Trait.WEIGHS
+    domains = {3: ResultShape()}
 
     def check_shapes(self) -> Shape:
         layout, wanted = self.params.layout, self.inputs[3]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
 
-from luci_interp.core import Array, DataType, Shape, check
+from luci_interp.core import Array, DataType, Shape, Trait, check
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.common.fused import Activation
 from luci_interp.kernels.common.layout import Layout
@@ -54,6 +54,8 @@ Params = TypeVar("Params", bound=ConvParams)
 
 class Filtering(Linear[Params]):
     """An operator on an image and a filter."""
+
+    traits = Trait.CONVOLVES
 
     def check_filter(self) -> tuple[int, int, Shape]:
         """The filter's output channels, input channels and spatial sizes."""
@@ -105,6 +107,8 @@ class Convolving(Filtering[Params]):
 class Conv(Convolving[ConvParams]):
     """Each output is the sum of a window of the input times a filter, plus that filter's bias."""
 
+    traits = Trait.WEIGHS
+
     def hybrid_recipe(self, shape: Shape) -> Recipe:
         inputs = self.weights.shape[self.filter_axes[1]]
         asymmetric = self.has_channel_scales or inputs != self.x.shape[self.channel_axis]
@@ -113,6 +117,9 @@ class Conv(Convolving[ConvParams]):
 
 class DepthwiseConv2D(Convolving[ConvParams]):
     """A convolution in which input channel c alone feeds outputs c * m to c * m + m - 1."""
+
+    traits = Trait.WEIGHS
+    filter_axis = -1
 
     def check_shapes(self) -> Shape:
         check_rank(self.x, 4)

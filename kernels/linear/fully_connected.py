@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Shape, check
+from luci_interp.core import Arity, Array, DataType, Shape, Trait, check
 from luci_interp.core.data_type import QUANTIZED_8
 from luci_interp.kernels.common.fused import Activation
 from luci_interp.kernels.common.operands import check_rank, warn_if_luci
@@ -33,6 +33,7 @@ class FullyConnected(Linear[FullyConnectedParams]):
 
     # Shuffled weights come with a second output: the input, shuffled likewise.
     gives = Arity(1, 1)
+    traits = Trait.WEIGHS
 
     def configure(self) -> None:
         super().configure()

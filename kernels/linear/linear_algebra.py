@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Kernel, Shape, check
+from luci_interp.core import Arity, Kernel, Shape, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES, NUMBERS
 from luci_interp.kernels.common.operands import (
     broadcast_shapes,
@@ -32,6 +32,7 @@ class Einsum(Kernel[EinsumParams]):
 
     takes = Arity(1, variadic=True)
     types = NUMBERS
+    traits = Trait.CONTRACTS
 
     def configure(self) -> None:
         self.check_type(self.inputs[0])
@@ -85,6 +86,7 @@ class Det(Kernel[None]):
     """The determinant of each square matrix in the last two axes."""
 
     types = FLOATS
+    traits = Trait.BLENDS
 
     def configure(self) -> None:
         x = self.inputs[0]

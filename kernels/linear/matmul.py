@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Shape, check
+from luci_interp.core import Arity, Array, DataType, Shape, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES, QUANTIZED
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.common.operands import broadcast_shapes, check_rank, widen
@@ -86,6 +86,8 @@ class MatMul(MatrixProduct[MatMulParams]):
     takes = Arity(2)
     types = _PLAIN_TYPES | QUANTIZED
     bias_input = None
+    traits = Trait.WEIGHS
+    filter_axis = -1
 
     def check_shapes(self) -> Shape:
         if self.x.is_quantized or self.weights.is_quantized:
@@ -128,6 +130,7 @@ class Gemm(GeneralProduct[GemmParams]):
     """alpha * A @ B + beta * C."""
 
     types = _PLAIN_TYPES
+    traits = Trait.WEIGHS
 
     def compute(self, sums: Array) -> Array:
         sums = _times(sums, self.params.alpha)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES
 from luci_interp.kernels.common.operands import check_same_type, resolve_indices, widen
 from luci_interp.kernels.linear.matmul import multiply_matrices, product_shape
@@ -27,6 +27,7 @@ class MatMulNBits(Kernel[MatMulNBitsParams]):
 
     takes = Arity(3, 3)
     types = FLOATS
+    traits = Trait.ROUNDS_INSIDE
 
     def configure(self) -> None:
         x, packed, scales, _, _, bias = self.inputs

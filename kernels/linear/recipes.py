@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from luci_interp.kernels.common.hybrid import LARGEST_STEP, quantize_rows
 from luci_interp.kernels.common.operands import check_same_type, widen
 from luci_interp.kernels.common.rescaling import ByteShortcut, Rescaler, TwoRoundings
 from luci_interp.kernels.linear.patches import SHORT_LOOP
-
-if TYPE_CHECKING:
-    from luci_interp.kernels.linear.linear import Linear
+from luci_interp.kernels.linear.weighted import Weighted
 
 Rows: TypeAlias = list[tuple[str, str]]
 
@@ -33,9 +31,9 @@ _BUFFERED_ROW = 1 << 12
 class Recipe(ABC):
     """Making one checks the operands' types and promises the result's."""
 
-    def __init__(self, kernel: Linear[Any]) -> None:
+    def __init__(self, kernel: Weighted[Any]) -> None:
         # The kernel owns its recipe. A cycle would keep its tensors alive until a collection.
-        self.kernel: Linear[Any] = weakref.proxy(kernel)
+        self.kernel: Weighted[Any] = weakref.proxy(kernel)
 
     @abstractmethod
     def sums(self) -> Array:
@@ -60,7 +58,7 @@ class Recipe(ABC):
         return bias if self.kernel.broadcasts_bias else self.along_channels(bias)
 
 
-def _weight_quantization(kernel: Linear[Any]) -> tuple[Array, Array]:
+def _weight_quantization(kernel: Weighted[Any]) -> tuple[Array, Array]:
     """Scales and zero points that broadcast over the weights."""
     weights = kernel.weights
     kernel.check_type(weights, _WEIGHT_TYPES, "quantized weights")
@@ -78,7 +76,7 @@ def _weight_quantization(kernel: Linear[Any]) -> tuple[Array, Array]:
 class Plain(Recipe):
     """Floats, or integers that stand for themselves."""
 
-    def __init__(self, kernel: Linear[Any], shape: Shape) -> None:
+    def __init__(self, kernel: Weighted[Any], shape: Shape) -> None:
         super().__init__(kernel)
         self.check_weights()
         check_same_type(kernel.x, kernel.bias)
@@ -124,13 +122,15 @@ class WeightOnly(Plain):
 class Hybrid(WeightOnly):
     """Each row of a float input is quantized to 8 bits, and the integer sums are scaled back."""
 
-    def __init__(self, kernel: Linear[Any], shape: Shape, asymmetric: bool, row_rank: int) -> None:
+    def __init__(
+        self, kernel: Weighted[Any], shape: Shape, asymmetric: bool, row_rank: int
+    ) -> None:
         super().__init__(kernel, shape)
         self.asymmetric, self.row_rank = asymmetric, row_rank
 
     @classmethod
     def where_defined(
-        cls, kernel: Linear[Any], shape: Shape, asymmetric: bool, row_rank: int = 1
+        cls, kernel: Weighted[Any], shape: Shape, asymmetric: bool, row_rank: int = 1
     ) -> Recipe:
         """TFLite has hybrid kernels for narrow signed weights. Others mean what they expand to."""
         signed = (DataType.INT2, DataType.INT4, DataType.INT8)
@@ -174,7 +174,7 @@ class Accumulators(Recipe):
     """Exact sums of (x - z_x) * (w - z_w), which are the result as they stand."""
 
     def __init__(
-        self, kernel: Linear[Any], x_zero: Array, weight_zero: Array, accumulator: DataType
+        self, kernel: Weighted[Any], x_zero: Array, weight_zero: Array, accumulator: DataType
     ) -> None:
         super().__init__(kernel)
         self.x_zero, self.weight_zero, self.accumulator = x_zero, weight_zero, accumulator
@@ -207,7 +207,7 @@ def _pixels_in_a_row(pixels: int, channels: int) -> int:
 class FixedPoint(Accumulators):
     """y = clamp(z_y + (sum + bias) * s_x * s_w / s_y), as circle and TFLite round it."""
 
-    def __init__(self, kernel: Linear[Any], shape: Shape, scaling: Scaling) -> None:
+    def __init__(self, kernel: Weighted[Any], shape: Shape, scaling: Scaling) -> None:
         x, y = kernel.x, kernel.output
         kernel.check_type(x, QUANTIZED, "quantized input")
         check(kernel.channel_axis == -1, "quantized tensors must have their channels last")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES, NUMBERS
 from luci_interp.kernels.common.operands import (
     check_rank,
@@ -53,6 +53,7 @@ class DFT(Kernel[DFTParams]):
 
     takes = Arity(1, optional=2)
     types = FLOATS
+    traits = Trait.TRANSFORMS
 
     def configure(self) -> None:
         x, length, axis = self.inputs
@@ -94,6 +95,7 @@ class STFT(Kernel[STFTParams]):
 
     takes = Arity(2, optional=2)
     types = FLOATS
+    traits = Trait.TRANSFORMS
 
     def configure(self) -> None:
         x, step, window, length = self.inputs
@@ -129,6 +131,7 @@ class RFFT2D(Kernel[None]):
 
     takes = Arity(2)
     types = frozenset({DataType.FLOAT32, DataType.FLOAT64})
+    traits = Trait.TRANSFORMS
 
     def configure(self) -> None:
         x, lengths = self.inputs

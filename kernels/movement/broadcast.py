@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from luci_interp.core import Arity, Kernel, check
+from luci_interp.core import Arity, Kernel, Trait, check
+from luci_interp.core.domains import ResultShape, Within
 from luci_interp.kernels.common.operands import (
     broadcast_shapes,
     read_ints,
@@ -15,6 +16,8 @@ class BroadcastTo(Kernel[None]):
     """Repeat the input along its axes of size 1 until it has the given shape."""
 
     takes = Arity(2)
+    traits = Trait.COPIES
+    domains = {1: ResultShape(like=0)}
 
     def configure(self) -> None:
         x, shape = self.inputs
@@ -40,6 +43,8 @@ class Tile(Kernel[None]):
     """Repeat the whole input along each axis: 1 2, twice, gives 1 2 1 2."""
 
     takes = Arity(2)
+    traits = Trait.COPIES
+    domains = {1: Within(1, 2)}
 
     def configure(self) -> None:
         x = self.inputs[0]

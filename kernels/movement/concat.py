@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, QUANTIZED_8
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.common.fixed_point import round_half_away, saturate
+from luci_interp.kernels.common.float_form import FloatForm
 from luci_interp.kernels.common.fused import Activation, activate, code_range
 from luci_interp.kernels.common.operands import (
     check_same_type,
@@ -44,6 +45,7 @@ class Concat(Kernel[ConcatParams]):
     """Join tensors along an axis. Of quantized types, only uint8 is rescaled to the result."""
 
     takes = Arity(1, variadic=True)
+    traits = Trait.JOINS
 
     def configure(self) -> None:
         check_same_type(*self.inputs)
@@ -94,6 +96,8 @@ class QLinearConcat(Kernel[QLinearConcatParams]):
     takes = Arity(5, variadic=True)
     types = QUANTIZED_8
     typed_input = 2
+    traits = Trait.GIVES_CODES
+    float_form = FloatForm(Concat, slice(2, None, 3), result_scale=0)
 
     def configure(self) -> None:
         count = len(self.inputs)
@@ -125,6 +129,7 @@ class Pack(Kernel[PackParams]):
     """Stack tensors of one shape along a new axis."""
 
     takes = Arity(1, variadic=True)
+    traits = Trait.JOINS
 
     def configure(self) -> None:
         first, *others = self.inputs

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from luci_interp.core import Kernel, check
+from luci_interp.core import Kernel, Trait, check
 from luci_interp.kernels.common.layout import Layout
 from luci_interp.kernels.common.operands import check_rank, resize_as_copy
 
@@ -23,6 +23,8 @@ class DepthToSpaceParams:
 
 
 class _BlockShuffle(Kernel[DepthToSpaceParams]):
+    traits = Trait.MOVES
+
     def check_image(self) -> tuple[int, int, int, int]:
         """The input's batch size, channels, height and width."""
         x = self.inputs[0]

@@ -1,11 +1,13 @@
 """Operators that pass their input on."""
 
-from luci_interp.core import Kernel
+from luci_interp.core import Kernel, Trait
 from luci_interp.kernels.common.operands import warn_if_rescaled
 
 
 class Identity(Kernel[None]):
     """The input itself: a tensor, a sequence, a map or an optional."""
+
+    traits = Trait.RESHAPES
 
     def configure(self) -> None:
         (x,) = self.inputs

@@ -6,7 +6,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, Kernel, Shape, check
+from luci_interp.core import Arity, Array, Kernel, Shape, Trait, check
+from luci_interp.core.domains import Within
 from luci_interp.kernels.common.operands import (
     check_element,
     read_int_pairs,
@@ -62,6 +63,8 @@ class Pad(Kernel[PadParams]):
     """
 
     takes = Arity(2, optional=2)
+    traits = Trait.PADS
+    domains = {1: Within(0, 1)}
 
     def configure(self) -> None:
         x, pads, constant, _ = self.inputs

@@ -4,7 +4,8 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 
-from luci_interp.core import Arity, Kernel, Shape, Tensor, check
+from luci_interp.core import Arity, Kernel, Shape, Tensor, Trait, check
+from luci_interp.core.domains import FIRST_AXIS, ResultShape
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.common.operands import (
     read_ints,
@@ -21,6 +22,8 @@ def _channel_stride(x: Tensor) -> int | None:
 
 
 class _Reshaping(Kernel[Params]):
+    traits = Trait.RESHAPES
+
     @abstractmethod
     def new_shape(self, shape: Shape) -> Shape:
         """The result's shape, given the input's."""
@@ -46,6 +49,7 @@ class Reshape(_Reshaping[ReshapeParams]):
     """Take the given shape, in which one size may be -1: whatever is left."""
 
     takes = Arity(2)
+    domains = {1: ResultShape()}
 
     def new_shape(self, shape: Shape) -> Shape:
         asked = list(read_ints(self.inputs[1], "the shape"))
@@ -96,6 +100,7 @@ class Unsqueeze(_Reshaping[None]):
     """Insert axes of size 1, at positions that count in the result."""
 
     takes = Arity(2)
+    domains = {1: FIRST_AXIS}
 
     def new_shape(self, shape: Shape) -> Shape:
         given = read_ints(self.inputs[1], "the axes")

@@ -6,6 +6,7 @@ import numpy as np
 
 from luci_interp.core import Arity, Kernel, check
 from luci_interp.core.data_type import INDICES
+from luci_interp.core.domains import Count
 from luci_interp.kernels.common.operands import check_shape, read_ints, resize_as_copy, resolve_axes
 
 
@@ -33,6 +34,7 @@ class ReverseSequence(Kernel[ReverseSequenceParams]):
     """Reverse the start of each sequence in a batch: 1 2 3 4, of length 3, gives 3 2 1 4."""
 
     takes = Arity(2)
+    domains = {1: Count(of=0, axes=(0, 1))}
 
     def configure(self) -> None:
         x, lengths = self.inputs

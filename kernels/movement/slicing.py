@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Kernel, check
+from luci_interp.core import Arity, Kernel, Trait, check
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.common.operands import (
     read_ints,
@@ -19,6 +19,8 @@ _Index = list[slice | int | None]
 
 
 class _Slicing(Kernel[Params]):
+    traits = Trait.SLICES
+
     @abstractmethod
     def index(self) -> _Index:
         """What to take, as NumPy's subscript."""

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from luci_interp.core import Arity, Kernel, check
+from luci_interp.core import Arity, Kernel, Trait, check
 from luci_interp.kernels.common.operands import (
     read_int,
     read_ints,
@@ -28,6 +28,7 @@ class Split(Kernel[SplitParams]):
 
     takes = Arity(2, optional=1)
     gives = Arity(1, variadic=True)
+    traits = Trait.SLICES
 
     def configure(self) -> None:
         x, axis, sizes = self.inputs
@@ -76,6 +77,7 @@ class Unpack(Kernel[UnpackParams]):
     """Take an axis apart, with a result for each position on it."""
 
     gives = Arity(1, variadic=True)
+    traits = Trait.COPIES
 
     def configure(self) -> None:
         (x,), count = self.inputs, len(self.outputs)

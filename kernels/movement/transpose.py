@@ -1,6 +1,6 @@
 """Reordering a tensor's axes."""
 
-from luci_interp.core import Arity, Kernel, check
+from luci_interp.core import Arity, Kernel, Trait, check
 from luci_interp.kernels.common.operands import read_ints, resize_as_copy, resolve_axes
 
 
@@ -8,6 +8,7 @@ class Transpose(Kernel[None]):
     """Make axis `permutation[i]` the result's axis i. Without a permutation, reverse the axes."""
 
     takes = Arity(1, optional=1)
+    traits = Trait.MOVES
 
     def configure(self) -> None:
         x, permutation = self.inputs

@@ -5,8 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES, QUANTIZED_8
+from luci_interp.core.domains import Index
 from luci_interp.kernels.common.operands import (
     check_rank,
     check_same_type,
@@ -80,6 +81,7 @@ class EmbedLayerNormalization(Kernel[FusedLayerNormalizationParams]):
     typed_input = _WORDS
     # The input whose type the result has.
     float_input: ClassVar[int] = _WORDS
+    domains = {0: Index(table=2), 1: Index(table=4)}
 
     def configure(self) -> None:
         self._check_ids()
@@ -143,6 +145,7 @@ class QEmbedLayerNormalization(EmbedLayerNormalization):
     gives = Arity(1, optional=1)
     types = QUANTIZED_8
     float_input = 8
+    traits = Trait.CODED
 
     def configure(self) -> None:
         for position in range(_WORDS, _BETA + 1):

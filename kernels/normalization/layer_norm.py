@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.common.operands import (
@@ -98,6 +98,7 @@ class LayerNormalization(_TrailingNormalization):
     takes = Arity(2, optional=1)
     gives = Arity(1, optional=2)
     centers = True
+    traits = Trait.BLENDS
 
     def configure(self) -> None:
         super().configure()

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, Kernel, Tensor, check
+from luci_interp.core import Arity, Array, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS
+from luci_interp.core.domains import POSITIVE
 from luci_interp.kernels.common.fused import Activation, activate
 from luci_interp.kernels.common.layout import Layout
 from luci_interp.kernels.common.operands import check_same_type, check_shape, resolve_axes, widen
@@ -38,6 +39,8 @@ class BatchNormalization(Kernel[BatchNormalizationParams]):
     takes = Arity(5)
     gives = Arity(1, optional=4)
     types = FLOATS
+    traits = Trait.BLENDS
+    domains = {4: POSITIVE}
 
     def configure(self) -> None:
         x, *statistics = self.inputs
@@ -91,6 +94,7 @@ class InstanceNormalization(Kernel[InstanceNormalizationParams]):
 
     takes = Arity(3)
     types = FLOATS
+    traits = Trait.BLENDS
 
     def configure(self) -> None:
         x, scale, bias = self.inputs
@@ -124,6 +128,7 @@ class GroupNormalization(Kernel[GroupNormalizationParams]):
 
     takes = Arity(3)
     types = FLOATS
+    traits = Trait.BLENDS
 
     def configure(self) -> None:
         x, scale, bias = self.inputs

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Kernel, check
+from luci_interp.core import Array, DataType, Kernel, Trait, check
 from luci_interp.core.data_type import FLOATS, QUANTIZED, QUANTIZED_8
 from luci_interp.kernels.common.fixed_point import saturate
 from luci_interp.kernels.common.operands import resolve_axis, widen
@@ -74,6 +74,7 @@ class _Rowwise(Kernel[SoftmaxParams]):
 
 class Softmax(_Rowwise):
     types = FLOATS | QUANTIZED
+    traits = Trait.NORMALIZES
 
     def result_type(self) -> DataType:
         kind, declared = self.inputs[0].element_type, self.output.declared
@@ -97,6 +98,7 @@ class Softmax(_Rowwise):
 
 class LogSoftmax(_Rowwise):
     types = FLOATS | QUANTIZED_8
+    traits = Trait.NORMALIZES | Trait.APPROXIMATED
 
     def compute(self, rows: Array) -> Array:
         gaps = rows - rows.max(1, keepdims=True)
@@ -117,6 +119,8 @@ class LogSoftmax(_Rowwise):
 
 class Hardmax(_Rowwise):
     """1 for the first greatest score, and 0 for the others."""
+
+    traits = Trait.DECIDES
 
     def compute(self, rows: Array) -> Array:
         return np.asarray(np.arange(rows.shape[1])[:, None] == rows.argmax(1, keepdims=True))

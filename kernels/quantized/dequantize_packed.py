@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Kernel, Shape, check
+from luci_interp.core import Array, DataType, Kernel, Shape, Trait, check
 from luci_interp.core.data_type import FLOATS
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.common.operands import check_shape
@@ -22,6 +22,7 @@ class DequantizePackedParams:
 
 class DequantizePacked(Kernel[DequantizePackedParams]):
     types = frozenset({DataType.UINT8})
+    traits = Trait.CODED
 
     def configure(self) -> None:
         x, name, shape = self.inputs[0], self.params.format, self.params.shape

@@ -8,15 +8,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, Kernel, Shape
+from luci_interp.core import Arity, Array, Kernel, Shape, Trait
 from luci_interp.core.data_type import BOOL, QUANTIZED_8
 from luci_interp.core.kernel import Params
+from luci_interp.kernels.common.float_form import ONE_OPERAND, TWO_OPERANDS, FloatForm
 from luci_interp.kernels.common.lookup import all_codes, look_up
 from luci_interp.kernels.common.operands import broadcast_shapes, check_same_type
 from luci_interp.kernels.common.special import sigmoid
-from luci_interp.kernels.elementwise.rectifiers import AlphaParams
+from luci_interp.kernels.elementwise.activations import Sigmoid
+from luci_interp.kernels.elementwise.binary import Add, Mul
+from luci_interp.kernels.elementwise.rectifiers import AlphaParams, LeakyRelu
 from luci_interp.kernels.normalization.quantized_softmax import gaps_to_top, sum_in_order
-from luci_interp.kernels.normalization.softmax import SoftmaxParams
+from luci_interp.kernels.normalization.softmax import Softmax, SoftmaxParams
 from luci_interp.kernels.quantized.qlinear_scaling import read_scaling
 from luci_interp.kernels.quantized.quantize_linear import round_to_codes
 
@@ -27,6 +30,7 @@ class _QLinear(Kernel[Params]):
     types = QUANTIZED_8
     # The positions of the inputs that hold codes.
     coded: ClassVar[tuple[int, ...]] = (0,)
+    traits = Trait.GIVES_CODES
 
     def result_shape(self) -> Shape:
         return broadcast_shapes(*(self.inputs[at].shape for at in self.coded))
@@ -66,6 +70,8 @@ def _multiply_add(a: Array, b: np.float32, c: Array | np.float32 | int) -> Array
 
 
 class QLinearAdd(_QLinearBinary):
+    float_form = FloatForm(Add, TWO_OPERANDS, result_scale=6)
+
     def compute(self, a: Array, b: Array) -> Array:
         first, second = self.scalings
         # If the first operand is the one that repeats along a row, onnxruntime swaps the two.
@@ -79,6 +85,8 @@ class QLinearAdd(_QLinearBinary):
 
 
 class QLinearMul(_QLinearBinary):
+    float_form = FloatForm(Mul, TWO_OPERANDS, result_scale=6)
+
     def compute(self, a: Array, b: Array) -> Array:
         first, second = self.scalings
         gain = first.scale * second.scale / self.result.scale
@@ -97,17 +105,22 @@ class _QLinearUnary(_QLinear[Params]):
 
 
 class QLinearSigmoid(_QLinearUnary[None]):
+    float_form = FloatForm(Sigmoid, ONE_OPERAND, result_scale=3)
+
     def compute(self, x: Array) -> Array:
         return sigmoid(x.astype(np.float64)).astype(np.float32)
 
 
 class QLinearLeakyRelu(_QLinearUnary[AlphaParams]):
+    float_form = FloatForm(LeakyRelu, ONE_OPERAND, result_scale=3)
+
     def compute(self, x: Array) -> Array:
         return np.where(x < 0, x * self.params.alpha, x)
 
 
 class QLinearSoftmax(_QLinear[SoftmaxParams]):
     takes = Arity(4, optional=1)
+    float_form = FloatForm(Softmax, ONE_OPERAND, result_scale=3)
 
     def configure(self) -> None:
         super().configure()

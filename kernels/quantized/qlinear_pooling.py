@@ -9,21 +9,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, Kernel, Shape, check
+from luci_interp.core import Arity, Array, Kernel, Shape, Trait, check
 from luci_interp.core.data_type import QUANTIZED_8
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.common.fixed_point import saturate
+from luci_interp.kernels.common.float_form import ONE_OPERAND, FloatForm
 from luci_interp.kernels.common.layout import Layout
 from luci_interp.kernels.common.operands import check_same_type, resolve_axes
 from luci_interp.kernels.common.window import pad_image, window_view
 from luci_interp.kernels.quantized.qlinear_scaling import read_scaling
-from luci_interp.kernels.reduction.pooling import AveragePoolParams, Pool
+from luci_interp.kernels.reduction.global_pooling import GlobalAveragePool
+from luci_interp.kernels.reduction.pooling import AveragePool, AveragePoolParams, Pool
 from luci_interp.kernels.reduction.reduction import reduced_shape
 
 
 class _QLinearMean(Kernel[Params]):
     takes = Arity(4, optional=1)
     types = QUANTIZED_8
+    traits = Trait.GIVES_CODES
 
     def read_quantization(self) -> None:
         x = self.inputs[0]
@@ -77,6 +80,8 @@ class QLinearGlobalAveragePoolParams:
 
 
 class QLinearGlobalAveragePool(_QLinearAxesMean[QLinearGlobalAveragePoolParams]):
+    float_form = FloatForm(GlobalAveragePool, ONE_OPERAND, result_scale=3)
+
     def choose_axes(self, rank: int) -> tuple[Shape, bool]:
         check(rank >= 3, f"the input must have at least rank 3, not {rank}")
         return _spatial_axes(self.params.layout, rank), True
@@ -84,6 +89,8 @@ class QLinearGlobalAveragePool(_QLinearAxesMean[QLinearGlobalAveragePoolParams])
 
 class QLinearAveragePool(_QLinearMean[AveragePoolParams], Pool[AveragePoolParams]):
     """Unlike in `AveragePool`, `count_include_pad` also counts what ceil mode adds to the pads."""
+
+    float_form = FloatForm(AveragePool, ONE_OPERAND, result_scale=3)
 
     def configure(self) -> None:
         self.read_quantization()

@@ -7,16 +7,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Shape, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import FLOAT8S, FLOATS, QUANTIZED_8
 from luci_interp.core.kernel import Params
 from luci_interp.kernels.common.exact_sums import as_integers, steps, weight_steps
+from luci_interp.kernels.common.float_form import TWO_OPERANDS, FloatForm
 from luci_interp.kernels.common.hybrid import LARGEST_STEP
 from luci_interp.kernels.common.operands import broadcast_shapes, check_same_type, widen
 from luci_interp.kernels.elementwise.cast import CastParams, convert
-from luci_interp.kernels.linear.convolution import Convolving, ConvParams
+from luci_interp.kernels.linear.convolution import Conv, Convolving, ConvParams
 from luci_interp.kernels.linear.linear import Linear
-from luci_interp.kernels.linear.matmul import GeneralProduct, MatMulParams, MatrixProduct
+from luci_interp.kernels.linear.matmul import (
+    Gemm,
+    GeneralProduct,
+    MatMul,
+    MatMulParams,
+    MatrixProduct,
+)
 from luci_interp.kernels.linear.recipes import Recipe, Rows
 from luci_interp.kernels.quantized.quantize_linear import quantize_dynamically, round_to_codes
 
@@ -31,6 +38,7 @@ class _Coded(Linear[Params]):
     roles: ClassVar[tuple[str, ...]]
     # Whether the bias is a float, added after scaling.
     has_float_bias: ClassVar[bool] = False
+    traits = Trait.CODED
 
     def operand(self, role: str) -> Tensor:
         return self.inputs[self.roles.index(role)] if role in self.roles else Tensor.omitted()
@@ -162,6 +170,7 @@ class ConvInteger(_Coded[ConvParams], Convolving[ConvParams]):
 
     takes = Arity(2, 2)
     roles = ("x", "w", "x_zero", "w_zero")
+    float_form = FloatForm(Conv)
 
 
 class QLinearConv(_Coded[ConvParams], Convolving[ConvParams]):
@@ -169,6 +178,8 @@ class QLinearConv(_Coded[ConvParams], Convolving[ConvParams]):
 
     takes = Arity(8, 1)
     roles = _QLINEAR_ROLES
+    traits = Trait.GIVES_CODES
+    float_form = FloatForm(Conv, TWO_OPERANDS, result_scale=6, bias=8)
 
 
 class _CodedMatMul(_Coded[MatMulParams], MatrixProduct[MatMulParams]):
@@ -190,6 +201,7 @@ class MatMulInteger(_CodedMatMul):
 
     takes = Arity(2, 2)
     roles = ("x", "w", "x_zero", "w_zero")
+    float_form = FloatForm(MatMul)
 
 
 class QLinearMatMul(_CodedMatMul):
@@ -198,6 +210,8 @@ class QLinearMatMul(_CodedMatMul):
     takes = Arity(8)
     types = QUANTIZED_8 | FLOAT8S
     roles = _QLINEAR_ROLES[:-1]
+    traits = Trait.GIVES_CODES
+    float_form = FloatForm(MatMul, TWO_OPERANDS, result_scale=6)
 
 
 class MatMulIntegerToFloat(_CodedMatMul):
@@ -221,6 +235,7 @@ class DynamicQuantizeMatMul(_CodedMatMul):
     types = FLOATS
     roles = ("x", "w", "w_scale", "w_zero", "bias")
     has_float_bias = True
+    traits = Trait.ROUNDS_INSIDE
 
     def input_codes(self) -> tuple[Array, Array, Array]:
         return quantize_dynamically(widen(self.x.data))
@@ -236,6 +251,8 @@ class QGemm(_Coded[QGemmParams], GeneralProduct[QGemmParams]):
 
     takes = Arity(5, 4)
     roles = ("x", "x_scale", "x_zero", "w", "w_scale", "w_zero", "bias", "y_scale", "y_zero")
+    traits = Trait.GIVES_CODES
+    float_form = FloatForm(Gemm, TWO_OPERANDS, result_scale=7, bias=6)
 
     @property
     def gain(self) -> float:

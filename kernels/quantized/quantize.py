@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Kernel, Tensor, check
+from luci_interp.core import Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOAT8S, FLOATS, QUANTIZED
 from luci_interp.core.errors import fail
 from luci_interp.kernels.common.fixed_point import round_half_away, saturate
@@ -30,6 +30,7 @@ class Quantize(Kernel[None]):
     """Floats, or codes of another scale, as codes of the output's declared type and scale."""
 
     types = FLOATS | QUANTIZED | {DataType.INT32}
+    traits = Trait.CONVERTS | Trait.ENCODES
 
     def configure(self) -> None:
         x, y = self.inputs[0], self.output
@@ -57,6 +58,7 @@ class Dequantize(Kernel[None]):
     """Codes, or narrow floats, as float32."""
 
     types = FLOATS | FLOAT8S | _CODES
+    traits = Trait.CONVERTS | Trait.DECODES
 
     def configure(self) -> None:
         x = self.inputs[0]

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOAT8S, FLOATS
+from luci_interp.core.domains import Within
 from luci_interp.kernels.common.operands import check_same_type, check_shape, resolve_axis, widen
 from luci_interp.kernels.elementwise.cast import CastParams, convert
 
@@ -41,6 +42,7 @@ class QuantizeLinearParams:
 
 class _Linear(Kernel[QuantizeLinearParams]):
     takes = Arity(2, optional=1)
+    domains = {1: Within(0.01, 0.1)}
 
     def check_operands(self) -> None:
         x, scale, zero_point = self.inputs
@@ -74,6 +76,7 @@ class QuantizeLinear(_Linear):
     """saturate(x / scale + zero_point), for the whole tensor, along an axis or by blocks."""
 
     types = FLOATS | {DataType.INT32}
+    traits = Trait.ENCODES | Trait.GIVES_CODES
 
     def configure(self) -> None:
         self.check_operands()
@@ -107,6 +110,7 @@ class DequantizeLinear(_Linear):
     """(x - zero_point) * scale, for the whole tensor, along an axis or by blocks."""
 
     types = _CODES
+    traits = Trait.DECODES | Trait.CODED
 
     def configure(self) -> None:
         self.check_operands()
@@ -128,6 +132,7 @@ class DynamicQuantizeLinear(Kernel[None]):
 
     gives = Arity(3)
     types = frozenset({DataType.FLOAT32, DataType.FLOAT64})
+    traits = Trait.GIVES_CODES
 
     def configure(self) -> None:
         x, (codes, scale, zero_point) = self.inputs[0], self.outputs

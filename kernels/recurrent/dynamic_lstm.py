@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Tensor, Trait, check
 from luci_interp.core.data_type import QUANTIZED_8
 from luci_interp.kernels.common.exact_sums import steps
 from luci_interp.kernels.common.operands import check_rank, check_same_type, check_shape
@@ -20,6 +20,7 @@ class DynamicQuantizeLSTM(LSTM):
 
     takes = Arity(12)
     types = frozenset({DataType.FLOAT32, DataType.FLOAT64})
+    traits = Trait.ROUNDS_INSIDE
 
     def _quantized(self, position: int) -> tuple[Tensor, Tensor, Tensor]:
         return self.inputs[position], self.inputs[6 + 2 * position], self.inputs[7 + 2 * position]

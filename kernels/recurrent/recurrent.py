@@ -8,8 +8,9 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, Kernel, Shape, Tensor, check
+from luci_interp.core import Arity, Array, Kernel, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES
+from luci_interp.core.domains import Count
 from luci_interp.kernels.common.gates import GateActivation, GateFunction
 from luci_interp.kernels.common.operands import check_rank, check_same_type, check_shape, widen
 
@@ -45,6 +46,8 @@ class _Recurrent(Kernel[RecurrentParams]):
     types = FLOATS
     gates: ClassVar[int]
     usual_activations: ClassVar[tuple[GateActivation, ...]]
+    traits = Trait.APPROXIMATED
+    domains = {4: Count(of=0, axes=(0,))}
 
     @abstractmethod
     def cell(self, direction: int) -> Cell: ...

@@ -5,8 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Kernel
+from luci_interp.core import Arity, Kernel, Trait
 from luci_interp.core.data_type import FLOATS, INDICES, NUMBERS
+from luci_interp.core.domains import FIRST_AXIS
 from luci_interp.kernels.common.operands import read_scalar, resolve_axis, widen
 from luci_interp.kernels.reduction.reduction import refuse_quantized
 
@@ -22,6 +23,7 @@ class _Cumulative(Kernel[CumulativeParams]):
     takes = Arity(2)
     types = NUMBERS
     combine: ClassVar[np.ufunc]
+    domains = {1: FIRST_AXIS}
 
     def configure(self) -> None:
         x, axis = self.inputs
@@ -47,6 +49,7 @@ class CumSum(_Cumulative):
     """[1,2,3] gives [1,3,6]; exclusive, [0,1,3]; in reverse, [6,5,3]."""
 
     combine = np.add
+    traits = Trait.COUNTS | Trait.BLENDS
 
 
 class CumProd(_Cumulative):

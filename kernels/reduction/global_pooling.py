@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from luci_interp.core import Array, Kernel, Shape, check
+from luci_interp.core import Array, Kernel, Shape, Trait, check
 from luci_interp.core.data_type import FLOATS
 from luci_interp.kernels.common.operands import widen
 from luci_interp.kernels.reduction.reduction import mean
@@ -37,6 +37,8 @@ class _GlobalPool(Kernel[Params]):
 
 
 class GlobalAveragePool(_GlobalPool[None]):
+    traits = Trait.AVERAGES
+
     def pool(self, x: Array, axes: Shape) -> Array:
         return mean(x, axes)
 

@@ -8,7 +8,7 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Trait, check
 from luci_interp.core.data_type import FLOATS, QUANTIZED, Types
 from luci_interp.kernels.common.fused import Activation, activate, code_range
 from luci_interp.kernels.common.layout import Layout
@@ -172,6 +172,7 @@ class AveragePool(Pool[AveragePoolParams]):
 
     types = FLOATS | QUANTIZED
     luci_types = QUANTIZED
+    traits = Trait.BLENDS
 
     def execute(self) -> None:
         x, with_pads = widen(self.inputs[0].data), self.params.count_include_pad

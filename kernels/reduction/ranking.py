@@ -6,8 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Trait, check
 from luci_interp.core.data_type import BOOL, FLOATS, INDICES, NUMBERS
+from luci_interp.core.domains import FIRST_AXIS, Count
 from luci_interp.kernels.common.operands import (
     read_int,
     replace_axis,
@@ -38,6 +39,8 @@ class _ArgExtreme(Kernel[ArgExtremeParams]):
     takes = Arity(1, optional=1)
     types = NUMBERS | BOOL
     largest: ClassVar[bool]
+    traits = Trait.PICKS
+    domains = {1: FIRST_AXIS}
 
     def configure(self) -> None:
         x, given = self.inputs
@@ -98,6 +101,8 @@ class TopK(Kernel[TopKParams]):
     takes = Arity(2)
     gives = Arity(2)
     types = NUMBERS
+    traits = Trait.DECIDES
+    domains = {1: Count(of=0, most=5)}
 
     def configure(self) -> None:
         x = self.inputs[0]

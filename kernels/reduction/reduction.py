@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import BOOL, NUMBERS, QUANTIZED, Types
+from luci_interp.core.domains import POSITIVE
 from luci_interp.core.errors import UnsupportedTypeError, fail
 from luci_interp.kernels.common import fixed_point
 from luci_interp.kernels.common.fixed_point import Multiplier, quantize_multiplier, round_half_away
@@ -56,6 +57,7 @@ class Reduction(Kernel[ReduceParams]):
     takes = Arity(1, optional=1)
     types = NUMBERS
     quantized_types: ClassVar[Types] = frozenset()
+    traits = Trait.REDUCES
 
     def configure(self) -> None:
         x, axes = self.inputs
@@ -106,6 +108,8 @@ class ReduceSum(Reduction):
 
 class ReduceMean(ReduceSum):
     """The mean of plain integers rounds toward zero."""
+
+    traits = Trait.AVERAGES
 
     def configure(self) -> None:
         super().configure()
@@ -167,6 +171,7 @@ class ReduceProd(Reduction):
 class _Extreme(Reduction):
     types = NUMBERS | BOOL
     quantized_types = QUANTIZED
+    traits = Trait.SELECTS
 
     def configure(self) -> None:
         super().configure()
@@ -209,6 +214,8 @@ class ReduceL2(Reduction):
 
 
 class ReduceLogSum(Reduction):
+    domains = {0: POSITIVE}
+
     def reduce(self, x: Array) -> Array:
         return np.asarray(np.log(self.sum(_as_float(x))))
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Trait, check
 from luci_interp.core.data_type import BOOL
+from luci_interp.core.domains import Within
 from luci_interp.kernels.common.operands import read_scalar, widen
 
 
@@ -23,6 +24,8 @@ class Dropout(Kernel[DropoutParams]):
     takes = Arity(1, optional=2)
     gives = Arity(1, optional=1)
     types = frozenset(kind for kind in DataType if kind.is_float)
+    traits = Trait.COPIES
+    domains = {1: Within(0, 0.95)}
 
     def configure(self) -> None:
         x = self.inputs[0]

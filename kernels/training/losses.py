@@ -5,8 +5,9 @@ from enum import StrEnum
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, Kernel, check
+from luci_interp.core import Arity, Array, Kernel, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES
+from luci_interp.core.domains import Index
 from luci_interp.kernels.common.operands import check_same_type, check_shape, resolve_indices, widen
 from luci_interp.kernels.normalization.softmax import LogSoftmax
 
@@ -30,6 +31,8 @@ class NegativeLogLikelihoodLoss(Kernel[LossParams]):
 
     takes = Arity(2, optional=1)
     types = FLOATS
+    traits = Trait.BLENDS
+    domains = {1: Index(table=0, axis=1)}
 
     def configure(self) -> None:
         scores, labels, weights = self.inputs

@@ -9,7 +9,7 @@ from typing import Any
 
 from luci_interp.core import Graph, Model, ModelError
 from luci_interp.core.context import Limits
-from luci_interp.core.model import Format, Signature
+from luci_interp.core.model import Signature
 from luci_interp.loaders.circle.constants import ConstantReader
 from luci_interp.loaders.circle.graph import GraphReader
 from luci_interp.loaders.circle.integrity import check_integrity
@@ -23,7 +23,7 @@ from luci_interp.loaders.circle.schema import (
 
 
 def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None = None) -> Model:
-    format: Format = "circle" if bytes(content[4:8]) == b"CIR0" else "tflite"
+    format = "circle" if bytes(content[4:8]) == b"CIR0" else "tflite"
     check_integrity(content, format)
     # The names of the tensors of which each thing is said.
     remarks: dict[str, list[str]] = defaultdict(list)
@@ -57,7 +57,8 @@ def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None
     if format == "tflite" and version != TFLITE_VERSION:
         warnings.append(f"the schema version is {version}; TFLite loads only {TFLITE_VERSION}")
     usable = tuple(signature for signature in signatures if _fits(signature, graphs))
-    return Model(format, graphs, origin, signatures=usable, warnings=tuple(warnings))
+    arithmetic = "luci" if format == "circle" else "tflite"
+    return Model(format, graphs, origin, 0, usable, tuple(warnings), arithmetic)
 
 
 def _summary(names: list[str], remark: str) -> str:

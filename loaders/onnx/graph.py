@@ -13,15 +13,12 @@ from luci_interp.kernels.control.control_flow import Body, FunctionCall, RandomF
 from luci_interp.loaders.onnx import registry
 from luci_interp.loaders.onnx.functions import bind, standard_function
 from luci_interp.loaders.onnx.inference import constant_type, declared_types, infer
-from luci_interp.loaders.onnx.node import OnnxNode, Subgraph
+from luci_interp.loaders.onnx.node import FunctionKey, OnnxNode, Subgraph
 from luci_interp.loaders.onnx.tensors import TensorReader, declared_info
 from luci_interp.loaders.translation import GraphDraft, KernelSpec
 
 # Each call gets its own copy of a function's body, so a small file could ask for very many.
 _MOST_GRAPHS = 50_000
-
-# Domain, name and overload.
-FunctionKey = tuple[str, str, str]
 
 
 def domain_of(proto: onnx.NodeProto | onnx.OperatorSetIdProto | onnx.FunctionProto) -> str:
@@ -61,7 +58,7 @@ class GraphReader:
     ) -> None:
         self.proto = proto
         self.scope = scope
-        self.tensors = scope.tensors
+        self.tensors, self.opsets = scope.tensors, scope.opsets
         self.draft = GraphDraft(path)
         self._outer = outer
         self._declared = declared_types(proto)

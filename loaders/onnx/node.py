@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import onnx
@@ -13,12 +13,27 @@ from onnx import AttributeProto
 
 from luci_interp.core import Array, DataType, ModelError, TensorType, UnsupportedError
 from luci_interp.kernels.control.control_flow import Body
-from luci_interp.loaders.onnx.tensors import element_type
+from luci_interp.loaders.onnx.tensors import TensorReader, element_type
+from luci_interp.loaders.translation import GraphDraft
 
-if TYPE_CHECKING:
-    from luci_interp.loaders.onnx.graph import GraphReader
-
+# Domain, name and overload.
+FunctionKey = tuple[str, str, str]
 Choice = TypeVar("Choice", bound=Enum)
+
+
+class Surroundings(Protocol):
+    """The graph that is being read, as far as a mapping may ask about it."""
+
+    proto: onnx.GraphProto
+    opsets: Mapping[str, int]
+    tensors: TensorReader
+    draft: GraphDraft
+
+    def resolve(self, name: str) -> int: ...
+    def type_of(self, name: str) -> onnx.TypeProto | None: ...
+    def tensor_type_of(self, name: str) -> TensorType | None: ...
+    def read_subgraph(self, proto: onnx.GraphProto, attribute: str) -> Subgraph: ...
+    def call(self, key: FunctionKey, function: onnx.FunctionProto, call: onnx.NodeProto) -> int: ...
 
 
 class Subgraph(NamedTuple):
@@ -26,7 +41,7 @@ class Subgraph(NamedTuple):
     position: int
     # The tensors of the enclosing graph that it reads. It takes them after its own inputs.
     captures: tuple[int, ...]
-    reader: GraphReader
+    reader: Surroundings
 
     @property
     def body(self) -> Body:
@@ -51,7 +66,7 @@ class OnnxNode:
         inputs: Sequence[builtins.int | None],
         opset: builtins.int,
         schema: onnx.defs.OpSchema | None,
-        reader: GraphReader,
+        reader: Surroundings,
     ) -> None:
         self.proto = proto
         self.operator = proto.op_type

@@ -8,12 +8,14 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from luci_interp.core import Model, ModelError
+from luci_interp.core.context import Limits
 from luci_interp.loaders.files import map_file
 from luci_interp.loaders.onnx.graph import GraphReader, Scope, domain_of, opsets_of
 from luci_interp.loaders.onnx.tensors import TensorReader
+from luci_interp.loaders.onnx.walk import external_tensors
 
 
-def read_onnx(content: memoryview, origin: Path | bytes) -> Model:
+def read_onnx(content: memoryview, origin: Path | bytes, limits: Limits | None) -> Model:
     proto = _parse(content)
     tensors = TensorReader(origin.parent if isinstance(origin, Path) else None)
     functions = {(domain_of(entry), entry.name, entry.overload): entry for entry in proto.functions}
@@ -29,6 +31,12 @@ def proto_of(model: Model) -> onnx.ModelProto:
     """A fresh proto of the model's file, with external data left where it is."""
     origin = model.origin
     return _parse(map_file(origin) if isinstance(origin, Path) else memoryview(origin))
+
+
+def external_files(model: Model) -> list[Path]:
+    entries = (e for tensor in external_tensors(proto_of(model)) for e in tensor.external_data)
+    locations = {str(entry.value) for entry in entries if entry.key == "location"}
+    return [Path(model.name).parent / location for location in sorted(locations)]
 
 
 def _parse(content: memoryview) -> onnx.ModelProto:

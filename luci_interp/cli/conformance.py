@@ -7,27 +7,34 @@ if no case was supported.
 from __future__ import annotations
 
 import argparse
-import math
 import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from luci_interp.cli.model_options import positive, print_warnings
+from luci_interp.cli.model_options import load_plugins, positive, print_warnings, seconds
 from luci_interp.core import InputError, LuciError
 from luci_interp.core.arithmetic import PROFILES
 from luci_interp.golden.conformance import formats
-from luci_interp.golden.conformance.backends import REFERENCE, RUNTIMES, Backend, PackageBackend
 from luci_interp.golden.conformance.cases import Case, FolderCase
 from luci_interp.golden.conformance.export import export
-from luci_interp.golden.conformance.results import Report, read_baseline
-from luci_interp.golden.conformance.runner import DEFAULT_TIMEOUT, Plan, environment, run_cases
+from luci_interp.golden.conformance.results import ConformanceReport, read_baseline
+from luci_interp.golden.conformance.runner import (
+    DEFAULT_TIMEOUT,
+    REFERENCE,
+    Plan,
+    environment,
+    run_cases,
+)
 from luci_interp.golden.conformance.suites import find_cases
 from luci_interp.golden.output.saving import check_destinations, check_folder_is_free, save_text
 from luci_interp.golden.output.text import counted, printable, progress
-from luci_interp.golden.runtimes.command import CommandBackend
-from luci_interp.loaders.custom import load_plugin
+from luci_interp.golden.runtimes.base import Runtime
+from luci_interp.golden.runtimes.command import Command
+from luci_interp.golden.runtimes.isolated import Isolated
+from luci_interp.golden.runtimes.registry import RUNTIMES
+from luci_interp.golden.workers.parcel import Extensions
 
 _FORMATS = {
     "json": formats.to_json,
@@ -36,17 +43,6 @@ _FORMATS = {
     "junit": formats.to_junit,
 }
 _STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
-_LONGEST_TIMEOUT = 1e6
-
-
-def _seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not seconds > 0:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0")
-    return min(seconds, _LONGEST_TIMEOUT)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,7 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--timeout",
         metavar="SECONDS",
-        type=_seconds,
+        type=seconds,
         default=DEFAULT_TIMEOUT,
         help=f"for one case on one runtime ({DEFAULT_TIMEOUT:g})",
     )
@@ -95,18 +91,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    load_plugins(arguments)
     plan = _plan(arguments)
-    versions = {backend.name: backend.describe() for backend in plan.backends}
+    versions = {backend.name: backend.version() for backend, _ in plan.backends}
     baseline = arguments.baseline and read_baseline(arguments.baseline)
     paths = {name: path for name in _FORMATS if (path := getattr(arguments, name))}
-    for plugin in arguments.plugin:
-        load_plugin(plugin)
     suites = arguments.suites or ["onnx"]
     cases = find_cases(suites, arguments.filter, lambda warning: print_warnings([warning]))
     _check_destinations(list(paths.values()), cases, arguments)
 
     if arguments.export:
-        export(cases, arguments.export, plan.arithmetic or plan.backends[0].arithmetic)
+        export(cases, arguments.export, plan.arithmetic or plan.backends[0][0].arithmetic)
         print(printable(f"{arguments.export}: {counted(len(cases), 'case')}"))
         if not (paths or arguments.backend or arguments.command or arguments.baseline):
             return 0
@@ -117,7 +112,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"{REFERENCE} is the reference of generated cases and gets no score on them: "
             "name another --backend or a --command, or --export them"
         )
-    report = Report(suites, versions, environment(), len(scored), baseline=baseline)
+    report = ConformanceReport(suites, versions, environment(), len(scored), baseline=baseline)
     if any(case.is_generated for case in cases):
         report.notes.append(f"{REFERENCE} is the reference of generated cases, and has no score.")
     stop = _fill(report, plan, scored, arguments)
@@ -131,15 +126,20 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _plan(arguments: argparse.Namespace) -> Plan:
     names = arguments.backend or ([] if arguments.command else [REFERENCE])
-    backends: list[Backend] = [PackageBackend(name) for name in dict.fromkeys(names)]
+    timeout, extensions = arguments.timeout, Extensions.current()
+    backends: list[tuple[Runtime, Sequence[str]]] = [
+        (Isolated(RUNTIMES[name], timeout, extensions), ["--backend", name])
+        for name in dict.fromkeys(names)
+    ]
     for number, command in enumerate(arguments.command, 1):
-        backends.append(CommandBackend("command" if number == 1 else f"command-{number}", command))
+        name = "command" if number == 1 else f"command-{number}"
+        backends.append((Command(name, command, timeout), ["--command", command]))
     flags = [word for plugin in arguments.plugin for word in ("--plugin", plugin)]
     if arguments.arithmetic:
         flags += ["--arithmetic", arguments.arithmetic]
     if arguments.timeout != DEFAULT_TIMEOUT:
         flags += ["--timeout", f"{arguments.timeout:g}"]
-    return Plan(backends, arguments.timeout, arguments.arithmetic, flags)
+    return Plan(backends, arguments.arithmetic, flags)
 
 
 def _check_destinations(
@@ -157,7 +157,7 @@ def _check_destinations(
 
 
 def _fill(
-    report: Report, plan: Plan, cases: Sequence[Case], arguments: argparse.Namespace
+    report: ConformanceReport, plan: Plan, cases: Sequence[Case], arguments: argparse.Namespace
 ) -> BaseException | None:
     """Run the cases into the report. Gives what cut the run short, if anything did."""
     found = run_cases(plan, cases, arguments.jobs, arguments.scheduler)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import argparse
 import re
+from dataclasses import fields
 from fractions import Fraction
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from luci_interp.cli.model_options import limits_of, positive
 from luci_interp.core import InputError, Shape
@@ -13,6 +14,7 @@ from luci_interp.golden.data import DataOptions
 from luci_interp.golden.data.generated import DEFAULT_COUNT
 
 Item = TypeVar("Item")
+Record = TypeVar("Record", bound=DataOptions)
 
 
 def add_data_options(parser: argparse.ArgumentParser, default_count: int = DEFAULT_COUNT) -> None:
@@ -58,21 +60,14 @@ def add_data_options(parser: argparse.ArgumentParser, default_count: int = DEFAU
     )
 
 
-def inputs_of(arguments: argparse.Namespace) -> list[str] | None:
-    inputs: list[str] | None = arguments.inputs
-    return inputs
-
-
-def data_options_of(arguments: argparse.Namespace) -> DataOptions:
-    return DataOptions(
-        samples=arguments.samples,
-        seed=arguments.seed,
-        shapes=_by_name(arguments.shape, "--shape"),
-        ranges=_by_name(arguments.range, "--range"),
-        mean=arguments.mean,
-        std=arguments.std,
-        limits=limits_of(arguments),
-    )
+def options_of(arguments: argparse.Namespace, record: type[Record]) -> Record:
+    """Each field from the flag of its name, where the command has one."""
+    given: dict[str, Any] = vars(arguments) | {
+        "shape": _by_name(arguments.shape, "--shape"),
+        "range": _by_name(arguments.range, "--range"),
+        "limits": limits_of(arguments),
+    }
+    return record(**{each.name: given[each.name] for each in fields(record) if each.name in given})
 
 
 def _by_name(items: list[tuple[str, Item]] | None, flag: str) -> dict[str | int, Item]:

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from luci_interp.cli.model_options import add_model_options, load_model, print_warnings
 from luci_interp.core import DataType, Graph, Model, Node, TensorInfo
 from luci_interp.golden.output.text import counted, printable, table
-
-_FORMATS = {"onnx": "ONNX", "circle": "circle", "tflite": "TFLite"}
+from luci_interp.loaders.detect import format_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
     operators = Counter(node.operator for node in model.all_nodes())
     subgraphs = f" in {len(graphs)} graphs" if len(graphs) > 1 else ""
     sections = [
-        f"{printable(model.name)}: {_FORMATS[model.format]}, "
+        f"{printable(model.name)}: {format_of(model).title}, "
         f"{counted(operators.total(), 'operator')}{subgraphs}",
         _ports("input", model, model.graph.inputs),
         _ports("output", model, model.graph.outputs),

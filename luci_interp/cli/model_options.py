@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import sys
 from collections.abc import Iterable
 
@@ -14,11 +15,23 @@ from luci_interp.loaders import load
 from luci_interp.loaders.casts import with_casts
 from luci_interp.loaders.custom import load_plugin
 
+_LONGEST_TIMEOUT = 1e6
+
 
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
     return int(text)
+
+
+def seconds(text: str) -> float:
+    try:
+        figure = float(text)
+    except ValueError:
+        figure = math.nan
+    if not figure > 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0")
+    return min(figure, _LONGEST_TIMEOUT)
 
 
 def add_model_options(parser: argparse.ArgumentParser, runs: bool = True) -> None:

@@ -11,11 +11,11 @@ from functools import partial
 
 import numpy as np
 
-from luci_interp.cli.data_options import add_data_options, data_options_of, inputs_of
+from luci_interp.cli.data_options import add_data_options, options_of
 from luci_interp.cli.model_options import add_model_options, limits_of, load_model, print_warnings
 from luci_interp.core import Array, CheckError, Model, Tensor, TensorInfo, Value
 from luci_interp.core.interpreter import Interpreter, check_supported
-from luci_interp.golden.data import Samples, input_files, open_samples, save_samples
+from luci_interp.golden.data import DataOptions, Samples, input_files, open_samples, save_samples
 from luci_interp.golden.data.fallback import retry_at_stored_sizes
 from luci_interp.golden.data.writing import check_writable, saving
 from luci_interp.golden.output.saving import check_destinations
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    inputs, options = inputs_of(arguments), data_options_of(arguments)
+    inputs, options = arguments.inputs, options_of(arguments, DataOptions)
     destinations = (arguments.output, arguments.save_inputs)
     check_destinations(destinations, [arguments.model, *arguments.plugin, *input_files(inputs)])
     for destination in destinations:

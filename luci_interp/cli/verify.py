@@ -5,13 +5,14 @@ from __future__ import annotations
 
 import argparse
 
-from luci_interp.cli.data_options import add_data_options, data_options_of, inputs_of
+from luci_interp.cli.data_options import add_data_options, options_of
+from luci_interp.cli.golden_options import add_golden_options
 from luci_interp.cli.model_options import add_model_options, load_plugins, positive, print_warnings
 from luci_interp.golden.output.saving import check_destinations
-from luci_interp.golden.report.records import Report
+from luci_interp.golden.report.report import Report
 from luci_interp.golden.report.text import format_report
-from luci_interp.golden.runtimes.registry import GOLDEN_NAMES
-from luci_interp.golden.verify.entry import verify
+from luci_interp.golden.verify.entry import verify_with
+from luci_interp.golden.verify.options import Options
 
 STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_options(parser)
 
     verdict = parser.add_argument_group("the verdict")
-    verdict.add_argument("--golden", choices=GOLDEN_NAMES, help="what runs the source")
+    add_golden_options(verdict, "CONVERTED")
     verdict.add_argument("--expected", metavar="FILE", help="stored tensors to take as the golden")
     for flag, meaning in (("--rtol", "relative"), ("--atol", "absolute")):
         verdict.add_argument(
@@ -37,13 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     verdict.add_argument(
         "--min-cosine", metavar="C", type=float, help="fail an output under this cosine"
-    )
-    verdict.add_argument(
-        "--channels-last",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="this input or output is channels-last in CONVERTED, though the shapes are equal",
     )
 
     results = parser.add_argument_group("the results")
@@ -63,28 +57,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    check_destinations([arguments.json, arguments.html, arguments.save_inputs], arguments.plugin)
+    arguments.rtol, arguments.atol = _figures(arguments.rtol), _figures(arguments.atol)
+    options = options_of(arguments, Options)
+    check_destinations(options.destinations, arguments.plugin)
     load_plugins(arguments)
-    data = data_options_of(arguments)
-    mirrored = (
-        *("channels_last", "min_sqnr", "min_cosine", "golden", "expected", "layers", "arithmetic"),
-        *("signature", "casts", "jobs", "scheduler", "json", "html", "reproducer", "save_inputs"),
-    )
-    report = verify(
-        arguments.source,
-        arguments.converted,
-        inputs_of(arguments),
-        samples=data.samples,
-        seed=data.seed,
-        shape=data.shapes,
-        range=data.ranges,
-        mean=data.mean,
-        std=data.std,
-        limits=data.limits,
-        rtol=_figures(arguments.rtol),
-        atol=_figures(arguments.atol),
-        **{name: getattr(arguments, name) for name in mirrored},
-    )
+    report = verify_with(arguments.source, arguments.converted, options)
     show(report, arguments.layers)
     return STATUS[report.verdict]
 

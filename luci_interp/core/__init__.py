@@ -9,10 +9,12 @@ from luci_interp.core.errors import (
     UnsupportedError,
     check,
 )
+from luci_interp.core.graph import Graph, Node, TensorInfo
 from luci_interp.core.kernel import Arity, Kernel
-from luci_interp.core.model import Graph, Model, Node, TensorInfo
+from luci_interp.core.model import Model
 from luci_interp.core.tensor import Tensor
 from luci_interp.core.tensor_type import AffineQuantization, Array, Shape, TensorType, Value
+from luci_interp.core.traits import Trait
 
 __all__ = [
     "AffineQuantization",
@@ -31,6 +33,7 @@ __all__ = [
     "Tensor",
     "TensorInfo",
     "TensorType",
+    "Trait",
     "UnsupportedError",
     "Value",
     "check",

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 
 from luci_interp.core.arithmetic import TFLITE, Arithmetic
-from luci_interp.core.errors import LimitError
-
-if TYPE_CHECKING:
-    from luci_interp.core.model import Node
+from luci_interp.core.errors import LimitError, Site
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,20 @@ class Limits:
             )
 
 
+class Concern(Enum):
+    # Legal, but probably not what was meant.
+    SUSPECT = auto()
+    # The node met values for which runtimes promise no result.
+    UNDEFINED = auto()
+
+
+@dataclass(frozen=True)
+class Caution:
+    text: str
+    kind: Concern
+    node: Site | None = field(compare=False)
+
+
 @dataclass
 class Context:
     arithmetic: Arithmetic = TFLITE
@@ -53,9 +65,9 @@ class Context:
     state: dict[Any, Any] = field(default_factory=dict)
     # Bytes that kernels may still spend on keeping prepared weights.
     cache_budget: int = 256 << 20
-    node: Node | None = None
+    node: Site | None = None
     # A dict keeps them in order and says each once.
-    warnings: dict[str, None] = field(default_factory=dict)
+    warnings: dict[Caution, None] = field(default_factory=dict)
 
     @property
     def random(self) -> np.random.Generator:
@@ -64,8 +76,9 @@ class Context:
         generator: np.random.Generator = self.state["random"]
         return generator
 
-    def warn(self, message: str) -> None:
-        self.warnings[f"{self.node}: {message}" if self.node else message] = None
+    def warn(self, message: str, kind: Concern = Concern.SUSPECT) -> None:
+        text = f"{self.node}: {message}" if self.node else message
+        self.warnings[Caution(text, kind, self.node)] = None
 
     def reset(self) -> None:
         self.state.clear()

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
-
-if TYPE_CHECKING:
-    from luci_interp.core.model import Node
+from typing import NoReturn, Protocol
 
 # Modules that check on a kernel's behalf.
 _HELPERS = ("luci_interp.core.", "luci_interp.kernels.common.operands")
+
+
+class Site(Protocol):
+    """A node, as far as messages need one. Its text says which it is."""
+
+    @property
+    def operator(self) -> str: ...
 
 
 class LuciError(Exception):
     """Something could not be run. Reads as one line: the file, the node, the cause."""
 
     file: str | None = None
-    node: Node | None = None
+    node: Site | None = None
 
     @property
     def cause(self) -> str:

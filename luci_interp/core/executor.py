@@ -11,8 +11,9 @@ import numpy as np
 from luci_interp.core.context import Context
 from luci_interp.core.errors import CheckError, LimitError, LuciError, ModelError, check
 from luci_interp.core.frame import Frame
+from luci_interp.core.graph import Graph, Node
 from luci_interp.core.kernel import ControlFlow
-from luci_interp.core.model import Graph, Model, Node
+from luci_interp.core.model import Model
 from luci_interp.core.tensor import Tensor
 from luci_interp.core.tensor_type import Value
 
@@ -47,6 +48,12 @@ class Executor:
         self.context = context
         self._in_float64 = in_float64
         self._frames: dict[int, Frame] = {}
+
+    def run_model(self, inputs: Sequence[Value]) -> Events[list[Value]]:
+        """One step, on the state that the last one left."""
+        if self.context.arithmetic.stateless:
+            self._clear_variables()
+        return self.run_graph(self.model.entry, inputs)
 
     def run_graph(
         self, position: int, inputs: Sequence[Value], depth: int = 0
@@ -91,7 +98,12 @@ class Executor:
             finish(self._run_control_flow(control_flow, frame, node, 0))
         return [frame.tensor(index) for index in node.outputs]
 
-    def clear_variables(self) -> None:
+    def reset(self) -> None:
+        """Forget all state: recurrent, of resources, and of the random operators."""
+        self.context.reset()
+        self._clear_variables()
+
+    def _clear_variables(self) -> None:
         for frame in self._frames.values():
             frame.clear_variables()
 

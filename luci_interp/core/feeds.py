@@ -10,7 +10,8 @@ import numpy as np
 
 from luci_interp.core.data_type import FLOATS, DataType
 from luci_interp.core.errors import InputError
-from luci_interp.core.model import Model, TensorInfo
+from luci_interp.core.graph import TensorInfo
+from luci_interp.core.model import Model
 from luci_interp.core.packing import unpack
 from luci_interp.core.scalar_type import data_type_of
 from luci_interp.core.tensor_type import AffineQuantization, Array, Value, format_shape

@@ -7,7 +7,7 @@ import numpy as np
 from luci_interp.core.binding import BoundKernel
 from luci_interp.core.context import Context
 from luci_interp.core.errors import UnsupportedError, check
-from luci_interp.core.model import Graph, Node
+from luci_interp.core.graph import Graph, Node
 from luci_interp.core.tensor import Tensor
 from luci_interp.core.tensor_type import TensorType, Value, format_shape
 

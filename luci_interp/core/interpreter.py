@@ -26,10 +26,6 @@ from luci_interp.core.step import Step
 from luci_interp.core.tensor_type import Value
 
 
-def default_arithmetic(model: Model) -> str:
-    return "luci" if model.format == "circle" else "tflite"
-
-
 def check_supported(model: Model) -> None:
     """Refuse at once what would stop a run halfway."""
     unsupported = [node for node in model.nodes if node.kernel is None]
@@ -71,7 +67,7 @@ class Interpreter:
             raise InputError(f"precision must be float32 or float64, not {precision!r}")
         self.model = model
         self._in_float64 = precision == "float64"
-        profile = profile_named(arithmetic or default_arithmetic(model))
+        profile = profile_named(arithmetic or model.arithmetic)
         self._context = Context(profile, seed, limits or Limits())
         self._executor = Executor(model, self._context, self._in_float64)
         self._observers: list[Any] = []
@@ -82,7 +78,7 @@ class Interpreter:
     @property
     def warnings(self) -> list[str]:
         """What is legal but suspect, from loading and from the runs so far."""
-        return [*self.model.warnings, *self._context.warnings]
+        return [*self.model.warnings, *(each.text for each in self._context.warnings)]
 
     def run(self, inputs: Feed) -> list[Any]:
         """Take inputs by name or in order, and give the outputs in order."""
@@ -131,8 +127,7 @@ class Interpreter:
 
     def reset_state(self) -> None:
         """Clear recurrent state and resource variables, and restart the random operators."""
-        self._context.reset()
-        self._executor.clear_variables()
+        self._executor.reset()
 
     def _write_inputs(self, inputs: Feed) -> None:
         for position, value in enumerate(in_input_order(self.model, inputs)):
@@ -145,11 +140,9 @@ class Interpreter:
         if self._current_run is not None:
             # Somebody may have left `steps` halfway.
             self._current_run.close()
-        if self._context.arithmetic.stateless:
-            self._executor.clear_variables()
         self._outputs = None
         inputs = [self._inputs[position] for position in sorted(self._inputs)]
-        events = self._current_run = self._executor.run_graph(self.model.entry, inputs)
+        events = self._current_run = self._executor.run_model(inputs)
         try:
             while True:
                 event = next(events)

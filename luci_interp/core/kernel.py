@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, is_dataclass
 from functools import cache
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar, cast, get_args
 
 from luci_interp.core.context import Context
 from luci_interp.core.data_type import ANY_TYPE, DataType, Types
+from luci_interp.core.domains import Domain
 from luci_interp.core.errors import UnsupportedTypeError, fail
 from luci_interp.core.tensor import Tensor
 from luci_interp.core.tensor_type import Array, Value
+from luci_interp.core.traits import Trait
 
 Params = TypeVar("Params")
 
@@ -46,6 +48,9 @@ class Kernel(ABC, Generic[Params]):
     # The element types of the input at `typed_input`, for `check_type`, `inspect` and the docs.
     types: ClassVar[Types] = ANY_TYPE
     typed_input: ClassVar[int] = 0
+    # What it is, beyond what its bases are, and which values suit the operands at these positions.
+    traits: ClassVar[Trait] = Trait(0)
+    domains: ClassVar[Mapping[int, Domain]] = {}
     # True if two runtimes may rightly give different results.
     is_random: ClassVar[bool] = False
 
@@ -136,6 +141,7 @@ class ControlFlow(Kernel[Params]):
 
     takes = Arity(0, variadic=True)
     gives = Arity(0, variadic=True)
+    traits = Trait.CALLS
 
     @abstractmethod
     def calls(self) -> Calls:

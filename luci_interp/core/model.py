@@ -7,89 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
 
-from luci_interp.core.kernel import Kernel
-from luci_interp.core.schedule import Schedule, plan
-from luci_interp.core.tensor_type import Array, Shape, TensorType
-
-Format = Literal["onnx", "circle", "tflite"]
-
-
-@dataclass(frozen=True, eq=False)
-class TensorInfo:
-    """What the file says of one tensor. Names may repeat, so graphs refer to it by position."""
-
-    name: str
-    # None if the file does not say, or if this is not a plain tensor.
-    type: TensorType | None = None
-    constant: Array | None = field(default=None, repr=False)
-    # Recurrent state, which its reader overwrites.
-    is_variable: bool = False
-    # Circle stores a sample size even for an axis that is open.
-    stored_shape: Shape | None = None
-    # How a sequence, map or optional is declared, such as "sequence of float32[?]".
-    container: str | None = None
-    # The least and greatest value seen in calibration, if a circle or TFLite file records them.
-    recorded_range: tuple[float, float] | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Node:
-    index: int
-    # The path of its graph: empty for the main graph.
-    path: str
-    operator: str
-    name: str
-    # Positions in the graph's tensors, in the file's order. None is an omitted one.
-    inputs: tuple[int | None, ...]
-    outputs: tuple[int | None, ...]
-    # The inputs as the kernel takes them: reordered, or with attributes turned into constants.
-    operands: tuple[int | None, ...]
-    kernel: type[Kernel[Any]] | None = None
-    params: Any = None
-    # Why there is no kernel.
-    unsupported: str | None = None
-
-    @cached_property
-    def reads(self) -> tuple[int, ...]:
-        """Each tensor that the node reads, once."""
-        return tuple(dict.fromkeys(i for i in (*self.inputs, *self.operands) if i is not None))
-
-    @cached_property
-    def writes(self) -> tuple[int, ...]:
-        return tuple(i for i in self.outputs if i is not None)
-
-    def __str__(self) -> str:
-        label = f"operator {self.index} {self.operator}"
-        return f"{label} in {self.path}" if self.path else label
-
-
-@dataclass(frozen=True, eq=False)
-class Graph:
-    path: str
-    tensors: tuple[TensorInfo, ...] = field(repr=False)
-    nodes: tuple[Node, ...] = field(repr=False)
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
-    # A function's body, whose nodes are not steps of their own for the user.
-    is_inlined: bool = False
-    schedule: Schedule = field(init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "schedule", plan(self))
-
-    @cached_property
-    def producers(self) -> Mapping[int, Node]:
-        return {tensor: node for node in self.nodes for tensor in node.writes}
-
-    @cached_property
-    def readers(self) -> Mapping[int, list[Node]]:
-        readers: dict[int, list[Node]] = {tensor: [] for tensor in range(len(self.tensors))}
-        for node in self.nodes:
-            for tensor in node.reads:
-                readers[tensor].append(node)
-        return readers
+from luci_interp.core.graph import Graph, Node, TensorInfo
 
 
 @dataclass(frozen=True)
@@ -104,7 +23,7 @@ class Signature:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    format: Format
+    format: str
     graphs: tuple[Graph, ...] = field(repr=False)
     # The file, or the bytes, that it was read from.
     origin: Path | bytes = field(repr=False)
@@ -112,6 +31,8 @@ class Model:
     entry: int = 0
     signatures: tuple[Signature, ...] = ()
     warnings: tuple[str, ...] = ()
+    # The name of the profile that its format's own interpreter follows.
+    arithmetic: str = "tflite"
 
     @property
     def name(self) -> str:

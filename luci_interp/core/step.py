@@ -11,8 +11,8 @@ import numpy as np
 from luci_interp.core.binding import BoundKernel
 from luci_interp.core.errors import InputError, UnsupportedError
 from luci_interp.core.frame import Frame
+from luci_interp.core.graph import Graph, Node
 from luci_interp.core.kernel import Arity, Kernel
-from luci_interp.core.model import Graph, Node
 from luci_interp.core.tensor import Tensor
 from luci_interp.core.tensor_type import Value
 

@@ -60,6 +60,13 @@ class AffineQuantization:
         scale, zero_point = self.broadcast(codes.ndim)
         return np.asarray((codes.astype(np.float64) - zero_point) * scale)
 
+    def quantize(self, reals: Array) -> Array:
+        """The nearest codes, in float64 and unbounded. Ties go away from zero, as in TFLite."""
+        scale, zero_point = self.broadcast(reals.ndim)
+        with np.errstate(over="ignore"):
+            steps = (reals.astype(np.float32) / scale).astype(np.float64)
+        return np.asarray(np.trunc(steps + np.copysign(0.5, steps)) + zero_point)
+
     def __str__(self) -> str:
         if self.axis is None:
             return f"scale {self.scale[0]:.6g}, zero point {self.zero_point[0]}"
@@ -100,6 +107,14 @@ class TensorType:
         return len(shape) == len(self.shape) and all(
             not isinstance(axis, int) or axis == size for axis, size in zip(self.shape, shape)
         )
+
+    def nearest(self, reals: Array) -> Array:
+        """The nearest values that a tensor of this type can hold."""
+        with np.errstate(over="ignore"):
+            if self.quantization is not None:
+                codes = self.quantization.quantize(np.nan_to_num(reals))
+                reals = np.clip(codes, *self.element_type.integer_range)
+            return np.asarray(reals).astype(self.element_type.numpy, copy=False)
 
     def __str__(self) -> str:
         return f"{self.element_type}{format_shape(self.shape)}"

@@ -99,7 +99,7 @@ class _Subject:
 
     def __init__(self, path: Path, shapes: dict[str | int, tuple[int, ...]] | None = None) -> None:
         model = luci.load(path)
-        options = DataOptions(samples=1, shapes=shapes or {}, stored_sizes=True)
+        options = DataOptions(samples=1, shape=shapes or {}, stored_sizes=True)
         self.inputs = [np.asarray(x) for x in open_samples(model, None, options)[0].values]
         self._interpreter = luci.Interpreter(model)
 

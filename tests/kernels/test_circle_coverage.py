@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import luci_interp as luci
-from luci_interp.golden.runtimes.base import OracleError
-from luci_interp.golden.runtimes.litert import LiteRT
+from luci_interp.golden.runtimes.base import RunError
 from luci_interp.loaders.circle.registry import table
 from luci_interp.loaders.circle.schema import OPERATOR_CODES
 from tests.support.circle_models import circle_operator, result
 from tests.support.circle_samples import Sampler
 from tests.support.kernels import assert_agrees
+from tests.support.oracles import in_litert
 
 SAMPLED = sorted(Sampler(np.random.default_rng(0), np.float32).samples())
 
@@ -39,8 +39,8 @@ OURS_ALONE = {
 def litert_has(model):
     """It finds its kernels before it looks at the operands."""
     try:
-        LiteRT(model).run([])
-    except OracleError as error:
+        in_litert(model).run([])
+    except RunError as error:
         return "Didn't find op" not in str(error) and "unresolved" not in str(error)
     return True
 
@@ -68,7 +68,7 @@ def test_a_quantized_operator_matches_litert_or_both_refuse_it(rng, operator, dt
     except luci.LuciError:
         ours = None
     if ours is not None and operator not in OURS_ALONE[dtype.__name__].split():
-        assert_agrees(ours, LiteRT(model).run(feed))
+        assert_agrees(ours, in_litert(model).run(feed))
     elif operator not in BITWISE:
-        with pytest.raises(OracleError):
-            LiteRT(model).run(feed)
+        with pytest.raises(RunError):
+            in_litert(model).run(feed)

@@ -61,7 +61,7 @@ def test_an_unknown_name_is_an_attribute_error(name):
 
 def test_one_module_loads_without_the_others():
     program = (
-        "import sys; from luci_interp.kernels import fixed_point;"
+        "import sys; from luci_interp.kernels.common import fixed_point;"
         "sys.exit('luci_interp.kernels.reduction.pooling' in sys.modules)"
     )
     subprocess.run([sys.executable, "-P", "-c", program], check=True)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import luci_interp as luci
-from luci_interp.golden.runtimes.litert import LiteRT
 from tests.support.kernels import assert_agrees, random_array
+from tests.support.oracles import in_litert
 from tests.support.shared_data import DATA, needs_shared_data, shared
 
 # LiteRT refuses the first and crashes on the second.
@@ -37,7 +37,7 @@ def test_every_tensor_of_a_network_matches_litert(rng, path):
     feed = random_inputs(rng, model)
     ours = all_results(model, feed)
     assert set(model.graph.outputs) <= ours.keys()
-    assert_agrees(list(ours.values()), LiteRT(model, list(ours)).run(feed))
+    assert_agrees(list(ours.values()), in_litert(model, list(ours)).run(feed))
 
 
 @needs_shared_data

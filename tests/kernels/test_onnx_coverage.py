@@ -12,14 +12,14 @@ from onnxruntime.capi._pybind_state import get_all_opkernel_def
 
 import luci_interp as luci
 from luci_interp.golden.conformance.suites import node_cases
-from luci_interp.golden.runtimes.base import OracleError
-from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
+from luci_interp.golden.runtimes.base import RunError
 from luci_interp.loaders.onnx import registry
 from luci_interp.loaders.onnx.graph import find_schema
 from tests.kernels.ml.test_predictors import old_forest, predictor, rows
 from tests.support.kernels import assert_agrees, random_array
 from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
 from tests.support.onnx_text import parse
+from tests.support.oracles import in_onnxruntime
 
 OLDEST_OPSETS = {"": 7, registry.ML: 1}
 CASES_OF_EACH = 3
@@ -113,8 +113,8 @@ def restamped_runs(domain, operator, opset):
         try:
             onnx.checker.check_node(proto.graph.node[0], context_of(proto))
             model = luci.load(proto)
-            yield model, feed, OnnxRuntime(model).run(feed)
-        except (onnx.checker.ValidationError, OracleError):
+            yield model, feed, in_onnxruntime(model).run(feed)
+        except (onnx.checker.ValidationError, RunError):
             continue
 
 
@@ -183,7 +183,7 @@ DRAWS = 20_000
 def test_the_first_random_operators_draw_from_the_same_distribution(operator, inputs, attributes):
     proto, feed = onnx_operator(operator, *inputs, opset=7, seed=1.0, **attributes)
     model = luci.load(proto)
-    (ours,), (theirs,) = luci.Interpreter(model).run(feed), OnnxRuntime(model).run(feed)
+    (ours,), (theirs,) = luci.Interpreter(model).run(feed), in_onnxruntime(model).run(feed)
     assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
     # Over five standard errors of each difference.
     assert (ours.mean(), ours.std()) == pytest.approx((theirs.mean(), theirs.std()), rel=0.05)

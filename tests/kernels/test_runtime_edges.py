@@ -5,7 +5,6 @@ import pytest
 
 import luci_interp as luci
 from luci_interp import AffineQuantization
-from luci_interp.golden.runtimes.litert import LiteRT
 from tests.support.circle_models import (
     Operand,
     assert_matches_litert,
@@ -14,6 +13,7 @@ from tests.support.circle_models import (
     result,
 )
 from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
+from tests.support.oracles import in_litert
 
 LARGEST = np.finfo(np.float32).max
 
@@ -62,7 +62,7 @@ def test_int16_powers_beyond_float32_saturate_with_a_warning():
 def test_the_first_int16_power_that_litert_gets_wrong_warns(scales):
     every = np.arange(-32768, 32768)
     content, feed = powers(every, *scales)
-    wrong = every[run(content, feed)[0] != LiteRT(luci.load(content)).run(feed)[0]]
+    wrong = every[run(content, feed)[0] != in_litert(luci.load(content)).run(feed)[0]]
     assert "beyond float32" in run(*powers([wrong.min()], *scales))[1]
     assert not run(*powers([wrong.min() - 512], *scales))[1]
 

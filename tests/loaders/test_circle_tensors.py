@@ -10,11 +10,11 @@ import luci_interp as luci
 from luci_interp import AffineQuantization, DataType, ModelError, TensorType, UnsupportedError
 from luci_interp.core.context import Limits
 from luci_interp.core.errors import LimitError
-from luci_interp.golden.runtimes.litert import LiteRT
 from luci_interp.loaders.circle.builder import CircleBuilder, make
 from luci_interp.loaders.extract import extract
 from tests.loaders.models import WEIGHTS, adding, holding
 from tests.support.kernels import assert_agrees
+from tests.support.oracles import in_litert
 
 
 def constant_of(builder, format="circle"):
@@ -80,7 +80,7 @@ def densifying(count, order, blocks, levels):
 )
 def test_sparse_constants_arrive_dense(layout):
     model = luci.load(densifying(*layout))
-    assert_agrees([model.graph.tensors[0].constant], LiteRT(model).run([]))
+    assert_agrees([model.graph.tensors[0].constant], in_litert(model).run([]))
 
 
 @pytest.mark.parametrize(
@@ -166,8 +166,8 @@ def test_weights_after_the_flatbuffer_are_mapped(tmp_path):
     assert not model.graph.tensors[1].constant.flags.owndata
     for runtime in (
         luci.Interpreter(model),
-        LiteRT(model),
-        LiteRT(luci.load(extract(model, [0]).content)),
+        in_litert(model),
+        in_litert(luci.load(extract(model, [0]).content)),
     ):
         assert_agrees(runtime.run([WEIGHTS]), [WEIGHTS * 2])
 

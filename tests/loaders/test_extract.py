@@ -6,14 +6,13 @@ from onnx import TensorProto, helper, numpy_helper
 import luci_interp as luci
 from luci_interp import DataType, InputError, TensorType, UnsupportedError
 from luci_interp.cli.main import main
-from luci_interp.golden.runtimes.litert import LiteRT
-from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from luci_interp.loaders.circle.builder import CircleBuilder
 from luci_interp.loaders.circle.schema import binding
 from luci_interp.loaders.extract import extract, select_nodes
 from tests.loaders.models import adding
 from tests.support.kernels import assert_agrees, random_array
 from tests.support.onnx_models import onnx_model
+from tests.support.oracles import in_litert, in_onnxruntime
 from tests.support.shared_data import shared
 
 PAIR = TensorType(DataType.FLOAT32, (2,))
@@ -38,7 +37,7 @@ def names(model, tensors):
 
 def run_onnx(piece, *feed):
     onnx.checker.check_model(piece.content, full_check=True)
-    return OnnxRuntime(luci.load(piece.content)).run(feed)
+    return in_onnxruntime(luci.load(piece.content)).run(feed)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +141,7 @@ def test_circle_subgraphs_are_renumbered_and_unused_ones_dropped():
     assert (piece.inputs, piece.outputs) == ((flag, n), (y,))
     assert (len(stored.subgraphs), len(stored.buffers), len(stored.operatorCodes)) == (3, 3, 3)
     for taken, factor in ((True, 8), (False, 7)):
-        assert_agrees(LiteRT(luci.load(piece.content)).run([np.array([taken]), X]), [X * factor])
+        assert_agrees(in_litert(luci.load(piece.content)).run([np.array([taken]), X]), [X * factor])
 
 
 def test_an_operator_may_name_a_kind_of_options_and_leave_them_out():
@@ -151,7 +150,7 @@ def test_an_operator_may_name_a_kind_of_options_and_leave_them_out():
         "BuiltinOptions"
     ).AddOptions
     piece = extract(luci.load(builder.to_bytes("tflite")), [0])
-    assert_agrees(LiteRT(luci.load(piece.content)).run([X]), [X * 2])
+    assert_agrees(in_litert(luci.load(piece.content)).run([X]), [X * 2])
 
 
 def test_a_wrongly_declared_input_takes_the_shape_seen():
@@ -174,7 +173,7 @@ def test_a_wrongly_declared_input_takes_the_shape_seen():
 )
 def test_a_piece_of_a_real_model_computes_what_it_did_there(path, rng):
     model = luci.load(path)
-    oracle = OnnxRuntime if model.format == "onnx" else LiteRT
+    oracle = in_onnxruntime if model.format == "onnx" else in_litert
     piece = extract(model, range(len(model.nodes) // 3, len(model.nodes) * 2 // 3 + 1))
     types = [(i.stored_shape or i.type.shape, i.type.element_type.numpy) for i in model.inputs]
     feed = [random_array(rng, *kind) for kind in types]
@@ -211,7 +210,7 @@ def test_command_writes_a_piece(external, capsys):
     out = external.with_name("piece.onnx")
     assert main(["extract", str(external), str(out), "--nodes", "block/mul,3"]) == 0
     assert "input   s  float32[2]" in capsys.readouterr().out
-    assert_agrees(OnnxRuntime(luci.load(out)).run([X]), [X * -3])
+    assert_agrees(in_onnxruntime(luci.load(out)).run([X]), [X * -3])
 
 
 def test_command_finds_by_a_run_the_ranks_that_inference_loses(tmp_path):
@@ -226,7 +225,7 @@ def test_command_finds_by_a_run_the_ranks_that_inference_loses(tmp_path):
         onnx.checker.check_model(extract(luci.load(path), [2]).content)
     assert main(["extract", str(path), str(out), "--nodes", "2"]) == 0
     onnx.checker.check_model(out, full_check=True)
-    assert_agrees(OnnxRuntime(luci.load(out)).run([X[None]]), [-X[None]])
+    assert_agrees(in_onnxruntime(luci.load(out)).run([X[None]]), [-X[None]])
 
 
 @pytest.mark.parametrize(("out", "nodes"), [("model.onnx", "1"), ("weights", "1"), ("new", "9")])

@@ -6,9 +6,9 @@ import numpy as np
 
 import luci_interp as luci
 from luci_interp import AffineQuantization, DataType, TensorType
-from luci_interp.golden.runtimes.litert import LiteRT
 from luci_interp.loaders.circle.builder import CircleBuilder
 from tests.support.kernels import assert_agrees
+from tests.support.oracles import in_litert
 
 
 class Operand(NamedTuple):
@@ -51,4 +51,4 @@ def circle_operator(operator, inputs, outputs, options=None, version=1, format="
 def assert_matches_litert(content, feed, **tolerance):
     model = luci.load(content)
     ours = luci.Interpreter(model, arithmetic="tflite").run(feed)
-    assert_agrees(ours, LiteRT(model).run(feed), **tolerance)
+    assert_agrees(ours, in_litert(model).run(feed), **tolerance)

@@ -4,8 +4,8 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 import luci_interp as luci
-from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from tests.support.kernels import assert_agrees
+from tests.support.oracles import in_onnxruntime
 
 
 def declare(name, array):
@@ -40,4 +40,4 @@ def onnx_operator(operator, *inputs, opset=21, outputs=1, domain="", constant=()
 
 def assert_matches_onnxruntime(proto, feed, **tolerance):
     model = luci.load(proto)
-    assert_agrees(luci.Interpreter(model).run(feed), OnnxRuntime(model).run(feed), **tolerance)
+    assert_agrees(luci.Interpreter(model).run(feed), in_onnxruntime(model).run(feed), **tolerance)

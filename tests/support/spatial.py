@@ -4,8 +4,8 @@ import numpy as np
 
 import luci_interp as luci
 from luci_interp import AffineQuantization
-from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from tests.support.kernels import random_array
+from tests.support.oracles import in_onnxruntime
 
 MICROSOFT = {"domain": "com.microsoft", "opset": 1}
 
@@ -23,7 +23,7 @@ def run_model(model, feed, **options):
 
 
 def run_onnxruntime(model, feed):
-    return OnnxRuntime(luci.load(model)).run(feed)
+    return in_onnxruntime(luci.load(model)).run(feed)
 
 
 def zeros(*shape, dtype=np.float32):

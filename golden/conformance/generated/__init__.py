@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from luci_interp.core import DataType, Model
-from luci_interp.core.interpreter import Interpreter, default_arithmetic
-from luci_interp.golden.conformance.cases import Case, CaseData, DataSet, Tolerance
+from luci_interp.core.interpreter import Interpreter
+from luci_interp.golden.conformance.cases import Case, CaseData, CaseTolerance, DataSet
 from luci_interp.golden.conformance.generated import (
     circle_layers,
     circle_math,
@@ -20,6 +20,7 @@ from luci_interp.golden.conformance.generated import (
 from luci_interp.golden.conformance.generated.draws import Draw, Flavour
 from luci_interp.golden.conformance.generated.recipes import Call, Row
 from luci_interp.loaders import load
+from luci_interp.loaders.detect import format_of
 
 _ROWS: list[tuple[str, Row]] = [
     *(("onnx", row) for table in (onnx_math, onnx_movement, onnx_layers) for row in table.ROWS),
@@ -52,12 +53,12 @@ class GeneratedCase(Case):
 
     def data(self, model: Model, arithmetic: str | None) -> CaseData:
         inputs = self._call().inputs
-        profile = None if model.format == "onnx" else arithmetic or default_arithmetic(model)
+        profile = arithmetic or model.arithmetic if format_of(model).declared_types_bind else None
         expected = Interpreter(model, arithmetic=profile).run(inputs)
         types = {DataType.from_numpy(array.dtype) for array in (*inputs, *expected)}
         limits = [limit for kind, limit in _TOLERANCES.items() if kind in types]
         rtol, atol = limits[0] if limits and not _ROWS[self.row][1].is_exact else (0, 0)
-        tolerance = Tolerance(rtol, atol, exact_integers=True)
+        tolerance = CaseTolerance(rtol, atol, exact_integers=True)
         return CaseData([DataSet(inputs, expected)], tolerance, profile)
 
     def selector(self) -> list[str]:

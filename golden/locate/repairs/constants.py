@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from luci_interp.core import Array
-from luci_interp.golden import roles
+from luci_interp.core import Array, Trait
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.numerics.values import as_float64, largest, rms
 
@@ -16,10 +15,10 @@ _LISTED = 4
 
 
 def constant_name(operation: Operation, position: int) -> str:
-    if operation.has_role(roles.WEIGHS):
+    if operation.has(Trait.WEIGHS):
         return "bias" if position == 2 else "weights"
     is_vector = operation.constants[position].array.size > 1
-    return "bias" if is_vector and operation.has_role(frozenset({"Add", "Sub"})) else "constant"
+    return "bias" if is_vector and operation.has(Trait.ADDS) else "constant"
 
 
 def disarrangements(array: Array) -> Iterator[tuple[str, Array]]:

@@ -11,8 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from luci_interp.core import Array
-from luci_interp.golden import roles
+from luci_interp.core import Array, Trait
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.locate.repairs.base import Repair
 from luci_interp.golden.locate.repairs.constants import constant_name, describe_difference
@@ -22,17 +21,16 @@ from luci_interp.golden.numerics.values import as_float64, is_float, rms
 Probe = Callable[[Operation], Array | None]
 
 _ROUNDS = 6
-_ADDS: roles.Role = frozenset({"Add", "Sub"})
 
 
 def fit_order(operation: Operation) -> int:
     """A scale or bias can be mended in several places alike. These are the likelier ones."""
-    if operation.has_role(_ADDS):
+    if operation.has(Trait.ADDS):
         return 0 if any(not each.array.any() for each in operation.constants.values()) else 2
-    return 1 if operation.has_role(roles.WEIGHS) else 3
+    return 1 if operation.has(Trait.WEIGHS) else 3
 
 
-class Fitter:
+class LeastSquares:
     def __init__(self, golden: Array, probe: Probe) -> None:
         self._golden, self._probe = as_float64(golden), probe
 
@@ -40,7 +38,7 @@ class Fitter:
         """A scale for each channel of the weights, or another vector in an elementwise operator."""
         for position, constant in operation.constants.items():
             old = constant.array
-            is_bias = operation.has_role(roles.WEIGHS) and position == 2
+            is_bias = operation.has(Trait.WEIGHS) and position == 2
             if is_float(old) and old.size and not is_bias:
                 axes: list[int | None] = [axis for axis, size in enumerate(old.shape) if size > 1]
                 for axis in axes or [None]:
@@ -48,13 +46,13 @@ class Fitter:
 
     def biases(self, operation: Operation) -> Iterator[Repair]:
         bias = operation.constants.get(2)
-        if operation.has_role(roles.WEIGHS) and bias and is_float(bias.array) and bias.array.ndim:
+        if operation.has(Trait.WEIGHS) and bias and is_float(bias.array) and bias.array.ndim:
             yield from self._fit_constant(operation, 2, bias.array, bias.array.ndim - 1, False)
 
     def shifts(self, operation: Operation) -> Iterator[Repair]:
         """An offset for each channel of the weights."""
         weights = operation.constants.get(1)
-        if operation.has_role(roles.WEIGHS) and weights and weights.step is not None:
+        if operation.has(Trait.WEIGHS) and weights and weights.step is not None:
             for axis in {0, weights.array.ndim - 1}:
                 yield from self._fit_constant(operation, 1, weights.array, axis, False)
 

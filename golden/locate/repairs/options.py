@@ -8,8 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.core.kernel import ControlFlow
-from luci_interp.golden import roles
+from luci_interp.core import Trait
 from luci_interp.golden.align.operation import Constant
 from luci_interp.golden.locate.repairs import variants
 from luci_interp.golden.locate.repairs.base import RESTORES, Repair, Repairs, instead, saying
@@ -39,7 +38,7 @@ class OptionRepairs(Repairs):
 
     def _options(self, at: int, as_in_source: bool) -> Iterator[Repair]:
         operation = self.walk.operations[at]
-        if operation.kernel is None or issubclass(operation.kernel, ControlFlow):
+        if operation.kernel is None or operation.has(Trait.CALLS):
             return
         hints = [each.params for each in self.nearby]
         for change in variants.changed_params(operation.params, hints):
@@ -83,7 +82,7 @@ class OptionRepairs(Repairs):
     def small_operands(self, at: int) -> Iterator[Repair]:
         """Axes, bounds and sizes."""
         operation = self.walk.operations[at]
-        if operation.kernel in (Transpose, Pad) or operation.has_role(roles.WEIGHS):
+        if operation.kernel in (Transpose, Pad) or operation.has(Trait.WEIGHS):
             return
         for position, constant in operation.constants.items():
             old = constant.array
@@ -93,15 +92,13 @@ class OptionRepairs(Repairs):
                 each.array for each in self.source_constants() if each.array.dtype.kind == "i"
             ]
             options = [tuple(each.ravel().tolist()) for each in theirs if each.size == old.size]
-            if operation.has_role(roles.RESHAPES):
+            if operation.has(Trait.RESHAPES):
                 options += itertools.islice(itertools.permutations(old.ravel().tolist()), 24)
             else:
                 options += variants.other_axes(old)
             for new in dict.fromkeys(options):
                 if list(new) != old.ravel().tolist():
-                    subject = (
-                        "the axis" if operation.has_role(roles.SUMS) else f"operand {position}"
-                    )
+                    subject = "the axis" if operation.has(Trait.REDUCES) else f"operand {position}"
                     cause = instead(subject, old.ravel().tolist(), new)
                     yield saying(cause, operation.with_array(position, np.reshape(new, old.shape)))
 

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from luci_interp.core import Array, Kernel, Shape
-from luci_interp.golden import roles
+from luci_interp.core import Array, Kernel, Shape, Trait
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.locate.repairs.base import RESTORES, Repair, Repairs, saying
 from luci_interp.golden.numerics.arrangement import Arrangement, arrangements
@@ -65,20 +64,20 @@ class StructureRepairs(Repairs):
 
     def missing_steps(self, at: int) -> Iterator[Repair]:
         operation = self.walk.operations[at]
-        if operation.has_role(roles.MOVES) and operation.reads[0] in self.walk.program.producer:
+        if operation.has(Trait.MOVES) and operation.reads[0] in self.walk.program.producer:
             return
         anchor = self.walk.anchors.get(operation.writes[0])
         for theirs in self.lost:
             if (
                 len(theirs.reads) == 1
                 and theirs.kernel
-                and not theirs.has_role(roles.MOVES | roles.WEIGHS)
+                and not theirs.has(Trait.MOVES | Trait.WEIGHS)
             ):
                 kind = (
                     "bias"
-                    if theirs.has_role(frozenset({"Add"}))
+                    if theirs.has(Trait.ADDS)
                     else "activation"
-                    if theirs.has_role(roles.ACTIVATES)
+                    if theirs.has(Trait.ACTIVATES)
                     else "step"
                 )
                 cause = f"the {kind} after it is missing: adding {theirs.node.operator} {RESTORES}"
@@ -88,7 +87,7 @@ class StructureRepairs(Repairs):
     def extra_steps(self, at: int) -> Iterator[Repair]:
         operation = self.walk.operations[at]
         if len(operation.writes) == 1:
-            kind = "activation" if operation.has_role(roles.ACTIVATES) else "step"
+            kind = "activation" if operation.has(Trait.ACTIVATES) else "step"
             for tensor in operation.reads[:2]:
                 bypass = replace(operation, kernel=Identity, params=None, operands=(tensor,))
                 yield saying(f"the source has no such {kind}: leaving it out {RESTORES}", bypass)
@@ -106,7 +105,7 @@ class StructureRepairs(Repairs):
 
     def mere_reshapes(self, at: int) -> Iterator[Repair]:
         operation = self.walk.operations[at]
-        if operation.has_role(roles.RESHAPES) and operation.reads:
+        if operation.has(Trait.RESHAPES) and operation.reads:
             x, y = (
                 np.asarray(self.walk.lanes(t)[0]) for t in (operation.reads[0], operation.writes[0])
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from luci_interp.golden import roles
+from luci_interp.core import Trait
 from luci_interp.golden.locate.repairs.base import RESTORES, Repair, Repairs, saying
 from luci_interp.golden.locate.repairs.constants import (
     constant_name,
@@ -39,7 +39,7 @@ class ValueRepairs(Repairs):
                     new = option.apply(array)
                     cause = partial(describe_difference, name, old, new, constant.step)
                     yield Repair(operation.with_array(position, new), cause)
-        if operation.has_role(roles.WEIGHS) and not any(operation.operands[2:3]):
+        if operation.has(Trait.WEIGHS) and not any(operation.operands[2:3]):
             for array in (each for each in theirs if is_float(each) and each.size in each.shape):
                 cause_text = f"the bias is missing; adding the source's {RESTORES}"
                 yield saying(cause_text, operation.with_array(2, array.ravel()))

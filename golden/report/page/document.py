@@ -10,7 +10,8 @@ from luci_interp.golden.output.text import counted, printable
 from luci_interp.golden.report.page.evidence import illustrate
 from luci_interp.golden.report.page.plot import plot_layers
 from luci_interp.golden.report.page.tables import layer_columns, output_columns
-from luci_interp.golden.report.records import Report
+from luci_interp.golden.report.records import Results
+from luci_interp.loaders import FORMATS
 
 # Pictures take up to 60 kB a finding, and a badly quantized model has hundreds of findings.
 MOST_ILLUSTRATED = 20
@@ -18,12 +19,12 @@ MOST_ILLUSTRATED = 20
 _FRAME_STYLE = "width: calc(100% - 2px); height: 44rem; border: 1px solid #8884; resize: vertical"
 
 
-def render_page(report: Report) -> str:
+def render_page(report: Results) -> str:
     """A whole HTML document, which loads nothing and can be read without JavaScript."""
     return _render(report, is_framed=False)
 
 
-def notebook_html(report: Report) -> str:
+def notebook_html(report: Results) -> str:
     """The page in a frame, which keeps its styles, ids and script apart from the notebook's."""
     # Viewers drop the frames of a notebook that they do not trust, so the verdict stands outside.
     headline = f"<p><b>{report.verdict.upper()}</b> {html.escape(printable(report.summary))}</p>"
@@ -34,8 +35,8 @@ def notebook_html(report: Report) -> str:
     )
 
 
-def _render(report: Report, is_framed: bool) -> str:
-    channels_first = report.source.format == "onnx"
+def _render(report: Results, is_framed: bool) -> str:
+    channels_first = FORMATS[report.source.format].channels_first
     shown = [(at, each.evidence) for at, each in enumerate(report.findings) if each.evidence]
     return page_template(__package__, counted=counted, setting=_setting).render(
         report=report,

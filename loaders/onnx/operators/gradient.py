@@ -24,7 +24,7 @@ def gradient(node: OnnxNode) -> KernelSpec:
     varying, path = set(variables), []
     for step in forward:
         if varying.intersection(step.input) and step.op_type not in ("Shape", "Size"):
-            _check_derivable(step, node.reader.scope.opsets.get("", 1))
+            _check_derivable(step, node.reader.opsets.get("", 1))
             varying.update(step.output)
             path.append(step)
     used = (name for step in path for name in (*step.input, *step.output) if name)

@@ -9,12 +9,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from luci_interp.cli.data_options import add_data_options, data_options_of, inputs_of
+from luci_interp.cli.data_options import add_data_options, options_of
 from luci_interp.cli.debug.files import Workplace
 from luci_interp.cli.debug.shell import Shell
+from luci_interp.cli.golden_options import add_golden_options
 from luci_interp.cli.model_options import add_model_options, load_model, print_warnings
 from luci_interp.core import CheckError, InputError, LuciError, Model
-from luci_interp.core.interpreter import Interpreter, default_arithmetic
+from luci_interp.core.interpreter import Interpreter
 from luci_interp.golden.data import (
     DataOptions,
     Samples,
@@ -26,10 +27,9 @@ from luci_interp.golden.data import (
 from luci_interp.golden.data.fallback import retry_at_stored_sizes
 from luci_interp.golden.data.generated import DEFAULT_COUNT
 from luci_interp.golden.debugger.counterparts import Counterparts, sample_at
-from luci_interp.golden.debugger.session import Session
+from luci_interp.golden.debugger.session import DebugSession
 from luci_interp.golden.output.saving import check_destinations
-from luci_interp.golden.runtimes.registry import GOLDEN_NAMES
-from luci_interp.golden.verify.preparation import Request
+from luci_interp.golden.verify.options import Question
 from luci_interp.loaders.detect import files_of
 
 
@@ -52,14 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the model that is trusted, whose inputs --inputs then gives; "
         "MODEL itself stands for its format's own runtime",
     )
-    golden.add_argument("--golden", choices=GOLDEN_NAMES, help="what runs the source")
-    golden.add_argument(
-        "--channels-last",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="as for verify: this input or output is channels-last in MODEL",
-    )
+    add_golden_options(golden, "MODEL")
     add_data_options(parser)
     add_model_options(parser)
 
@@ -68,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.against is None and (arguments.golden or arguments.channels_last):
         raise InputError("--golden and --channels-last need --against")
     model = load_model(arguments.model, arguments)
-    inputs, data = inputs_of(arguments), data_options_of(arguments)
+    inputs, data = arguments.inputs, options_of(arguments, Question)
     if inputs is None and data.samples is None:
         data = replace(data, samples=max(DEFAULT_COUNT, arguments.sample + 1))
     read = [*files_of(model), *input_files(inputs), *arguments.plugin]
@@ -78,11 +71,9 @@ def run(arguments: argparse.Namespace) -> int:
         if inputs is None and has_open_axes(model):
             samples = _at_sizes_that_run(model, samples, data)
         sample = sample_at(samples, arguments.sample)
-        values, arithmetic = sample.values, arguments.arithmetic or default_arithmetic(model)
+        values, arithmetic = sample.values, arguments.arithmetic or model.arithmetic
     else:
-        mirrored = ("golden", "channels_last", "arithmetic", "signature", "casts")
-        request = Request(inputs, data, **{name: getattr(arguments, name) for name in mirrored})
-        golden = Counterparts(model, Path(arguments.against), request, arguments.sample)
+        golden = Counterparts(model, Path(arguments.against), data, arguments.sample)
         source, samples, sample = golden.source, golden.samples, golden.sample
         values, arithmetic = golden.inputs, golden.settings.arithmetic
         read += files_of(source)
@@ -94,7 +85,7 @@ def run(arguments: argparse.Namespace) -> int:
     new_interpreter = partial(
         Interpreter, model, arithmetic=arithmetic, seed=data.seed, limits=data.limits
     )
-    session = Session(model, new_interpreter, values)
+    session = DebugSession(model, new_interpreter, values)
     Shell(session, golden, Workplace(read, arithmetic, data.limits)).run(
         sample.name, arguments.command
     )

@@ -11,14 +11,14 @@ import numpy as np
 
 from luci_interp.cli.debug.files import Workplace
 from luci_interp.cli.debug.inspection import Inspector, plain
-from luci_interp.cli.debug.references import Reference
+from luci_interp.cli.debug.references import Mention
 from luci_interp.cli.debug.value_views import select
 from luci_interp.core import Array, InputError, LuciError, Tensor, TensorType, Value
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.data.fitting import Fitter
 from luci_interp.golden.data.ports import Port
 from luci_interp.golden.debugger.replay import Edit, Place, is_bypassed
-from luci_interp.golden.debugger.session import Session
+from luci_interp.golden.debugger.session import DebugSession
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ class _Target(Port):
 
 
 class Editor:
-    def __init__(self, session: Session, inspector: Inspector, workplace: Workplace) -> None:
+    def __init__(self, session: DebugSession, inspector: Inspector, workplace: Workplace) -> None:
         self._session, self._inspector, self._workplace = session, inspector, workplace
 
     def listing(self) -> list[str]:
         lines = [f"{n}  {edit.description}" for n, edit in enumerate(self._session.edits, 1)]
         return lines or ["Nothing is set."]
 
-    def set(self, reference: Reference, source: str) -> Iterator[str]:
+    def set(self, reference: Mention, source: str) -> Iterator[str]:
         if source == "golden" and not reference.index:
             later = self._inspector.stand_in(reference)
             if later != reference and self._current(reference) is not None:
@@ -69,7 +69,7 @@ class Editor:
         self._session.change_edits([edit for edit in edits if edit not in dropped])
         yield from (f"Undone: {edit.description}" for edit in dropped)
 
-    def _place_for(self, reference: Reference) -> Place:
+    def _place_for(self, reference: Mention) -> Place:
         """A value still to be read changes now. Any other changes where it arises."""
         scope, stop = reference.scope, self._session.stop
         if scope is not stop.scope:
@@ -84,7 +84,7 @@ class Editor:
         first_reader = (node for node, _ in graph.schedule if node in readers)
         return Place(producer or next(first_reader), scope.visit)
 
-    def _current(self, reference: Reference) -> Tensor | None:
+    def _current(self, reference: Mention) -> Tensor | None:
         """None for the result of a node that cannot run."""
         try:
             return self._session.fetch(reference.scope, reference.tensor).tensor
@@ -94,7 +94,7 @@ class Editor:
             return None
 
     def _new_value(
-        self, reference: Reference, current: Tensor | None, source: str, fitter: Fitter
+        self, reference: Mention, current: Tensor | None, source: str, fitter: Fitter
     ) -> Value:
         kind = current.type if current and current.holds_array else reference.info.type
         if source == "golden":
@@ -116,12 +116,12 @@ class Editor:
         return fitter.value(_target(reference, kind), given, source)
 
 
-def _target(reference: Reference, kind: TensorType | None) -> _Target:
+def _target(reference: Mention, kind: TensorType | None) -> _Target:
     return _Target(0, (str(reference),), kind, reference.info.container or "")
 
 
 def _with_part(
-    reference: Reference, current: Tensor, given: Value, source: str, fitter: Fitter
+    reference: Mention, current: Tensor, given: Value, source: str, fitter: Fitter
 ) -> Array:
     """`given` has the shape of the whole tensor, or broadcasts to that of the slice."""
     whole, part = current.data.copy(), np.asarray(given)

@@ -20,7 +20,7 @@ from luci_interp.golden.data.paths import Kind, kind_of
 from luci_interp.golden.data.ports import Port
 from luci_interp.golden.data.raw import split_raw
 from luci_interp.golden.debugger.counterparts import Counterparts
-from luci_interp.golden.debugger.session import Session
+from luci_interp.golden.debugger.session import DebugSession
 from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.values import is_float
 from luci_interp.golden.output.saving import PathLike, check_destinations, new_file
@@ -89,7 +89,7 @@ class Workplace:
             else:
                 file.write(pack(np.asarray(value)))
 
-    def save_case(self, path: Path, session: Session, golden: Counterparts | None) -> str:
+    def save_case(self, path: Path, session: DebugSession, golden: Counterparts | None) -> str:
         """The first fault if the stop is at a suspect of it or at the end, else the stop's node."""
         stop = session.stop
         node = stop.scope.node

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator
 
-from luci_interp.cli.debug.references import Reference, shortened
+from luci_interp.cli.debug.references import Mention, shortened
 from luci_interp.cli.debug.value_views import diff_lines, select, stats_lines, value_lines
 from luci_interp.core import InputError, Tensor
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.debugger.counterparts import Counterpart, Counterparts
-from luci_interp.golden.debugger.session import Session
+from luci_interp.golden.debugger.session import DebugSession
 from luci_interp.golden.numerics.values import real_values
 from luci_interp.golden.output.text import table
 
 PRINT_WORDS = ("real", "golden", "all")
 
 
-def plain(tensor: Tensor, reference: Reference) -> Tensor:
+def plain(tensor: Tensor, reference: Mention) -> Tensor:
     if not tensor.holds_array:
         raise InputError(f"{reference} is {tensor.describe()}, not a plain tensor")
     return tensor
 
 
 class Inspector:
-    def __init__(self, session: Session, golden: Counterparts | None) -> None:
+    def __init__(self, session: DebugSession, golden: Counterparts | None) -> None:
         self._session, self._golden = session, golden
 
     @property
@@ -32,7 +32,7 @@ class Inspector:
             raise InputError("there is no golden; start the debugger with --against SOURCE")
         return self._golden
 
-    def print(self, reference: Reference, words: list[str]) -> Iterator[str]:
+    def print(self, reference: Mention, words: list[str]) -> Iterator[str]:
         is_whole = "all" in words
         if "golden" in words:
             counterpart = self.counterpart(reference)
@@ -49,11 +49,11 @@ class Inspector:
         values = real_values(values, tensor.type) if "real" in words else values
         yield from value_lines(select(values, reference.selection(values.shape)), is_whole)
 
-    def stats(self, reference: Reference) -> Iterator[str]:
+    def stats(self, reference: Mention) -> Iterator[str]:
         tensor = plain((yield from self._headed(reference)), reference)
         yield from stats_lines(tensor, reference.selection(tensor.shape))
 
-    def diff(self, reference: Reference) -> Iterator[str]:
+    def diff(self, reference: Mention) -> Iterator[str]:
         if not reference.index and (later := self.stand_in(reference)) != reference:
             yield self.excuse(reference, later)
             reference = later
@@ -63,7 +63,7 @@ class Inspector:
         yield f"against '{shortened(counterpart.name)}' of {self.golden.label}"
         yield from diff_lines(tensor.data, counterpart, selection)
 
-    def explain(self, reference: Reference) -> Iterator[str]:
+    def explain(self, reference: Mention) -> Iterator[str]:
         node = reference.scope.graph.producers.get(reference.tensor)
         if node is None or not hasattr(node.kernel, "explain"):
             raise InputError(f"{reference} is not from a convolution or fully connected layer")
@@ -91,13 +91,13 @@ class Inspector:
             rows += [("golden", f"{values[position]:.7g}")] if values.shape == shape else []
         yield from (f"  {line}" for line in table(rows).splitlines())
 
-    def counterpart(self, reference: Reference) -> Counterpart:
+    def counterpart(self, reference: Mention) -> Counterpart:
         later = self.stand_in(reference)
         if later != reference:
             raise InputError(self.excuse(reference, later))
         return self.golden.of(reference.tensor)
 
-    def stand_in(self, reference: Reference) -> Reference:
+    def stand_in(self, reference: Mention) -> Mention:
         """The tensor if it has a counterpart, else the first that depends on it and has one."""
         golden, graph = self.golden, reference.scope.graph
         if graph is not self._session.model.graph:
@@ -109,19 +109,19 @@ class Inspector:
             if not reached.isdisjoint(node.reads):
                 reached.update(node.writes)
                 for tensor in (each for each in node.writes if golden.name_of(each) is not None):
-                    return Reference(reference.scope, tensor)
+                    return Mention(reference.scope, tensor)
         raise InputError(f"{reference} has no counterpart in {golden.label}")
 
-    def excuse(self, reference: Reference, later: Reference) -> str:
+    def excuse(self, reference: Mention, later: Mention) -> str:
         producer = later.scope.graph.producers[later.tensor]
         return f"{reference} has no counterpart; the next is #{later.tensor}, of {producer}"
 
-    def _has_counterpart(self, reference: Reference) -> bool:
+    def _has_counterpart(self, reference: Mention) -> bool:
         is_outermost = reference.scope.graph is self._session.model.graph
         golden = self._golden
         return is_outermost and golden is not None and golden.name_of(reference.tensor) is not None
 
-    def _headed(self, reference: Reference) -> Generator[str, None, Tensor]:
+    def _headed(self, reference: Mention) -> Generator[str, None, Tensor]:
         """Yields a line that says which tensor this is, and returns the tensor."""
         tensor, ahead = self._session.fetch(reference.scope, reference.tensor)
         if tensor.holds_array:

@@ -8,11 +8,11 @@ from dataclasses import fields, is_dataclass
 
 import numpy as np
 
-from luci_interp.cli.debug.references import Reference, aliases_of, shortened
+from luci_interp.cli.debug.references import Mention, aliases_of, shortened
 from luci_interp.core import CheckError, Graph, LuciError, Node, Tensor
 from luci_interp.golden.debugger.counterparts import Counterparts
 from luci_interp.golden.debugger.replay import Place, is_bypassed
-from luci_interp.golden.debugger.session import Scope, Session, Stop
+from luci_interp.golden.debugger.session import DebugSession, Scope, Stop
 from luci_interp.golden.output.text import counted, printable, table
 from luci_interp.golden.report.records import Finding
 from luci_interp.kernels.control.control_flow import Body
@@ -36,7 +36,7 @@ def _placed(scope: Scope) -> str:
 
 
 def stop_lines(
-    session: Session, golden: Counterparts | None, is_whole: bool = False
+    session: DebugSession, golden: Counterparts | None, is_whole: bool = False
 ) -> Iterator[str]:
     stop = session.stop
     scope, node = stop.scope, stop.scope.node
@@ -97,7 +97,7 @@ def _port_rows(scope: Scope, golden: Counterparts | None) -> Iterator[list[str]]
         if golden is not None and golden.is_aligned and (name := golden.name_of(tensor)):
             is_namesake = name == scope.graph.tensors[tensor].name
             remarks.append("golden" if is_namesake else f"golden '{shortened(name, 24)}'")
-        yield [label, letter, str(Reference(scope, tensor)), kind, "; ".join(remarks)]
+        yield [label, letter, str(Mention(scope, tensor)), kind, "; ".join(remarks)]
 
 
 def _ports(scope: Scope) -> Iterator[tuple[str, int | None]]:
@@ -147,7 +147,7 @@ def _suspicion_lines(node: Node, findings: Sequence[Finding]) -> Iterator[str]:
             yield f"It is a suspect of fault {number}, after operator {indices[0]}."
 
 
-def greeting(session: Session, sample: str, golden: Counterparts | None) -> Iterator[str]:
+def greeting(session: DebugSession, sample: str, golden: Counterparts | None) -> Iterator[str]:
     model = session.model
     size = counted(len(model.nodes), "operator")
     yield f"{model.name}: {size}, on {sample}. `help` lists the commands."
@@ -172,7 +172,7 @@ def stack_lines(stop: Stop) -> list[str]:
     return [f"{'>' if scope is stop.scope else ' '} {_placed(scope)}" for scope in stop.scopes]
 
 
-def list_lines(session: Session, nodes: Sequence[Node]) -> list[str]:
+def list_lines(session: DebugSession, nodes: Sequence[Node]) -> list[str]:
     scope = session.stop.scope
     rows = [
         [

@@ -15,7 +15,7 @@ from luci_interp.golden.debugger.session import Scope, Stop
 from luci_interp.golden.output.text import printable
 from luci_interp.kernels.linear.linear import Linear
 
-Index: TypeAlias = tuple[int | slice | EllipsisType, ...]
+Subscript: TypeAlias = tuple[int | slice | EllipsisType, ...]
 
 _QUOTED = re.compile(r"""(['"])(.*?)\1(?=$|[\s\[])""")
 _WORD = re.compile(r"[^\s\[]*")
@@ -24,11 +24,11 @@ _ITEM = re.compile(f"{_INTEGER}(?:(:){_INTEGER}(?::{_INTEGER})?)?")
 
 
 @dataclass(frozen=True)
-class Reference:
+class Mention:
     scope: Scope
     # Its position in the graph's tensors.
     tensor: int
-    index: Index = ()
+    index: Subscript = ()
 
     @property
     def info(self) -> TensorInfo:
@@ -83,19 +83,19 @@ def _weights_and_bias(node: Node) -> dict[str, int | None]:
     return {}
 
 
-def names_in(stop: Stop) -> dict[str, list[Reference]]:
+def names_in(stop: Stop) -> dict[str, list[Mention]]:
     """By the name as it is shown. An inner graph's names hide those around it."""
-    names: dict[str, list[Reference]] = {}
+    names: dict[str, list[Mention]] = {}
     for scope in stop.scopes:
-        own: dict[str, list[Reference]] = {}
+        own: dict[str, list[Mention]] = {}
         for tensor, info in enumerate(scope.graph.tensors):
             if info.name:
-                own.setdefault(printable(info.name), []).append(Reference(scope, tensor))
+                own.setdefault(printable(info.name), []).append(Mention(scope, tensor))
         names |= own
     return names
 
 
-def read_reference(stop: Stop, text: str) -> tuple[Reference, str]:
+def read_reference(stop: Stop, text: str) -> tuple[Mention, str]:
     """The tensor that the text begins with, and the words after it. No text means `Y`."""
     found, rest = _read_tensor(stop, text or "Y")
     if not rest.startswith("["):
@@ -103,10 +103,10 @@ def read_reference(stop: Stop, text: str) -> tuple[Reference, str]:
     inside, bracket, rest = rest[1:].partition("]")
     if not bracket:
         raise InputError("the [ has no ]")
-    return Reference(found.scope, found.tensor, _read_index(inside)), rest.strip()
+    return Mention(found.scope, found.tensor, _read_index(inside)), rest.strip()
 
 
-def _read_tensor(stop: Stop, text: str) -> tuple[Reference, str]:
+def _read_tensor(stop: Stop, text: str) -> tuple[Mention, str]:
     names, scope = names_in(stop), stop.scope
     if quoted := _QUOTED.match(text):
         return _named(quoted[2], names, []), text[quoted.end() :]
@@ -116,16 +116,16 @@ def _read_tensor(stop: Stop, text: str) -> tuple[Reference, str]:
     word = max([word, *whole], key=len)
     rest = text[len(word) :]
     if word in aliases:
-        return Reference(scope, aliases[word]), rest
+        return Mention(scope, aliases[word]), rest
     if re.fullmatch(r"#[0-9]{1,18}", word):
         count = len(scope.graph.tensors)
         if int(word[1:]) >= count:
             raise InputError(f"there is no tensor {word}; this graph has {count}, from #0 on")
-        return Reference(scope, int(word[1:])), rest
+        return Mention(scope, int(word[1:])), rest
     return _named(word, names, list(aliases)), rest
 
 
-def _named(name: str, names: dict[str, list[Reference]], aliases: list[str]) -> Reference:
+def _named(name: str, names: dict[str, list[Mention]], aliases: list[str]) -> Mention:
     if name not in names:
         close = difflib.get_close_matches(name, names, 1)
         hint = (
@@ -140,7 +140,7 @@ def _named(name: str, names: dict[str, list[Reference]], aliases: list[str]) -> 
     return names[name][0]
 
 
-def _read_index(text: str) -> Index:
+def _read_index(text: str) -> Subscript:
     words = text.strip().removesuffix(",").split(",") if text.strip() else []
     items = tuple(map(_read_item, words))
     if items.count(...) > 1:

@@ -12,13 +12,13 @@ from luci_interp.cli.debug.console import Console, file_completions
 from luci_interp.cli.debug.files import Workplace, file_name_for, path_of
 from luci_interp.cli.debug.inspection import PRINT_WORDS, Inspector, plain
 from luci_interp.cli.debug.node_views import greeting, list_lines, stack_lines, stop_lines
-from luci_interp.cli.debug.references import Reference, aliases_of, names_in, read_reference
+from luci_interp.cli.debug.references import Mention, aliases_of, names_in, read_reference
 from luci_interp.cli.debug.value_views import select
 from luci_interp.cli.model_options import print_warnings
 from luci_interp.core import InputError, Node
 from luci_interp.golden.debugger.breakpoints import VALUE_TESTS, find_nodes, labels_of
 from luci_interp.golden.debugger.counterparts import Counterparts
-from luci_interp.golden.debugger.session import Session
+from luci_interp.golden.debugger.session import DebugSession
 from luci_interp.golden.output.text import table
 
 _LISTED = 11
@@ -38,7 +38,9 @@ class Shell(Console):
         **{"cont": "continue", "cl": "clear", "bt": "where", "run": "restart", "exit": "quit"},
     }
 
-    def __init__(self, session: Session, golden: Counterparts | None, workplace: Workplace) -> None:
+    def __init__(
+        self, session: DebugSession, golden: Counterparts | None, workplace: Workplace
+    ) -> None:
         super().__init__()
         self._session, self._golden, self._workplace = session, golden, workplace
         self._inspector = Inspector(session, golden)
@@ -212,7 +214,7 @@ class Shell(Console):
         For a convolution or a fully connected layer: accumulator, bias, multiplier and clamp."""
         self.say(self._inspector.explain(self._only_tensor(words)))
 
-    def _only_tensor(self, words: str) -> Reference:
+    def _only_tensor(self, words: str) -> Mention:
         reference, rest = read_reference(self._session.stop, words)
         _refuse_any(rest)
         return reference

@@ -31,7 +31,7 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
 def stored_shapes(model: Model) -> DataOptions:
     """ONE's programs cannot resize an input, so their raw files have the shapes in the model."""
     shapes = {at: x.stored_shape for at, x in enumerate(model.inputs) if x.stored_shape is not None}
-    return DataOptions(shapes=dict(shapes.items()))
+    return DataOptions(shape=dict(shapes.items()))
 
 
 def open_records(model: Model, path: str, data_format: str) -> Samples:

@@ -18,6 +18,7 @@ from luci_interp.golden.data import Samples, input_files, open_samples
 from luci_interp.golden.output.saving import check_destinations, new_file
 from luci_interp.loaders import load
 from luci_interp.loaders.circle.ranges import with_ranges
+from luci_interp.loaders.detect import format_of
 
 # Masks fill with it, and a range that reached it would leave no codes for the rest.
 _MASKED = np.finfo(np.float32).min
@@ -46,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     sources = [arguments.input_model, *input_files(arguments.input_data)]
     check_destinations([arguments.output_model], sources)
     model = load(arguments.input_model)
-    if model.format != "circle":
+    if not format_of(model).records_ranges:
         raise refusal(model, "is not a circle model")
     check_supported(model)
     if arguments.input_data:
@@ -75,7 +76,7 @@ def _random_records(model: Model) -> Samples:
         for position, info in enumerate(model.inputs)
         if info.type and info.type.element_type.is_float
     }
-    return open_samples(model, None, replace(stored_shapes(model), samples=3, ranges=ranges))
+    return open_samples(model, None, replace(stored_shapes(model), samples=3, range=ranges))
 
 
 def _writes(interpreter: Interpreter, values: list[Value]) -> Iterator[tuple[int, int, Value]]:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import luci_interp as luci
-from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from luci_interp.kernels.elementwise.activations import Tanh
 from luci_interp.loaders.circle.builder import CircleBuilder
 from tests.support.circle_models import Operand, circle_operator, result
+from tests.support.oracles import in_onnxruntime
 from tests.support.pairs import CONVERTED, first_suspect, graph
 
 MODEL = graph(
@@ -39,7 +39,7 @@ def device_dump():
     model = luci.load(MODEL)
     wanted = list(model.graph.producers)
     names = [model.graph.tensors[tensor].name for tensor in wanted]
-    return dict(zip(names, OnnxRuntime(model, wanted).run([X])))
+    return dict(zip(names, in_onnxruntime(model, wanted).run([X])))
 
 
 def test_a_right_dump_passes(tmp_path):

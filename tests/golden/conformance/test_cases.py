@@ -8,8 +8,13 @@ from onnx import helper
 
 import luci_interp as luci
 from luci_interp import AffineQuantization, InputError
-from luci_interp.golden.conformance.cases import ONNX_TOLERANCE, FolderCase, Tolerance, write_case
-from luci_interp.golden.conformance.comparison import Comparison
+from luci_interp.golden.conformance.cases import (
+    ONNX_TOLERANCE,
+    CaseTolerance,
+    FolderCase,
+    write_case,
+)
+from luci_interp.golden.conformance.differences import Differences
 from luci_interp.golden.conformance.export import export
 from luci_interp.golden.conformance.runner import checked_data
 from luci_interp.golden.conformance.suites import find_cases
@@ -42,7 +47,7 @@ def test_a_written_case_reads_back(format, files, tmp_path):
     assert json.loads((tmp_path / "data.json").read_text()) == settings
     [(inputs, expected)], tolerance, arithmetic = read(tmp_path)
     np.testing.assert_equal((inputs, expected), ([X], [-X]))
-    assert (tolerance, arithmetic) == (Tolerance(0, 0.5), "tflite")
+    assert (tolerance, arithmetic) == (CaseTolerance(0, 0.5), "tflite")
 
 
 @pytest.mark.parametrize(
@@ -59,7 +64,7 @@ def test_an_archive_holds_types_that_numpy_lacks(x, tmp_path):
 
 def test_onnxs_own_settings_keep_its_defaults(tmp_path):
     (negation(tmp_path) / "data.json").write_text('{"atol": 0.25}')
-    assert read(tmp_path).tolerance == Tolerance(ONNX_TOLERANCE.rtol, 0.25, exact_integers=True)
+    assert read(tmp_path).tolerance == CaseTolerance(ONNX_TOLERANCE.rtol, 0.25, exact_integers=True)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +144,7 @@ def test_an_export_carries_external_data(tmp_path):
 
 
 def compared(actual, expected, tolerance=None, model=None):
-    comparison = Comparison(tolerance)
+    comparison = Differences(tolerance)
     comparison.add(luci.load(model or onnx_operator("Identity", X)[0]), [actual], [expected])
     return comparison
 
@@ -156,14 +161,14 @@ def f32(*values):
         (f32(100, 0.002), f32(100, 0), None, False),
         (f32(np.inf, 2), f32(np.inf, 1), None, False),
         (f32(np.nan, -np.inf), f32(np.nan, -np.inf), None, True),
-        (f32(np.nan), f32(1), Tolerance(9, 9), False),
-        (f32(np.inf), f32(-np.inf), Tolerance(9, 9), False),
-        (f32(3e38), f32(np.inf), Tolerance(9, 9), False),
-        (f32(2.9), f32(2), Tolerance(0.25, 0.5), True),
-        (f32(3.1), f32(2), Tolerance(0.25, 0.5), False),
+        (f32(np.nan), f32(1), CaseTolerance(9, 9), False),
+        (f32(np.inf), f32(-np.inf), CaseTolerance(9, 9), False),
+        (f32(3e38), f32(np.inf), CaseTolerance(9, 9), False),
+        (f32(2.9), f32(2), CaseTolerance(0.25, 0.5), True),
+        (f32(3.1), f32(2), CaseTolerance(0.25, 0.5), False),
         (np.array([1 + 2j]), np.array([1 - 2j]), None, False),
-        (np.array([2**62]), np.array([2**62 + 1]), Tolerance(1, 1), False),
-        (np.array(True), np.array(False), Tolerance(1, 1), False),
+        (np.array([2**62]), np.array([2**62 + 1]), CaseTolerance(1, 1), False),
+        (np.array(True), np.array(False), CaseTolerance(1, 1), False),
         (np.array(["a"]), np.array(["a"], object), None, True),
         (np.array(["a"]), np.array(["b"], object), None, False),
         (X.astype(np.float64), X, None, False),
@@ -186,7 +191,13 @@ def test_a_given_tolerance_covers_quantized_codes(format):
     model, _ = onnx_operator("QuantizeLinear", X, np.float32(1), np.int8(0))
     if format == "circle":
         model, _ = circle_operator("RELU", [Operand(codes, scale)], [result(np.int8, (2,), scale)])
-    limits = [None, Tolerance(0, 2), Tolerance(0, 1), Tolerance(0.02, 0), Tolerance(0, 2, True)]
+    limits = [
+        None,
+        CaseTolerance(0, 2),
+        CaseTolerance(0, 1),
+        CaseTolerance(0.02, 0),
+        CaseTolerance(0, 2, True),
+    ]
     agreement = [not compared(codes + 2, codes, limit, model).problems for limit in limits]
     assert agreement == [False, True, False, True, False]
 

@@ -11,7 +11,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
 from luci_interp.golden.conformance import formats
-from luci_interp.golden.conformance.results import Mismatch, Report, Result
+from luci_interp.golden.conformance.results import ConformanceReport, Mismatch, Result
 from tests.golden.conformance.support import X, driver, negation
 from tests.support.browser import browser  # noqa: F401
 from tests.support.cli import cli
@@ -121,7 +121,7 @@ def test_names_stay_text():
     name = '"><script>x</script>|\x1b[2J\n\udc80'
     mismatch = Mismatch(name, [0], name, name)
     result = Result(name, "command", [name], "bool", "fail", name, None, None, [mismatch], name)
-    report = Report([name], {"command": name}, {}, 1, 1, [result], baseline={})
+    report = ConformanceReport([name], {"command": name}, {}, 1, 1, [result], baseline={})
     assert json.loads(formats.to_json(report))["cases"][0]["name"] == name
     assert len(ElementTree.fromstring(formats.to_junit(report)).findall(".//failure")) == 1
     assert "\x1b" not in formats.to_text(report)

@@ -93,7 +93,7 @@ def test_shapes_lengths_and_coordinates_are_valid():
 def test_a_quantized_input_gets_its_own_range_or_the_real_one_given():
     model = quantized([2000], 0.5, 10)
     assert np.ptp(draws(model)[0].astype(int)) == 255
-    (x,) = draws(model, ranges={0: (-1, 2)})
+    (x,) = draws(model, range={0: (-1, 2)})
     assert (x.min(), x.max()) == (8, 14)
 
 
@@ -103,7 +103,7 @@ def test_open_axes_differ_unless_they_share_a_name():
     (n, s, _), (n2, t), (_, total) = (x.shape[1:] for x in draws(model))
     assert (n2, total) == (n, s + t)
     assert len({1, 2, n, s, t}) == 5
-    assert draws(model, shapes={"a": (5, 6, 2)})[1].shape[1] == 5
+    assert draws(model, shape={"a": (5, 6, 2)})[1].shape[1] == 5
     assert draws(model, stored_sizes=True)[1].shape[1] == 1
 
 
@@ -129,9 +129,9 @@ def test_sequences_and_optionals():
     ("shape", "options", "message"),
     [
         ([1 << 40], {}, "over the limit"),
-        ([2, "n"], {"shapes": {"x": (3, 3)}}, r"cannot have the shape \[3,3\]"),
-        ([2], {"shapes": {"y": (2,)}}, "there is no input 'y'"),
-        ([2], {"ranges": {"x": (0, 300)}}, "cannot hold the range 0:300"),
+        ([2, "n"], {"shape": {"x": (3, 3)}}, r"cannot have the shape \[3,3\]"),
+        ([2], {"shape": {"y": (2,)}}, "there is no input 'y'"),
+        ([2], {"range": {"x": (0, 300)}}, "cannot hold the range 0:300"),
         ([2], {"mean": 0.5}, "are for images"),
         ([2], {"seed": -1}, "0 or more"),
     ],

@@ -4,8 +4,7 @@ import pytest
 
 import luci_interp as luci
 from luci_interp import AffineQuantization
-from luci_interp.golden.runtimes.base import OracleError
-from luci_interp.golden.runtimes.litert import LiteRT
+from luci_interp.golden.runtimes.base import RunError
 from luci_interp.loaders.circle.builder import CircleBuilder, make
 from luci_interp.loaders.circle.schema import binding
 from tests.kernels.recurrent.test_stateful import bidirectional_lstm_model, bidirectional_rnn_model
@@ -18,6 +17,7 @@ from tests.support.circle_models import (
 )
 from tests.support.kernels import assert_agrees
 from tests.support.onnx_models import onnx_operator
+from tests.support.oracles import in_litert
 
 X, WEIGHTS = np.float32([1, 2, 3]), np.float32([10, 20, 40])
 TRIPLE = result(np.float32, (3,))
@@ -38,7 +38,7 @@ def test_weights_beyond_the_flatbuffer_are_read_as_in_a_file_over_2_gb(tmp_path,
     with path.open("wb") as file:
         builder.write(file, format)
     for source in (path, path.read_bytes(), builder.to_bytes(format)):
-        assert_agrees(LiteRT(luci.load(source)).run([X]), [X + WEIGHTS])
+        assert_agrees(in_litert(luci.load(source)).run([X]), [X + WEIGHTS])
 
 
 @pytest.mark.parametrize("format", ["tflite", "circle"])
@@ -53,7 +53,7 @@ def test_a_signature_picks_the_graph_and_the_order_of_its_inputs(format, graph):
     signature = {"signatureKey": "f", "inputs": ports[:2], "outputs": ports[2:]}
     builder.model.signatureDefs = [make("SignatureDef", subgraphIndex=graph, **signature)]
     model = luci.load(builder.to_bytes(format), signature="f")
-    values = LiteRT(model, [difference, square]).run([WEIGHTS, X])
+    values = in_litert(model, [difference, square]).run([WEIGHTS, X])
     assert_agrees(values, [X - WEIGHTS, (X - WEIGHTS) ** 2])
 
 
@@ -76,8 +76,8 @@ def test_4_bit_results_have_their_own_type():
 def test_what_only_circle_has_is_refused_by_name(fields, message):
     builder = adding()
     builder.model.subgraphs[0].tensors.append(make("Tensor", name="odd", **fields))
-    with pytest.raises(OracleError, match=f"tensor 'odd' has circle's own {message}"):
-        LiteRT(luci.load(builder.to_bytes())).run([X])
+    with pytest.raises(RunError, match=f"tensor 'odd' has circle's own {message}"):
+        in_litert(luci.load(builder.to_bytes())).run([X])
 
 
 def with_sparse_weights(operator):
@@ -100,13 +100,13 @@ def with_sparse_weights(operator):
 
 def test_sparse_weights_are_refused_unless_litert_knows_them_there():
     assert_matches_litert(with_sparse_weights("FULLY_CONNECTED"), [np.float32([[1, 2], [3, 4]])])
-    with pytest.raises(OracleError, match="operator 0 ADD has a sparse operand"):
-        LiteRT(luci.load(with_sparse_weights("ADD")))
+    with pytest.raises(RunError, match="operator 0 ADD has a sparse operand"):
+        in_litert(luci.load(with_sparse_weights("ADD")))
 
 
 def test_an_onnx_model_is_refused():
-    with pytest.raises(OracleError, match="it is an ONNX model"):
-        LiteRT(luci.load(onnx_operator("Abs", X)[0]))
+    with pytest.raises(RunError, match="litert does not read onnx models"):
+        in_litert(luci.load(onnx_operator("Abs", X)[0]))
 
 
 def zeros(dtype, zero_point=0, channels=1):
@@ -141,8 +141,8 @@ FLOATS = Operand(np.zeros((2, 2, 2, 2), np.float32))
 )
 def test_an_operator_that_litert_gets_wrong_is_refused(operator, inputs, message):
     content, _ = circle_operator(operator, inputs, [result(np.float32)])
-    with pytest.raises(OracleError, match=f"operator 0 {operator} .*{message}"):
-        LiteRT(luci.load(content))
+    with pytest.raises(RunError, match=f"operator 0 {operator} .*{message}"):
+        in_litert(luci.load(content))
 
 
 @pytest.mark.parametrize(
@@ -154,5 +154,5 @@ def test_an_operator_that_litert_gets_wrong_is_refused(operator, inputs, message
     ],
 )
 def test_a_bidirectional_layer_that_litert_gets_wrong_is_refused(rng, build, arguments, message):
-    with pytest.raises(OracleError, match=message):
-        LiteRT(luci.load(build(rng, *arguments)[0]))
+    with pytest.raises(RunError, match=message):
+        in_litert(luci.load(build(rng, *arguments)[0]))

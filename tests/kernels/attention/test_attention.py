@@ -4,10 +4,10 @@ from onnx.reference import ReferenceEvaluator
 
 import luci_interp as luci
 from luci_interp import CheckError, UnsupportedError
-from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from tests.support.circle_models import Operand, circle_operator, result
 from tests.support.kernels import assert_agrees, random_array
 from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
+from tests.support.oracles import in_onnxruntime
 
 MICROSOFT = {"domain": "com.microsoft", "opset": 1}
 FLOAT = result(np.float32)
@@ -22,7 +22,7 @@ def run(model, feed):
 
 
 def onnxruntime(proto, feed):
-    return OnnxRuntime(luci.load(proto)).run(feed)
+    return in_onnxruntime(luci.load(proto)).run(feed)
 
 
 def assert_matches_reference(proto, feed):

@@ -8,7 +8,6 @@ import pytest
 
 import luci_interp as luci
 from luci_interp import AffineQuantization, CheckError, DataType, Tensor
-from luci_interp.golden.runtimes.litert import LiteRT
 from luci_interp.kernels.linear.fully_connected import FullyConnected, FullyConnectedParams
 from luci_interp.loaders.circle.schema import TYPE_CODES
 from tests.support.circle_models import (
@@ -19,6 +18,7 @@ from tests.support.circle_models import (
     result,
 )
 from tests.support.kernels import random_array, run_kernel
+from tests.support.oracles import in_litert
 
 
 class Form(NamedTuple):
@@ -270,7 +270,7 @@ def test_a_bias_of_another_scale_is_reported(rng):
 def test_explain_arrives_at_litert_s_element(rng, build, form):
     content, feed = build(rng, form)
     model = luci.load(content)
-    (expected,), (node,) = LiteRT(model).run(feed), model.graph.nodes
+    (expected,), (node,) = in_litert(model).run(feed), model.graph.nodes
     (step,) = luci.Interpreter(model).steps(feed)
     tensors = dict(zip(node.inputs, step.inputs))
     kernel = node.kernel([tensors[at] for at in node.operands], step.outputs, node.params)

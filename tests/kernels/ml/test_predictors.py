@@ -5,9 +5,9 @@ import pytest
 from onnx import numpy_helper
 
 import luci_interp as luci
-from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from tests.support.kernels import assert_agrees, random_array
 from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
+from tests.support.oracles import in_onnxruntime
 
 TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"]
 KERNELS = ["LINEAR", "POLY", "RBF", "SIGMOID"]
@@ -119,7 +119,7 @@ def test_votes_for_both_of_two_classes_give_the_label_with_the_top_score(rng):
         "TreeEnsembleClassifier", rows(rng), classlabels_int64s=[5, 7], **options
     )
     # Its labels are 0 and 1, by the sign of the second score.
-    _, expected = OnnxRuntime(luci.load(proto)).run(feed)
+    _, expected = in_onnxruntime(luci.load(proto)).run(feed)
     assert_agrees(run(proto, feed), [np.int64([5, 7])[expected.argmax(axis=1)], expected])
 
 

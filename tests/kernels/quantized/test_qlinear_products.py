@@ -4,11 +4,11 @@ import pytest
 
 import luci_interp as luci
 from luci_interp import CheckError, Tensor
-from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from luci_interp.kernels.linear.matmul import MatMulParams
 from luci_interp.kernels.quantized.qlinear_products import MatMulInteger, QLinearConv, QLinearMatMul
 from tests.support.kernels import random_array, run_kernel
 from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
+from tests.support.oracles import in_onnxruntime
 
 CONTRIB = {"opset": 1, "domain": "com.microsoft"}
 
@@ -127,4 +127,4 @@ def test_explain_arrives_at_onnxruntime_s_element(rng):
     rows = {label: float(text) for label, text in kernel.explain((0, 2, 1, 1))}
     real = (rows["accumulator"] + rows["bias"]) * rows["multiplier"]
     assert rows["before rounding"] == pytest.approx(real)
-    assert rows["result"] == OnnxRuntime(model).run(feed)[0][0, 2, 1, 1]
+    assert rows["result"] == in_onnxruntime(model).run(feed)[0][0, 2, 1, 1]

@@ -3,10 +3,10 @@ import pytest
 
 import luci_interp as luci
 from luci_interp import CheckError, LuciError
-from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from tests.support.circle_models import circle_operator, result
 from tests.support.kernels import assert_agrees, random_array
 from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
+from tests.support.oracles import in_onnxruntime
 
 STEPS, BATCH, FEATURES, HIDDEN = 5, 3, 4, 6
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -77,7 +77,7 @@ def test_options_match_onnxruntime(rng, operator, attributes):
 def test_batch_first_is_onnxruntimes_time_first_with_the_axes_moved(rng, operator):
     inputs = operands(rng, operator, "bidirectional", [5, 2, 3])
     proto, feed = layer(operator, inputs, direction="bidirectional")
-    expected = [np.moveaxis(y, -2, 0) for y in OnnxRuntime(luci.load(proto)).run(feed)]
+    expected = [np.moveaxis(y, -2, 0) for y in in_onnxruntime(luci.load(proto)).run(feed)]
     moved = [x.swapaxes(0, 1) if at in (0, 5, 6) else x for at, x in enumerate(inputs)]
     proto, feed = layer(operator, moved, direction="bidirectional", layout=1)
     assert_agrees(luci.Interpreter(luci.load(proto)).run(feed), expected)
@@ -113,7 +113,7 @@ def test_dynamic_quantization_matches_onnxruntime(rng, dtype, per_column, direct
 def test_circles_gru_matches_onnxruntime(rng, batch, time_major, declared, sequences):
     x, weights, recurrent, biases, _, initial = inputs = operands(rng, "GRU", batch=batch)
     proto, feed = layer("GRU", inputs, linear_before_reset=1)
-    every, last = OnnxRuntime(luci.load(proto)).run(feed)
+    every, last = in_onnxruntime(luci.load(proto)).run(feed)
     arrange = (lambda a: a) if time_major else (lambda a: a.swapaxes(0, 1))
     bias, recurrent_bias = np.split(biases[0], 2)
     content, feed = circle_operator(

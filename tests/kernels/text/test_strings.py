@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import luci_interp as luci
-from luci_interp.golden.runtimes.litert import LiteRT
 from luci_interp.kernels.image.image_decoder import ImageDecoder, ImageDecoderParams
 from luci_interp.kernels.text.re2_syntax import compile_re2
 from luci_interp.kernels.text.strings import (
@@ -12,6 +11,7 @@ from luci_interp.kernels.text.strings import (
 from tests.support.circle_models import circle_operator, constant, result
 from tests.support.kernels import run_kernel
 from tests.support.onnx_models import assert_matches_onnxruntime, onnx_operator
+from tests.support.oracles import in_litert
 
 TEXTS = np.array(
     ["", "a", "A", "ab", "aB", "a\n", "a b", "É", "é", "12", "٣", "a.b", "]", "-", "\v", "a{,2}"],
@@ -105,7 +105,7 @@ def test_skip_gram_matches_litert(values):
     sentence = constant(strings("a b  c\td é f "))
     content, _ = circle_operator("SKIP_GRAM", [sentence], [result(object)], options)
     model = luci.load(content)
-    assert luci.Interpreter(model).run([])[0].tolist() == LiteRT(model).run([])[0].tolist()
+    assert luci.Interpreter(model).run([])[0].tolist() == in_litert(model).run([])[0].tolist()
 
 
 def test_a_damaged_image_decodes_as_empty():

@@ -3,8 +3,8 @@ import pytest
 from onnx.helper import make_node
 
 import luci_interp as luci
-from luci_interp.golden.runtimes.onnxruntime import OnnxRuntime
 from tests.support.onnx_models import onnx_model
+from tests.support.oracles import in_onnxruntime
 
 TRAINING = "ai.onnx.preview.training"
 UNARY = "Abs Cos Exp Flatten Identity Log LogSoftmax Neg Relu Sigmoid Sin Softmax Sqrt Tanh"
@@ -43,7 +43,7 @@ def test_matches_differences_of_onnxruntime(rng, operator, operands, attributes)
     inputs = {n: rng.uniform(0.5, 1.5, s) for n, s in named.items() if isinstance(s, tuple)}
     constants = {name: operand for name, operand in named.items() if name not in inputs}
     nodes = [make_node(operator, named, ["t"], **attributes), make_node("Mul", ["t", "t"], ["y"])]
-    oracle = OnnxRuntime(luci.load(onnx_model(nodes, inputs, ["y"], constants)))
+    oracle = in_onnxruntime(luci.load(onnx_model(nodes, inputs, ["y"], constants)))
     gradients = luci.Interpreter(with_gradient(nodes, inputs, constants)).run(inputs)
     for name, gradient in zip(inputs, gradients, strict=True):
         direction = 1e-5 * rng.standard_normal(gradient.shape)

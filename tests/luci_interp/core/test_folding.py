@@ -6,6 +6,7 @@ import pytest
 import luci_interp as luci
 from luci_interp.core.context import Context
 from luci_interp.core.executor import Executor, finish
+from luci_interp.loaders import custom
 from tests.luci_interp.core.test_executor import Copy
 from tests.support.kernels import assert_agrees
 from tests.support.onnx_text import interpreter_of, parse
@@ -87,7 +88,8 @@ def test_random_operators_are_not_folded():
     assert not np.array_equal(interpreter.run([X]), interpreter.run([X]))
 
 
-def test_a_custom_operator_is_not_folded():
+def test_a_custom_operator_is_not_folded(monkeypatch):
+    monkeypatch.setattr(custom, "_KERNELS", {})
     runs = []
 
     @luci.custom_operator("CountsItsRuns", domain="local")

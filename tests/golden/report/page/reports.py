@@ -10,10 +10,10 @@ from luci_interp.golden.report.records import (
     Finding,
     Layer,
     OutputResult,
-    Report,
     Suspect,
     ToleranceUsed,
 )
+from luci_interp.golden.report.report import Report
 
 
 def layer(index, own=1e-7, verdict="pass", **fields):

@@ -8,16 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Shape, Value
+from luci_interp.core import Array, DataType, Shape, Trait, Value
 from luci_interp.core.executor import Executor
-from luci_interp.golden import roles
 from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.lanes import SAMPLES, Lanes
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.trace import Trace
 from luci_interp.golden.numerics.values import as_float64, difference, is_float
-from luci_interp.golden.runtimes.registry import Golden
+from luci_interp.golden.runtimes.side import Side
 
 # Counterparts are looked for among this many tensors of one size, around the last that was found.
 _BEHIND, _AHEAD = 64, 192
@@ -37,8 +36,8 @@ def fingerprint(arrays: Sequence[Array]) -> Array:
         )
 
 
-class Reference:
-    def __init__(self, program: Program, samples: Sequence[Sequence[Value]], golden: Golden | None):
+class SourceRun:
+    def __init__(self, program: Program, samples: Sequence[Sequence[Value]], golden: Side | None):
         """The values come from `golden` if there is one, else from our own run of the program."""
         self.program = program
         self._trace = Trace()
@@ -68,7 +67,7 @@ class Reference:
         # Tensors that only rearrange one another's elements share a family.
         self.family = {tensor: tensor for tensor in self.varying}
         for operation in program.operations:
-            if operation.has_role(roles.MOVES) and operation.reads and operation.writes:
+            if operation.has(Trait.MOVES) and operation.reads and operation.writes:
                 self.family[operation.writes[0]] = self.family.get(operation.reads[0], -1)
 
     def position(self, tensor: int) -> int:
@@ -127,15 +126,15 @@ class Reference:
                 if max(self.program.readers[tensor], default=at) == at:
                     del live[tensor]
 
-    def _ask(self, golden: Golden, inputs: Mapping[int, Lanes]) -> Iterator[tuple[int, Lanes]]:
+    def _ask(self, golden: Side, inputs: Mapping[int, Lanes]) -> Iterator[tuple[int, Lanes]]:
         yield from inputs.items()
-        wanted = [tensor for tensor in self.program.producer if golden.has(tensor)]
-        oracle = golden.open(wanted)
-        runs = [oracle.run([lanes[lane] for lanes in inputs.values()]) for lane in range(SAMPLES)]
-        yield from zip(wanted, map(list, zip(*runs)))
+        wanted = [tensor for tensor in self.program.producer if golden.shows(tensor)]
+        session = golden.open(wanted)
+        runs = [session.sample([each[lane] for each in inputs.values()]) for lane in range(SAMPLES)]
+        yield from ((tensor, [run[tensor] for run in runs]) for tensor in wanted)
 
     def _measure_noise(self, inputs: Mapping[int, Lanes]) -> None:
-        for tensor, lanes in self._run(inputs, self.program.new_executor(in_float64=True)):
+        for tensor, lanes in self._run(inputs, self.program.precise_executor):
             exact, ours = lanes_of.numbers(lanes), lanes_of.numbers(self.values(tensor))
             if exact and ours and is_float(ours[0]) and exact[0].shape == ours[0].shape:
                 both = np.stack(exact)

@@ -1,34 +1,22 @@
-"""From the measures of all samples, and from the layers, to a verdict."""
+"""From the measures of all samples to a verdict on each output."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from luci_interp.core import Graph, InputError, LuciError, Model, Value
-from luci_interp.golden import roles
-from luci_interp.golden.compare.comparison import Comparison, Target, run
+from luci_interp.core import Graph, LuciError, Model, Trait, Value
+from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.numerics.measure import Total
-from luci_interp.golden.numerics.values import flatten
+from luci_interp.golden.numerics.values import are_equal
 from luci_interp.golden.report.records import OutputResult, ToleranceUsed, Verdict
-from luci_interp.golden.runtimes.interpreter import Ours, Written
-
-
-@dataclass(frozen=True)
-class Gates:
-    """The least end-to-end quality that the user accepts."""
-
-    min_sqnr: float | None = None
-    min_cosine: float | None = None
-
-    def __post_init__(self) -> None:
-        if any(gate is not None and math.isnan(gate) for gate in (self.min_sqnr, self.min_cosine)):
-            raise InputError("a least SQNR or cosine must be a number, not NaN")
+from luci_interp.golden.runtimes.interpreter import Written
+from luci_interp.golden.verify.options import Question
+from luci_interp.kernels.common.fused import Activation, fused_activation
 
 
 @dataclass
@@ -42,26 +30,17 @@ class Judgement:
     is_static: bool = False
 
     @property
-    def verdict(self) -> Verdict:
-        verdicts = {result.verdict for result in self.outputs + self.scores}
-        return (
-            "fail"
-            if "fail" in verdicts
-            else "inconclusive"
-            if "inconclusive" in verdicts
-            else "pass"
-        )
+    def fails(self) -> bool:
+        return any(each.verdict == "fail" for each in self.outputs + self.scores)
 
     @property
-    def doubt(self) -> str:
-        results = self.outputs + self.scores
-        return next(
-            f"'{each.name}' {each.note}" for each in results if each.verdict == "inconclusive"
-        )
+    def doubt(self) -> str | None:
+        doubtful = (each for each in self.outputs + self.scores if each.verdict == "inconclusive")
+        return next((f"'{each.name}' {each.note}" for each in doubtful), None)
 
 
 def judge(
-    comparison: Comparison, totals: Sequence[Total], first_inputs: Sequence[Value], gates: Gates
+    comparison: Comparison, totals: Sequence[Total], first_inputs: Sequence[Value], gates: Question
 ) -> Judgement:
     judgement = Judgement()
     by_chance = _left_to_chance(comparison, first_inputs)
@@ -88,14 +67,14 @@ def judge(
 
 def _decide(comparison: Comparison, total: Total, is_by_chance: bool) -> tuple[Verdict, str | None]:
     worst, (elements, finite, unmatched) = total.worst or total.sum, total.sum.counts
-    if is_by_chance and (total.failures or comparison.mode == "lossy"):
+    if is_by_chance and (total.failures or comparison.is_lossy):
         return (
             "inconclusive",
             "depends on random operators, which each runtime draws in its own way",
         )
     if worst.mismatch and not worst.excuse:
         return "fail", worst.mismatch
-    if comparison.mode == "lossy":
+    if comparison.is_lossy:
         if unmatched:
             return "fail", f"has NaN or infinity on one side only, in {unmatched:,} values"
     elif total.clear_failures:
@@ -113,7 +92,7 @@ def _decide(comparison: Comparison, total: Total, is_by_chance: bool) -> tuple[V
 
 def _figures(comparison: Comparison, target: Target, total: Total) -> OutputResult:
     worst, (rows, same_best, shared) = total.worst or total.sum, total.sum.rankings.tolist()
-    is_lossy, used = comparison.mode == "lossy", worst.tolerance
+    is_lossy, used = comparison.is_lossy, worst.tolerance
     return OutputResult(
         target.name,
         "pass",
@@ -130,7 +109,7 @@ def _figures(comparison: Comparison, target: Target, total: Total) -> OutputResu
     )
 
 
-def _missed_gate(result: OutputResult, gates: Gates) -> str | None:
+def _missed_gate(result: OutputResult, gates: Question) -> str | None:
     if (
         gates.min_sqnr is not None
         and result.sqnr_db is not None
@@ -150,8 +129,7 @@ def _warnings(
     warnings = [f"'{target.name}' differs, and is excused: {excuse}" for excuse in total.excuses]
     if target.is_scores:
         return warnings
-    settings, position = comparison.settings, target.link.source
-    is_given = position in settings.rtol or position in settings.atol
+    is_given = target.link.source in comparison.given
     if is_given and total.failures and total.worst and total.worst.tolerance.basis == "exact":
         warnings.append(f"'{target.name}' is not a float, so it must match whatever the tolerance")
     elements, finite, _ = total.sum.counts
@@ -176,35 +154,30 @@ def _left_to_chance(comparison: Comparison, inputs: Sequence[Value]) -> set[int]
     reached = list(_after_random(source).intersection(source.graph.outputs))
     if reached:
         with suppress(LuciError):
-            settings = [
-                replace(comparison.settings, seed=comparison.settings.seed + at) for at in (0, 1)
-            ]
+            reference, settings = comparison.reference, comparison.settings
+            reseeded = replace(reference, settings=replace(settings, seed=settings.seed + 1))
             # A node with a seed of its own ignores ours, so its draws are also moved about.
-            first, second = (Ours(source, each, reached) for each in settings)
-            a, b = run(first, inputs), run(second, inputs, _redraw)
-            reached = [t for t in reached if not np.array_equal(flatten(a[t])[1], flatten(b[t])[1])]
+            a = reference.interpret(reached).sample(inputs)
+            b = reseeded.interpret(reached).sample(inputs, _redraw)
+            reached = [t for t in reached if not are_equal([a[t]], [b[t]])]
     return set(reached)
 
 
 def _redraw(written: Written) -> None:
     node, array = written.node, written.array
-    if node and node.kernel and node.kernel.is_random and array is not None and not node.reads[1:]:
+    if node and node.has(Trait.RANDOM) and array is not None and not node.reads[1:]:
         written.replace(np.roll(array, 1) if array.size > 1 else array + np.ones_like(array))
 
 
 def _after_random(model: Model) -> set[int]:
     def is_random(graph: Graph) -> bool:
-        return any(node.kernel and node.kernel.is_random for node in graph.nodes)
+        return any(node.has(Trait.RANDOM) for node in graph.nodes)
 
     in_bodies = any(is_random(graph) for graph in model.graphs if graph is not model.graph)
     reached: set[int] = set()
     for node, _ in model.graph.schedule:
-        draws = bool(node.kernel and node.kernel.is_random)
-        if (
-            draws
-            or (in_bodies and roles.has_role(node.kernel, roles.CALLS))
-            or not reached.isdisjoint(node.reads)
-        ):
+        draws = bool(node.has(Trait.RANDOM))
+        if draws or (in_bodies and node.has(Trait.CALLS)) or not reached.isdisjoint(node.reads):
             reached.update(node.writes)
     return reached
 
@@ -215,10 +188,10 @@ def is_saturated_over_agreeing_layers(comparison: Comparison, diagnosis: Diagnos
 
     def is_saturated(tensor: int) -> bool:
         node = graph.producers.get(tensor)
-        while node and node.reads and roles.has_role(node.kernel, roles.MOVES | roles.CONVERTS):
+        while node and node.reads and node.has(Trait.MOVES | Trait.CONVERTS):
             node = graph.producers.get(node.reads[0])
-        is_fused = getattr(node and node.params, "activation", None) not in (None, "none")
-        return node is not None and (is_fused or roles.has_role(node.kernel, roles.SATURATES))
+        is_fused = fused_activation(node and node.params) is not Activation.NONE
+        return node is not None and (is_fused or node.has(Trait.SATURATES))
 
     outputs = {
         comparison.converted.graph.tensors[tensor].name

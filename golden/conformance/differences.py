@@ -9,10 +9,10 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from luci_interp.core import Array, DataType, Model, Value
+from luci_interp.core import Array, DataType, Model, Trait, Value
 from luci_interp.core.feeds import as_array
 from luci_interp.core.tensor_type import format_shape
-from luci_interp.golden.conformance.cases import Tolerance
+from luci_interp.golden.conformance.cases import CaseTolerance
 from luci_interp.golden.conformance.results import Mismatch
 
 # Without a tolerance of the case's own: relative, plus a share of the tensor's largest value.
@@ -22,10 +22,10 @@ _MISMATCHES_SHOWN = 5
 
 
 @dataclass
-class Comparison:
+class Differences:
     """Collects what differs over a case's outputs and data sets."""
 
-    tolerance: Tolerance | None
+    tolerance: CaseTolerance | None
     problems: list[str] = field(default_factory=list)
     mismatches: list[Mismatch] = field(default_factory=list)
     max_ulp: float | None = None
@@ -87,7 +87,7 @@ class Comparison:
             worst = round(float(np.nan_to_num(ulp)), 1)
             self.max_ulp = max(self.max_ulp or 0.0, worst)
         largest = abs(expected[np.isfinite(expected)]).max(initial=0)
-        limit = self.tolerance or Tolerance(_RTOL, _FLOOR * largest)
+        limit = self.tolerance or CaseTolerance(_RTOL, _FLOOR * largest)
         return np.isclose(actual, expected, limit.rtol, limit.atol, equal_nan=True)
 
     def _integers(self, actual: Array, expected: Array, is_quantized: bool) -> Array:
@@ -105,9 +105,9 @@ class Comparison:
 def _is_quantized(model: Model, index: int) -> bool:
     declared, producer = model.graph.tensors[index].type, model.graph.producers.get(index)
     # ONNX's tensors do not say so themselves.
-    operator = producer.operator if producer else ""
-    is_coded = "QLinear" in operator or operator.endswith("QuantizeLinear")
-    return is_coded or bool(declared and declared.is_quantized)
+    return bool(
+        (producer and producer.has(Trait.GIVES_CODES)) or (declared and declared.is_quantized)
+    )
 
 
 def _outline(value: Any) -> str:

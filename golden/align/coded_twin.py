@@ -1,58 +1,27 @@
-"""The float twin of ONNX's quantized operators, which carry their scales as operands."""
+"""The float twin of operators that take their scales as operands, as ONNX's quantized ones do."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from luci_interp.core import AffineQuantization, Arity, Array, DataType, Kernel, TensorType
+from luci_interp.core import AffineQuantization, Arity, Array, DataType, Kernel, TensorType, Trait
 from luci_interp.golden.align.operation import Constant, Operand, Operation
+from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.rounding import honest_step
+from luci_interp.golden.analysis.reductions import operand_grid
 from luci_interp.golden.numerics.values import rms
-from luci_interp.kernels.elementwise.activations import Sigmoid
+from luci_interp.kernels.common.float_form import FloatForm
 from luci_interp.kernels.elementwise.binary import Add, BinaryParams, Mul
-from luci_interp.kernels.elementwise.rectifiers import LeakyRelu
 from luci_interp.kernels.linear.convolution import Conv
-from luci_interp.kernels.linear.matmul import Gemm, GemmParams, MatMul
-from luci_interp.kernels.movement.concat import Concat
+from luci_interp.kernels.linear.matmul import Gemm, GemmParams
 from luci_interp.kernels.movement.identity import Identity
-from luci_interp.kernels.normalization.softmax import Softmax
-from luci_interp.kernels.quantized.quantize_linear import quantize_dynamically
-from luci_interp.kernels.reduction.global_pooling import GlobalAveragePool
-from luci_interp.kernels.reduction.pooling import AveragePool
-
-if TYPE_CHECKING:
-    from luci_interp.golden.align.twin import Twin
-
-
-class _Form(NamedTuple):
-    """A quantized operator's float kernel, and the positions of its operands."""
-
-    kernel: type[Kernel[Any]]
-    # Each is followed by its scale and its zero point.
-    coded: tuple[int, ...]
-    # Followed by the result's zero point.
-    result_scale: int
-    bias: int | None = None
-
-
-_FORMS = {
-    "QLinearConv": _Form(Conv, (0, 3), 6, 8),
-    "QLinearMatMul": _Form(MatMul, (0, 3), 6),
-    "QGemm": _Form(Gemm, (0, 3), 7, 6),
-    "QLinearAdd": _Form(Add, (0, 3), 6),
-    "QLinearMul": _Form(Mul, (0, 3), 6),
-    "QLinearSigmoid": _Form(Sigmoid, (0,), 3),
-    "QLinearLeakyRelu": _Form(LeakyRelu, (0,), 3),
-    "QLinearSoftmax": _Form(Softmax, (0,), 3),
-    "QLinearAveragePool": _Form(AveragePool, (0,), 3),
-    "QLinearGlobalAveragePool": _Form(GlobalAveragePool, (0,), 3),
-}
-_INTEGER_PRODUCTS: dict[str, type[Kernel[Any]]] = {"MatMulInteger": MatMul, "ConvInteger": Conv}
-# These keep their float form, and their rounding is taken as a share of their result.
-_SEALED = {"MatMulNBits", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM", "GatherBlockQuantized"}
+from luci_interp.kernels.quantized.quantize_linear import (
+    DynamicQuantizeLinear,
+    quantize_dynamically,
+)
 
 
 class _UnroundedSteps(Kernel[None]):
@@ -72,51 +41,38 @@ class _UnroundedSteps(Kernel[None]):
             output.write_rounded(value)
 
 
-class OnnxTranslator:
-    def __init__(self, twin: Twin, is_source: bool) -> None:
-        self._twin, self._is_source = twin, is_source
+class CodedTranslator:
+    def __init__(self, program: Program, opaque: set[int], is_source: bool) -> None:
+        self._twin, self._opaque, self._is_source = program, opaque, is_source
         # Tensors of codes, for which the twin holds real values.
         self._coded: set[int] = set()
 
     def translate(self, operation: Operation) -> Operation:
-        operator, first = operation.node.operator, next(iter(operation.operands), None)
-        if operator == "QuantizeLinear" and isinstance(first, int):
+        first = next(iter(operation.operands), None)
+        form: FloatForm | None = getattr(operation.kernel, "float_form", None)
+        if operation.has(Trait.ENCODES) and isinstance(first, int):
             plain = replace(operation, kernel=Identity, params=None, operands=(first,))
-            return self._writing_codes(plain, self._grid(operation, 1, operation.params.axis))
-        if operator == "DequantizeLinear":
+            return self._writing_codes(plain, _grid(operation, 1, operation.params.axis))
+        if operation.has(Trait.DECODES):
             return self._dequantize(operation)
-        if operator == "QLinearConcat":
-            return self._unscaled(
-                operation, _Form(Concat, tuple(range(2, len(operation.operands), 3)), 0)
-            )
-        if operator in _FORMS:
-            return self._unscaled(operation, _FORMS[operator])
-        if operator == "DynamicQuantizeLinear":
-            self._twin.opaque.update(operation.writes)
+        if form and form.coded:
+            return self._unscaled(operation, form, range(len(operation.operands))[form.coded])
+        if operation.kernel is DynamicQuantizeLinear:
+            self._opaque.update(operation.writes)
             return replace(operation, kernel=_UnroundedSteps)
-        if operator in _INTEGER_PRODUCTS and first in self._twin.opaque:
-            return self._integer_product(operation, _INTEGER_PRODUCTS[operator])
-        if operator in _SEALED:
+        if form and first in self._opaque:
+            return self._integer_product(operation, form.kernel)
+        if operation.has(Trait.ROUNDS_INSIDE):
+            # It keeps its form, and its rounding is taken as a share of its result.
             share = 2.0 ** (4 - min(getattr(operation.params, "bits", 8), 7)) / 2
             return replace(operation, inner_step=lambda result: np.asarray(share * rms(result)))
         return self._on_codes(operation, first) if isinstance(first, int) else operation
-
-    def _grid(self, operation: Operation, scale_at: int, axis: int) -> TensorType | None:
-        """What the scale at this position, and the zero point after it, say of their codes."""
-        scale, zero = (operation.constants.get(at) for at in (scale_at, scale_at + 1))
-        if scale is None or scale.array.ndim > 1 or getattr(operation.params, "block_size", None):
-            return None
-        kind = DataType.UINT8 if zero is None else DataType.from_numpy(zero.array.dtype)
-        if not kind.is_integer:
-            return None
-        zero_point = 0 if zero is None else zero.array.astype(np.int64)
-        return TensorType(kind, None, AffineQuantization(scale.array, zero_point, axis))
 
     def _writing_codes(self, operation: Operation, grid: TensorType | None) -> Operation:
         result = operation.writes[0]
         self._coded.add(result)
         if grid is None or grid.quantization is None:
-            self._twin.opaque.add(result)
+            self._opaque.add(result)
             return operation
         self._twin.grids[result] = grid
         # A quantized source may have folded a Relu into a range that starts at zero.
@@ -144,14 +100,14 @@ class OnnxTranslator:
         # Codes picked from a constant table, as by a Gather.
         return replace(operation, inner_step=lambda _: scale.array.max()) if scale else operation
 
-    def _unscaled(self, operation: Operation, form: _Form) -> Operation:
+    def _unscaled(self, operation: Operation, form: FloatForm, coded: range) -> Operation:
         params = operation.params
         is_by_rows = form.kernel is Conv or getattr(params, "transpose_b", False)
-        grids = [self._grid(operation, at + 1, 0 if is_by_rows else -1) for at in form.coded]
-        operands = [_real(operation.operands[at], grid) for at, grid in zip(form.coded, grids)]
+        grids = [_grid(operation, at + 1, 0 if is_by_rows else -1) for at in coded]
+        operands = [_real(operation.operands[at], grid) for at, grid in zip(coded, grids)]
         bias = None if form.bias is None else operation.constants.get(form.bias)
         if bias is not None:
-            x, w = (np.ravel(operation.constants[at + 1].array) for at in form.coded)
+            x, w = (np.ravel(operation.constants[at + 1].array) for at in coded)
             operands.append(Constant((bias.array * x * w).astype(np.float32), step=x * w))
         if form.kernel is Gemm:
             params = GemmParams(
@@ -162,10 +118,10 @@ class OnnxTranslator:
         plain = replace(operation, kernel=form.kernel, params=params, operands=tuple(operands))
         if form.result_scale not in operation.constants:
             return plain
-        return self._writing_codes(plain, self._grid(operation, form.result_scale, 1))
+        return self._writing_codes(plain, _grid(operation, form.result_scale, 1))
 
     def _integer_product(self, operation: Operation, kernel: type[Kernel[Any]]) -> Operation:
-        self._twin.opaque.update(operation.writes)
+        self._opaque.update(operation.writes)
         x, weights = operation.operands[:2]
         if isinstance(weights, Constant):
             zero = operation.constants.get(3)
@@ -177,21 +133,24 @@ class OnnxTranslator:
 
     def _on_codes(self, operation: Operation, first: int) -> Operation:
         """An ordinary operator, such as MaxPool or Reshape, between quantized ones."""
-        if first not in self._coded or operation.node.operator in ("Shape", "Size", "ArgMax"):
+        if first not in self._coded or operation.has(Trait.MEASURES | Trait.PICKS):
             return operation
         grid = self._twin.grids.get(first)
         for position, constant in operation.constants.items():
             if grid and constant.array.dtype == grid.element_type.numpy:
                 operation = operation.with_operand(position, _real(constant, grid))
-        for result in (
-            operation.writes if operation.node.operator == "Split" else operation.writes[:1]
-        ):
+        for result in operation.writes if operation.has(Trait.SLICES) else operation.writes[:1]:
             self._coded.add(result)
             if grid is None:
-                self._twin.opaque.add(result)
+                self._opaque.add(result)
             else:
                 self._twin.grids[result] = grid
         return operation
+
+
+def _grid(operation: Operation, scale_at: int, axis: int) -> TensorType | None:
+    arrays = {at: constant.array for at, constant in operation.constants.items()}
+    return operand_grid(operation.params, axis, arrays.get(scale_at), arrays.get(scale_at + 1))
 
 
 def _real(operand: Operand, grid: TensorType | None) -> Operand:

@@ -1,0 +1,21 @@
+"""The evaluator that comes with the onnx package."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx.reference.ops
+
+from luci_interp.core import Value
+from luci_interp.golden.runtimes.base import Session
+
+
+class OnnxReferenceSession(Session):
+    def run(self, inputs: Sequence[Value]) -> list[Any]:
+        model = self.model
+        source = onnx.load(model.origin) if isinstance(model.origin, Path) else model.origin
+        feed = {info.name: value for info, value in zip(model.inputs, inputs)}
+        names = [model.graph.tensors[tensor].name for tensor in self.wanted]
+        return list(onnx.reference.ReferenceEvaluator(source).run(names, feed))

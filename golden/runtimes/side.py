@@ -1,0 +1,31 @@
+"""One side of a comparison: a model, and the runtime that runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from luci_interp.core import Model
+from luci_interp.golden.runtimes.base import Runtime, Session, Settings
+from luci_interp.golden.runtimes.interpreter import InterpreterSession
+from luci_interp.golden.runtimes.registry import INTERPRETER
+
+
+@dataclass(frozen=True)
+class Side:
+    """The reference gives the golden values, and the subject is judged by them."""
+
+    model: Model
+    settings: Settings
+    runtime: Runtime = field(default_factory=lambda: INTERPRETER)
+
+    def shows(self, tensor: int) -> bool:
+        return self.runtime.shows(self.model, tensor)
+
+    def open(self, wanted: Iterable[int]) -> Session:
+        return self.runtime.open(self.model, list(dict.fromkeys(wanted)), self.settings)
+
+    def interpret(self, wanted: Iterable[int] = (), in_float64: bool = False) -> InterpreterSession:
+        """The model in our own interpreter, whichever runtime the side has."""
+        tensors = list(dict.fromkeys(wanted))
+        return InterpreterSession(self.model, tensors, self.settings, in_float64)

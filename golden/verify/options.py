@@ -1,0 +1,92 @@
+"""Every option of `verify`, once. A field's name is its keyword, and its flag with dashes."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Collection, Mapping, Sized
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from luci_interp.core import InputError
+from luci_interp.golden.data import DataOptions, Inputs
+from luci_interp.golden.output.saving import PathLike
+
+# One figure for all outputs, or figures by output name, where the key None covers the others.
+ByOutput: TypeAlias = float | Mapping[str | None, float] | None
+
+DEFAULT_TIMEOUT = 600.0
+# They change neither what is compared nor the verdict, or stand elsewhere in a report.
+_UNRECORDED = {"seed", "stored_sizes", "limits", "timeout"}
+
+
+@dataclass(frozen=True)
+class Question(DataOptions):
+    """What is compared, and how strictly."""
+
+    inputs: Inputs = None
+    channels_last: Collection[str] = ()
+    rtol: ByOutput = None
+    atol: ByOutput = None
+    min_sqnr: float | None = None
+    min_cosine: float | None = None
+    golden: str | None = None
+    expected: PathLike | None = None
+    arithmetic: str | None = None
+    signature: str | None = None
+    casts: str | None = None
+    timeout: float = DEFAULT_TIMEOUT
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(gate is not None and math.isnan(gate) for gate in (self.min_sqnr, self.min_cosine)):
+            raise InputError("a least SQNR or cosine must be a number, not NaN")
+        if not self.timeout > 0:
+            raise InputError(f"the timeout must be above 0 seconds, not {self.timeout}")
+
+    def recorded(self) -> dict[str, Any]:
+        """Those that were given, in plain values, so that the run can be repeated."""
+        given = {each.name: getattr(self, each.name) for each in fields(Question)} | {
+            "inputs": _paths(self.inputs),
+            "shape": {name: list(sizes) for name, sizes in self.shape.items()},
+            "range": dict(self.range),
+            "mean": None if self.mean is None else np.ravel(self.mean).tolist(),
+            "std": None if self.std is None else np.ravel(self.std).tolist(),
+            "channels_last": list(self.channels_last),
+            "expected": self.expected and os.fspath(self.expected),
+        }
+        return {
+            name: value
+            for name, value in given.items()
+            if name not in _UNRECORDED and value is not None
+            if not (isinstance(value, Sized) and not value)
+        }
+
+
+@dataclass(frozen=True)
+class Options(Question):
+    """With how the work is spread, and what is written."""
+
+    layers: bool = False
+    jobs: int = 1
+    scheduler: str | None = None
+    json: PathLike | None = None
+    html: PathLike | None = None
+    reproducer: PathLike | None = None
+    save_inputs: PathLike | None = None
+
+    @property
+    def destinations(self) -> list[PathLike]:
+        paths = (self.json, self.html, self.reproducer, self.save_inputs)
+        return [path for path in paths if path is not None]
+
+
+def _paths(inputs: Inputs) -> list[str]:
+    """As `--inputs` takes them. Samples in memory have none."""
+    if isinstance(inputs, Mapping):
+        return [f"{name}={path}" for name, path in inputs.items() if isinstance(path, str | Path)]
+    items = inputs if isinstance(inputs, list | tuple) else [inputs]
+    return [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]

@@ -1,0 +1,91 @@
+"""Run the samples, and add up what they show."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import suppress
+
+import numpy as np
+
+from luci_interp.core import LuciError
+from luci_interp.core.context import Caution
+from luci_interp.golden.compare.comparison import Comparison, SampleResult, Target
+from luci_interp.golden.compare.flips import check_sample
+from luci_interp.golden.data import Samples
+from luci_interp.golden.numerics.measure import Sketch, Total
+from luci_interp.golden.output.text import progress
+from luci_interp.golden.verify.preparation import Prepared
+from luci_interp.golden.workers.parallel import ordered_map
+
+
+class SampleTotals:
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison = comparison
+        self.totals = [Total() for _ in comparison.targets]
+        self.cautions: dict[Caution, None] = {}
+        self.warnings = dict.fromkeys(comparison.pairing.warnings)
+        self.graphs_run: set[int] = set()
+        # The first sample on which our run of the source disputes the golden.
+        self.disputed: int | None = None
+        # Why one sample that agrees is not enough, if it is not.
+        self.doubt: str | None = None
+
+    def add(self, position: int, name: str, result: SampleResult) -> None:
+        for total, found in zip(self.totals, result.measures):
+            total.add(position, name, found)
+        self.cautions |= dict.fromkeys(result.cautions)
+        self.warnings |= dict.fromkeys([*(each.text for each in result.cautions), *result.warnings])
+        self.graphs_run |= result.graphs_run
+        if result.disputes_golden and self.disputed is None:
+            self.disputed = position
+
+    def worst_positions(self, failed: Collection[Target]) -> list[int]:
+        """The samples to look at, worst first. A lossy model's fault may show on few."""
+        if self._comparison.is_lossy:
+            return list(dict.fromkeys(total.furthest_position for total in self.totals)) or [0]
+        failing = [t for each, t in zip(self._comparison.targets, self.totals) if each in failed]
+        return [next((total.worst_position for total in failing or self.totals), 0)]
+
+
+def run_samples(prepared: Prepared, jobs: int, scheduler: str | None) -> SampleTotals:
+    comparison, samples, _ = prepared
+    sampled, count = SampleTotals(comparison), len(samples)
+    results = ordered_map(
+        _check, (comparison, samples), range(count), jobs=jobs, scheduler=scheduler
+    )
+    for position, (name, result) in enumerate(progress(results, count, "sample")):
+        sampled.add(position, name, result)
+    graphs = enumerate(comparison.converted.graphs)
+    idle = [
+        each.path for at, each in graphs if at not in sampled.graphs_run and not each.is_inlined
+    ]
+    if idle and not comparison.converted.signatures[1:]:
+        sampled.warnings[f"no sample ran {', '.join(idle[:3])}, which is unchecked"] = None
+    if not comparison.reference.runtime.can_run_again:
+        for total in sampled.totals:
+            total.varies = True
+    elif count == 1:
+        with suppress(LuciError):
+            _try_another(prepared, sampled)
+    return sampled
+
+
+def _check(work: tuple[Comparison, Samples], position: int) -> tuple[str, SampleResult]:
+    comparison, samples = work
+    sample = samples[position]
+    result = check_sample(comparison, sample.values)
+    result.warnings += samples.warnings
+    return sample.name, result
+
+
+def _try_another(prepared: Prepared, sampled: SampleTotals) -> None:
+    """One sample cannot show that the outputs follow the inputs."""
+    comparison = prepared.comparison
+    first, second = prepared.beside_another(prepared.samples[0].values)
+    is_blank = all(np.unique(each).size == 1 for each in first if isinstance(each, np.ndarray))
+    if is_blank and not comparison.is_lossy and check_sample(comparison, second).clearly_fails:
+        sampled.doubt = "the only sample is uniform, and the models differ on generated inputs"
+    values = comparison.sessions.reference.sample(second)
+    for target, total in zip(comparison.targets, sampled.totals):
+        if total.worst is not None:
+            total.see(Sketch.of(target.source.view(values), total.worst.tolerance))

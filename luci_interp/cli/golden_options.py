@@ -1,0 +1,27 @@
+"""The flags that say where the golden values come from, shared by `verify` and `debug`."""
+
+from __future__ import annotations
+
+import argparse
+
+from luci_interp.cli.model_options import seconds
+from luci_interp.golden.runtimes.registry import REFERENCE_NAMES
+from luci_interp.golden.verify.options import DEFAULT_TIMEOUT
+
+
+def add_golden_options(group: argparse._ArgumentGroup, subject: str) -> None:
+    group.add_argument("--golden", choices=REFERENCE_NAMES, help="what runs the source")
+    group.add_argument(
+        "--timeout",
+        metavar="SECONDS",
+        type=seconds,
+        default=DEFAULT_TIMEOUT,
+        help=f"for one run in onnxruntime or LiteRT ({DEFAULT_TIMEOUT:g})",
+    )
+    group.add_argument(
+        "--channels-last",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help=f"this input or output is channels-last in {subject}, though the shapes are equal",
+    )
