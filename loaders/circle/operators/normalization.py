@@ -6,6 +6,7 @@ from luci_interp.kernels.normalization.normalization import (
     InstanceNormalization,
     InstanceNormalizationParams,
 )
+from luci_interp.kernels.normalization.softmax import LogSoftmax, Softmax, SoftmaxParams
 from luci_interp.kernels.normalization.vector_norm import (
     LocalResponseNormalization,
     LocalResponseNormalizationParams,
@@ -51,3 +52,13 @@ def local_response_normalization(node: CircleNode) -> KernelSpec:
         2 * options.radius + 1, options.alpha, options.beta, options.bias
     )
     return KernelSpec(LocalResponseNormalization, params)
+
+
+@maps("SOFTMAX")
+def softmax(node: CircleNode) -> KernelSpec:
+    return KernelSpec(Softmax, SoftmaxParams(beta=node.options("SoftmaxOptions").beta))
+
+
+@maps("LOG_SOFTMAX")
+def log_softmax(node: CircleNode) -> KernelSpec:
+    return KernelSpec(LogSoftmax, SoftmaxParams())

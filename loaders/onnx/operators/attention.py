@@ -1,5 +1,6 @@
 from luci_interp.core import UnsupportedError
 from luci_interp.kernels.attention.attention import Attention, AttentionParams, ScoreStage
+from luci_interp.kernels.attention.flex_attention import FlexAttention, FlexAttentionParams
 from luci_interp.kernels.attention.linear_attention import (
     LinearAttention,
     LinearAttentionParams,
@@ -13,7 +14,7 @@ from luci_interp.kernels.attention.packed_attention import (
 )
 from luci_interp.kernels.attention.rotary import RotaryEmbedding, RotaryEmbeddingParams
 from luci_interp.loaders.onnx.node import OnnxNode
-from luci_interp.loaders.onnx.registry import MICROSOFT, maps
+from luci_interp.loaders.onnx.registry import MICROSOFT, PREVIEW, maps
 from luci_interp.loaders.translation import KernelSpec
 
 
@@ -104,3 +105,15 @@ def multi_head_attention(node: OnnxNode) -> KernelSpec:
     if any(index is not None for index in node.inputs[8:]) or node.output_count > 3:
         raise UnsupportedError("shared buffers, beam search and the qk output are not supported")
     return KernelSpec(MultiHeadAttention, _multi_head_params(node), node.inputs[:8])
+
+
+@maps("FlexAttention", domain=PREVIEW)
+def flex_attention(node: OnnxNode) -> KernelSpec:
+    graphs = {name: node.graph(name) for name in ("score_mod", "prob_mod") if node.has(name)}
+    params = FlexAttentionParams(
+        node.float("scale") if node.has("scale") else None,
+        node.element_type("softmax_precision") if node.has("softmax_precision") else None,
+        **{name: graph.body for name, graph in graphs.items()},
+    )
+    captures = [tensor for graph in graphs.values() for tensor in graph.captures]
+    return KernelSpec(FlexAttention, params, [*map(node.input, range(3)), *captures])

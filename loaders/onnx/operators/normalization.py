@@ -1,4 +1,18 @@
+from onnx import TensorProto
+
+from luci_interp.core import Kernel
 from luci_interp.kernels.common.layout import Layout
+from luci_interp.kernels.normalization.fused_layer_norm import (
+    EmbedLayerNormalization,
+    FusedLayerNormalizationParams,
+    QEmbedLayerNormalization,
+    SkipLayerNormalization,
+)
+from luci_interp.kernels.normalization.layer_norm import (
+    LayerNormalization,
+    LayerNormalizationParams,
+    RMSNormalization,
+)
 from luci_interp.kernels.normalization.normalization import (
     BatchNormalization,
     BatchNormalizationParams,
@@ -9,6 +23,7 @@ from luci_interp.kernels.normalization.normalization import (
     MeanVarianceNormalization,
     MeanVarianceNormalizationParams,
 )
+from luci_interp.kernels.normalization.softmax import Hardmax, LogSoftmax, Softmax, SoftmaxParams
 from luci_interp.kernels.normalization.vector_norm import (
     LocalResponseNormalization,
     LocalResponseNormalizationParams,
@@ -16,8 +31,51 @@ from luci_interp.kernels.normalization.vector_norm import (
     LpNormalizationParams,
 )
 from luci_interp.loaders.onnx.node import OnnxNode
-from luci_interp.loaders.onnx.registry import maps
+from luci_interp.loaders.onnx.registry import MICROSOFT, maps
 from luci_interp.loaders.translation import KernelSpec
+
+
+def _params(node: OnnxNode) -> LayerNormalizationParams:
+    stash_type = node.element_type("stash_type", TensorProto.FLOAT)
+    return LayerNormalizationParams(node.int("axis", -1), node.float("epsilon", 1e-5), stash_type)
+
+
+# onnxruntime had this operator in the default domain before opset 17 took it in.
+@maps("LayerNormalization")
+def layer_normalization(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(LayerNormalization, _params(node))
+
+
+@maps("SimplifiedLayerNormalization")
+@maps("RMSNormalization", since=23)
+def rms_normalization(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(RMSNormalization, _params(node))
+
+
+def _fused_params(node: OnnxNode, centers: bool = True) -> FusedLayerNormalizationParams:
+    return FusedLayerNormalizationParams(node.float("epsilon", 1e-12), centers)
+
+
+@maps("SkipLayerNormalization", domain=MICROSOFT)
+def skip_layer_normalization(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(SkipLayerNormalization, _fused_params(node))
+
+
+@maps("SkipSimplifiedLayerNormalization", domain=MICROSOFT)
+def skip_simplified_layer_normalization(node: OnnxNode) -> KernelSpec:
+    without_beta = [*node.inputs[:3], None, *node.inputs[3:]]
+    return KernelSpec(SkipLayerNormalization, _fused_params(node, centers=False), without_beta)
+
+
+@maps("EmbedLayerNormalization", domain=MICROSOFT)
+def embed_layer_normalization(node: OnnxNode) -> KernelSpec:
+    node.ignore("mask_index_type")
+    return KernelSpec(EmbedLayerNormalization, _fused_params(node))
+
+
+@maps("QEmbedLayerNormalization", domain=MICROSOFT)
+def quantized_embed_layer_normalization(node: OnnxNode) -> KernelSpec:
+    return KernelSpec(QEmbedLayerNormalization, _fused_params(node))
 
 
 def _batch_normalization(node: OnnxNode, training: bool) -> KernelSpec:
@@ -71,3 +129,16 @@ def local_response_normalization(node: OnnxNode) -> KernelSpec:
         node.int("size"), alpha, beta, bias, Layout.CHANNELS_FIRST, averages=True
     )
     return KernelSpec(LocalResponseNormalization, params)
+
+
+_KERNELS: dict[str, type[Kernel[SoftmaxParams]]] = {
+    "Softmax": Softmax,
+    "LogSoftmax": LogSoftmax,
+    "Hardmax": Hardmax,
+}
+
+
+@maps(*_KERNELS)
+def softmax(node: OnnxNode) -> KernelSpec:
+    params = SoftmaxParams(node.int("axis"), flatten=node.opset < 13)
+    return KernelSpec(_KERNELS[node.operator], params)
