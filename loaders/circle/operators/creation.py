@@ -1,32 +1,25 @@
 from typing import Any
 
 from luci_interp.core import ModelError
-from luci_interp.kernels.creation import sampling
-from luci_interp.kernels.creation.fill import (
-    Fill,
-    OneHot,
-    OneHotParams,
-    Range,
-    RangeParams,
-    ZerosLike,
-)
+from luci_interp.kernels.creation import fill, sampling
 from luci_interp.kernels.creation.shape import BroadcastArgs, Rank, Shape, ShapeParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec
 
-maps_plainly({"FILL": Fill, "ZEROS_LIKE": ZerosLike})
+maps_plainly({"FILL": fill.Fill, "ZEROS_LIKE": fill.ZerosLike})
+maps_plainly({"RANK": Rank, "BROADCAST_ARGS": BroadcastArgs})
 
 
 @maps("RANGE")
 def arange(node: CircleNode) -> KernelSpec:
-    return KernelSpec(Range, RangeParams(stepwise=True))
+    return KernelSpec(fill.Range, fill.RangeParams(stepwise=True))
 
 
 @maps("ONE_HOT")
 def one_hot(node: CircleNode) -> KernelSpec:
-    params = OneHotParams(node.options("OneHotOptions").axis, negative_indices=False)
-    return KernelSpec(OneHot, params)
+    params = fill.OneHotParams(node.options("OneHotOptions").axis, negative_indices=False)
+    return KernelSpec(fill.OneHot, params)
 
 
 def _common(node: CircleNode) -> dict[str, Any]:
@@ -51,9 +44,6 @@ def random_uniform(node: CircleNode) -> KernelSpec:
 @maps("MULTINOMIAL")
 def multinomial(node: CircleNode) -> KernelSpec:
     return KernelSpec(sampling.Multinomial, sampling.RandomParams(**_common(node)))
-
-
-maps_plainly({"RANK": Rank, "BROADCAST_ARGS": BroadcastArgs})
 
 
 @maps("SHAPE")

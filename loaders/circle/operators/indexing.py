@@ -1,29 +1,15 @@
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.indexing.embedding import (
-    Combiner,
-    EmbeddingLookup,
-    EmbeddingLookupSparse,
-    EmbeddingLookupSparseParams,
-)
+from luci_interp.kernels.indexing import embedding, scatter, segment
 from luci_interp.kernels.indexing.gather import Gather, GatherND, GatherNDParams, GatherParams
-from luci_interp.kernels.indexing.scatter import (
-    ScatterIntoZeros,
-    SparseToDense,
-    SparseToDenseParams,
-)
-from luci_interp.kernels.indexing.segment import (
-    SegmentReduce,
-    SegmentReduceParams,
-    SegmentReduction,
-)
 from luci_interp.kernels.indexing.selection import NonZero, NonZeroParams, Unique, UniqueParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec
 
-_COMBINERS = {0: Combiner.SUM, 1: Combiner.MEAN, 2: Combiner.SQRTN}
+_COMBINERS = {0: embedding.Combiner.SUM, 1: embedding.Combiner.MEAN, 2: embedding.Combiner.SQRTN}
 
-maps_plainly({"EMBEDDING_LOOKUP": EmbeddingLookup})
+maps_plainly({"EMBEDDING_LOOKUP": embedding.EmbeddingLookup})
+maps_plainly({"SCATTER_ND": scatter.ScatterIntoZeros})
 
 
 @maps("EMBEDDING_LOOKUP_SPARSE")
@@ -31,7 +17,9 @@ def embedding_lookup_sparse(node: CircleNode) -> KernelSpec:
     code = node.options("EmbeddingLookupSparseOptions").combiner
     if code not in _COMBINERS:
         raise UnsupportedError(f"combiner {code} is not supported")
-    return KernelSpec(EmbeddingLookupSparse, EmbeddingLookupSparseParams(_COMBINERS[code]))
+    return KernelSpec(
+        embedding.EmbeddingLookupSparse, embedding.EmbeddingLookupSparseParams(_COMBINERS[code])
+    )
 
 
 @maps("GATHER")
@@ -45,13 +33,10 @@ def gather_nd(node: CircleNode) -> KernelSpec:
     return KernelSpec(GatherND, GatherNDParams(negative_indices=False))
 
 
-maps_plainly({"SCATTER_ND": ScatterIntoZeros})
-
-
 @maps("SPARSE_TO_DENSE")
 def sparse_to_dense(node: CircleNode) -> KernelSpec:
     validates = bool(node.options("SparseToDenseOptions").validateIndices)
-    return KernelSpec(SparseToDense, SparseToDenseParams(validates))
+    return KernelSpec(scatter.SparseToDense, scatter.SparseToDenseParams(validates))
 
 
 @maps(
@@ -62,8 +47,8 @@ def sparse_to_dense(node: CircleNode) -> KernelSpec:
     "UNSORTED_SEGMENT_MIN",
 )
 def segment_reduce(node: CircleNode) -> KernelSpec:
-    reduction = SegmentReduction[node.operator.rpartition("_")[2]]
-    return KernelSpec(SegmentReduce, SegmentReduceParams(reduction))
+    reduction = segment.SegmentReduction[node.operator.rpartition("_")[2]]
+    return KernelSpec(segment.SegmentReduce, segment.SegmentReduceParams(reduction))
 
 
 @maps("WHERE")

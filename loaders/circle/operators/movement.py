@@ -1,6 +1,7 @@
 import numpy as np
 
 from luci_interp.core import ModelError, UnsupportedError
+from luci_interp.kernels.movement import slicing
 from luci_interp.kernels.movement.broadcast import BroadcastTo, Tile
 from luci_interp.kernels.movement.concat import Concat, ConcatParams, Pack, PackParams
 from luci_interp.kernels.movement.depth_space import DepthToSpace, DepthToSpaceParams, SpaceToDepth
@@ -9,12 +10,6 @@ from luci_interp.kernels.movement.matrix import MatrixDiag, MatrixSetDiag
 from luci_interp.kernels.movement.pad import Dilate, Pad, PadMode, PadParams
 from luci_interp.kernels.movement.reshape import Reshape, ReshapeParams, Squeeze, Unsqueeze
 from luci_interp.kernels.movement.reverse import Reverse, ReverseSequence, ReverseSequenceParams
-from luci_interp.kernels.movement.slicing import (
-    Slice,
-    SliceParams,
-    StridedSlice,
-    StridedSliceParams,
-)
 from luci_interp.kernels.movement.space_batch import BatchToSpaceND, SpaceToBatchND
 from luci_interp.kernels.movement.split import Split, SplitParams, Unpack, UnpackParams
 from luci_interp.kernels.movement.transpose import Transpose
@@ -24,6 +19,13 @@ from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec
 
 maps_plainly({"BROADCAST_TO": BroadcastTo, "TILE": Tile})
+maps_plainly({"MATRIX_DIAG": MatrixDiag, "MATRIX_SET_DIAG": MatrixSetDiag})
+maps_plainly({"DILATE": Dilate})
+maps_plainly({"EXPAND_DIMS": Unsqueeze})
+maps_plainly({"REVERSE_V2": Reverse})
+maps_plainly({"SPACE_TO_BATCH_ND": SpaceToBatchND, "BATCH_TO_SPACE_ND": BatchToSpaceND})
+maps_plainly({"TRANSPOSE": Transpose})
+maps_plainly({"DYNAMIC_UPDATE_SLICE": DynamicUpdateSlice})
 
 
 @maps("CONCATENATION")
@@ -57,11 +59,8 @@ def space_to_depth(node: CircleNode) -> KernelSpec:
 # Sparse tensors are made dense when they are read.
 maps_plainly({"DENSIFY": Identity})
 
-maps_plainly({"MATRIX_DIAG": MatrixDiag, "MATRIX_SET_DIAG": MatrixSetDiag})
 
 _MIRROR_MODES = {0: PadMode.REFLECT, 1: PadMode.SYMMETRIC}
-
-maps_plainly({"DILATE": Dilate})
 
 
 @maps("PAD", "PADV2")
@@ -75,9 +74,6 @@ def mirror_pad(node: CircleNode) -> KernelSpec:
     if code not in _MIRROR_MODES:
         raise UnsupportedError(f"mode {code} is not supported")
     return KernelSpec(Pad, PadParams(_MIRROR_MODES[code]))
-
-
-maps_plainly({"EXPAND_DIMS": Unsqueeze})
 
 
 @maps("RESHAPE")
@@ -105,9 +101,6 @@ def squeeze(node: CircleNode) -> KernelSpec:
     return KernelSpec(Squeeze, operands=[*node.inputs, axes])
 
 
-maps_plainly({"REVERSE_V2": Reverse})
-
-
 @maps("REVERSE_SEQUENCE")
 def reverse_sequence(node: CircleNode) -> KernelSpec:
     options = node.options("ReverseSequenceOptions")
@@ -116,13 +109,13 @@ def reverse_sequence(node: CircleNode) -> KernelSpec:
 
 @maps("SLICE")
 def slice_by_size(node: CircleNode) -> KernelSpec:
-    return KernelSpec(Slice, SliceParams(by_size=True))
+    return KernelSpec(slicing.Slice, slicing.SliceParams(by_size=True))
 
 
 @maps("STRIDED_SLICE")
 def strided_slice(node: CircleNode) -> KernelSpec:
     options = node.options("StridedSliceOptions")
-    params = StridedSliceParams(
+    params = slicing.StridedSliceParams(
         options.beginMask,
         options.endMask,
         options.ellipsisMask,
@@ -130,10 +123,7 @@ def strided_slice(node: CircleNode) -> KernelSpec:
         options.shrinkAxisMask,
         bool(options.offset),
     )
-    return KernelSpec(StridedSlice, params)
-
-
-maps_plainly({"SPACE_TO_BATCH_ND": SpaceToBatchND, "BATCH_TO_SPACE_ND": BatchToSpaceND})
+    return KernelSpec(slicing.StridedSlice, params)
 
 
 def _check_count(node: CircleNode, parts: int) -> None:
@@ -159,8 +149,3 @@ def unpack(node: CircleNode) -> KernelSpec:
     options = node.options("UnpackOptions")
     _check_count(node, options.num)
     return KernelSpec(Unpack, UnpackParams(options.axis))
-
-
-maps_plainly({"TRANSPOSE": Transpose})
-
-maps_plainly({"DYNAMIC_UPDATE_SLICE": DynamicUpdateSlice})

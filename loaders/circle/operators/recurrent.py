@@ -2,17 +2,10 @@ from typing import Any
 
 from luci_interp.core import UnsupportedError
 from luci_interp.kernels.common.fused import Activation
+from luci_interp.kernels.recurrent import sequence_lstm, sequence_rnn
 from luci_interp.kernels.recurrent.basic_lstm import BasicLSTM
 from luci_interp.kernels.recurrent.circle_gru import CircleGRU, CircleGRUParams
 from luci_interp.kernels.recurrent.lstm_layer import SequenceLSTMParams
-from luci_interp.kernels.recurrent.sequence_lstm import (
-    BidirectionalSequenceLSTM,
-    UnidirectionalSequenceLSTM,
-)
-from luci_interp.kernels.recurrent.sequence_rnn import (
-    BidirectionalSequenceRNN,
-    UnidirectionalSequenceRNN,
-)
 from luci_interp.kernels.recurrent.stateful import SequenceParams
 from luci_interp.kernels.recurrent.svdf import SVDF, SVDFParams
 from luci_interp.loaders.circle.node import CircleNode
@@ -37,13 +30,15 @@ def _sequence_options(node: CircleNode, table: str) -> dict[str, Any]:
 @maps("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN")
 def rnn(node: CircleNode) -> KernelSpec:
     table = "RNNOptions" if node.operator == "RNN" else "SequenceRNNOptions"
-    return KernelSpec(UnidirectionalSequenceRNN, SequenceParams(**_sequence_options(node, table)))
+    return KernelSpec(
+        sequence_rnn.UnidirectionalSequenceRNN, SequenceParams(**_sequence_options(node, table))
+    )
 
 
 @maps("BIDIRECTIONAL_SEQUENCE_RNN")
 def bidirectional_rnn(node: CircleNode) -> KernelSpec:
     options = _sequence_options(node, "BidirectionalSequenceRNNOptions")
-    return KernelSpec(BidirectionalSequenceRNN, SequenceParams(**options))
+    return KernelSpec(sequence_rnn.BidirectionalSequenceRNN, SequenceParams(**options))
 
 
 def _lstm_params(node: CircleNode, table: str) -> SequenceLSTMParams:
@@ -64,7 +59,7 @@ def _lstm_params(node: CircleNode, table: str) -> SequenceLSTMParams:
 def lstm(node: CircleNode) -> KernelSpec:
     params, kernel = _lstm_params(node, "LSTMOptions"), node.options("LSTMOptions").kernelType
     if kernel == _FULL_KERNEL:
-        return KernelSpec(UnidirectionalSequenceLSTM, params)
+        return KernelSpec(sequence_lstm.UnidirectionalSequenceLSTM, params)
     if kernel != _BASIC_KERNEL:
         raise UnsupportedError(f"kernel type {kernel} is not supported")
     if params.activation != Activation.TANH or params.cell_clip or params.projection_clip:
@@ -75,13 +70,13 @@ def lstm(node: CircleNode) -> KernelSpec:
 @maps("UNIDIRECTIONAL_SEQUENCE_LSTM")
 def unidirectional_lstm(node: CircleNode) -> KernelSpec:
     params = _lstm_params(node, "UnidirectionalSequenceLSTMOptions")
-    return KernelSpec(UnidirectionalSequenceLSTM, params)
+    return KernelSpec(sequence_lstm.UnidirectionalSequenceLSTM, params)
 
 
 @maps("BIDIRECTIONAL_SEQUENCE_LSTM")
 def bidirectional_lstm(node: CircleNode) -> KernelSpec:
     params = _lstm_params(node, "BidirectionalSequenceLSTMOptions")
-    return KernelSpec(BidirectionalSequenceLSTM, params)
+    return KernelSpec(sequence_lstm.BidirectionalSequenceLSTM, params)
 
 
 @maps("SVDF")

@@ -1,25 +1,8 @@
 from dataclasses import replace
 
 from luci_interp.core import DataType, UnsupportedError
-from luci_interp.kernels.reduction import reduction
+from luci_interp.kernels.reduction import pooling, ranking, reduction
 from luci_interp.kernels.reduction.cumulative import CumSum, CumulativeParams
-from luci_interp.kernels.reduction.pooling import (
-    AveragePool,
-    AveragePoolParams,
-    L2Pool2D,
-    MaxPool,
-    MaxPoolParams,
-    PoolParams,
-)
-from luci_interp.kernels.reduction.ranking import (
-    ArgExtremeParams,
-    ArgMax,
-    ArgMin,
-    Bucketize,
-    BucketizeParams,
-    TopK,
-    TopKParams,
-)
 from luci_interp.kernels.reduction.reduce_window import (
     ReduceWindow,
     ReduceWindowParams,
@@ -33,7 +16,7 @@ from luci_interp.loaders.circle.window import read_window
 from luci_interp.loaders.translation import KernelSpec
 
 
-def _params(node: CircleNode, kind: type[PoolParams]) -> PoolParams:
+def _params(node: CircleNode, kind: type[pooling.PoolParams]) -> pooling.PoolParams:
     options = node.options("Pool2DOptions")
     kernel_shape = (options.filterHeight, options.filterWidth)
     return kind(kernel_shape, read_window(options), activation=node.activation("Pool2DOptions"))
@@ -41,26 +24,29 @@ def _params(node: CircleNode, kind: type[PoolParams]) -> PoolParams:
 
 @maps("MAX_POOL_2D")
 def max_pool(node: CircleNode) -> KernelSpec:
-    return KernelSpec(MaxPool, _params(node, MaxPoolParams))
+    return KernelSpec(pooling.MaxPool, _params(node, pooling.MaxPoolParams))
 
 
 @maps("AVERAGE_POOL_2D")
 def average_pool(node: CircleNode) -> KernelSpec:
-    return KernelSpec(AveragePool, _params(node, AveragePoolParams))
+    return KernelSpec(pooling.AveragePool, _params(node, pooling.AveragePoolParams))
 
 
 @maps("L2_POOL_2D")
 def l2_pool(node: CircleNode) -> KernelSpec:
-    return KernelSpec(L2Pool2D, _params(node, PoolParams))
+    return KernelSpec(pooling.L2Pool2D, _params(node, pooling.PoolParams))
 
 
-_EXTREMES = {"ARG_MAX": (ArgMax, "ArgMaxOptions"), "ARG_MIN": (ArgMin, "ArgMinOptions")}
+_EXTREMES = {
+    "ARG_MAX": (ranking.ArgMax, "ArgMaxOptions"),
+    "ARG_MIN": (ranking.ArgMin, "ArgMinOptions"),
+}
 
 
 @maps(*_EXTREMES)
 def arg_extreme(node: CircleNode) -> KernelSpec:
     kernel, table = _EXTREMES[node.operator]
-    params = ArgExtremeParams(output_type=node.element_type(node.options(table).outputType))
+    params = ranking.ArgExtremeParams(output_type=node.element_type(node.options(table).outputType))
     axis = node.info(node.input(1)).constant
     if axis is None or axis.size != 1 or axis.dtype.kind != "i":
         return KernelSpec(kernel, params)
@@ -71,14 +57,15 @@ def arg_extreme(node: CircleNode) -> KernelSpec:
 def top_k(node: CircleNode) -> KernelSpec:
     declared = node.info(node.outputs[1]).type if len(node.outputs) > 1 else None
     index_type = DataType.INT32 if declared is None else declared.element_type
-    return KernelSpec(TopK, TopKParams(index_type=index_type))
+    return KernelSpec(ranking.TopK, ranking.TopKParams(index_type=index_type))
 
 
 @maps("BUCKETIZE")
 def bucketize(node: CircleNode) -> KernelSpec:
     stored = node.options("BucketizeOptions").boundaries
     return KernelSpec(
-        Bucketize, BucketizeParams(() if stored is None else tuple(map(float, stored)))
+        ranking.Bucketize,
+        ranking.BucketizeParams(() if stored is None else tuple(map(float, stored))),
     )
 
 

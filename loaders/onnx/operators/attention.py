@@ -1,16 +1,11 @@
 from luci_interp.core import UnsupportedError
+from luci_interp.kernels.attention import packed_attention
 from luci_interp.kernels.attention.attention import Attention, AttentionParams, ScoreStage
 from luci_interp.kernels.attention.flex_attention import FlexAttention, FlexAttentionParams
 from luci_interp.kernels.attention.linear_attention import (
     LinearAttention,
     LinearAttentionParams,
     UpdateRule,
-)
-from luci_interp.kernels.attention.packed_attention import (
-    MultiHeadAttention,
-    MultiHeadAttentionParams,
-    QAttention,
-    SelfAttention,
 )
 from luci_interp.kernels.attention.rotary import RotaryEmbedding, RotaryEmbeddingParams
 from luci_interp.loaders.onnx.node import OnnxNode
@@ -73,12 +68,12 @@ def microsoft_rotary_embedding(node: OnnxNode) -> KernelSpec:
     return KernelSpec(RotaryEmbedding, _rotary_params(node, allows_shorthand=True), operands)
 
 
-def _multi_head_params(node: OnnxNode) -> MultiHeadAttentionParams:
+def _multi_head_params(node: OnnxNode) -> packed_attention.MultiHeadAttentionParams:
     for option in ("do_rotary", "past_present_share_buffer"):
         if node.flag(option, False):
             raise UnsupportedError(f"{option} is not supported")
     node.ignore("rotary_embedding_dim")
-    return MultiHeadAttentionParams(
+    return packed_attention.MultiHeadAttentionParams(
         node.int("num_heads"),
         node.flag("unidirectional", False),
         node.float("scale", 0.0),
@@ -90,12 +85,12 @@ def _multi_head_params(node: OnnxNode) -> MultiHeadAttentionParams:
 @maps("Attention", domain=MICROSOFT)
 def self_attention(node: OnnxNode) -> KernelSpec:
     # The seventh input matters only to a shared buffer.
-    return KernelSpec(SelfAttention, _multi_head_params(node), node.inputs[:6])
+    return KernelSpec(packed_attention.SelfAttention, _multi_head_params(node), node.inputs[:6])
 
 
 @maps("QAttention", domain=MICROSOFT)
 def quantized_attention(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(QAttention, _multi_head_params(node))
+    return KernelSpec(packed_attention.QAttention, _multi_head_params(node))
 
 
 @maps("MultiHeadAttention", domain=MICROSOFT)
@@ -104,7 +99,9 @@ def multi_head_attention(node: OnnxNode) -> KernelSpec:
         raise UnsupportedError("values packed with the keys are not supported")
     if any(index is not None for index in node.inputs[8:]) or node.output_count > 3:
         raise UnsupportedError("shared buffers, beam search and the qk output are not supported")
-    return KernelSpec(MultiHeadAttention, _multi_head_params(node), node.inputs[:8])
+    return KernelSpec(
+        packed_attention.MultiHeadAttention, _multi_head_params(node), node.inputs[:8]
+    )
 
 
 @maps("FlexAttention", domain=PREVIEW)

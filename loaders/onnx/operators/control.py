@@ -1,15 +1,6 @@
 from luci_interp.core import ModelError
-from luci_interp.kernels.control import sequence
+from luci_interp.kernels.control import loops, sequence
 from luci_interp.kernels.control.control_flow import If, IfParams
-from luci_interp.kernels.control.loops import (
-    BatchedScan,
-    Loop,
-    LoopParams,
-    Scan,
-    ScanAxis,
-    ScanParams,
-    SequenceMap,
-)
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec
@@ -25,17 +16,17 @@ def if_(node: OnnxNode) -> KernelSpec:
 @maps("Loop")
 def loop(node: OnnxNode) -> KernelSpec:
     graph, carried = node.graph("body"), node.inputs[2:]
-    params = LoopParams(graph.body, graph.output_types(1 + len(carried)))
-    return KernelSpec(Loop, params, [node.input(0), node.input(1), *carried, *graph.captures])
+    params = loops.LoopParams(graph.body, graph.output_types(1 + len(carried)))
+    return KernelSpec(loops.Loop, params, [node.input(0), node.input(1), *carried, *graph.captures])
 
 
 @maps("Scan", since=8)
 def batched_scan(node: OnnxNode) -> KernelSpec:
     graph, count = node.graph("body"), _scan_input_count(node)
     scanned = graph.output_types(len(node.inputs) - 1 - count)
-    inputs = tuple(ScanAxis(0, bool(way)) for way in _one_each(node, "directions", count))
-    params = ScanParams(graph.body, inputs, (ScanAxis(),) * len(scanned), scanned)
-    return KernelSpec(BatchedScan, params, [*node.inputs, *graph.captures])
+    inputs = tuple(loops.ScanAxis(0, bool(way)) for way in _one_each(node, "directions", count))
+    params = loops.ScanParams(graph.body, inputs, (loops.ScanAxis(),) * len(scanned), scanned)
+    return KernelSpec(loops.BatchedScan, params, [*node.inputs, *graph.captures])
 
 
 @maps("Scan", since=9)
@@ -43,8 +34,8 @@ def scan(node: OnnxNode) -> KernelSpec:
     graph, count = node.graph("body"), _scan_input_count(node)
     scanned = graph.output_types(len(node.inputs) - count)
     inputs, outputs = _scan_axes(node, "input", count), _scan_axes(node, "output", len(scanned))
-    params = ScanParams(graph.body, inputs, outputs, scanned)
-    return KernelSpec(Scan, params, [*node.inputs, *graph.captures])
+    params = loops.ScanParams(graph.body, inputs, outputs, scanned)
+    return KernelSpec(loops.Scan, params, [*node.inputs, *graph.captures])
 
 
 def _scan_input_count(node: OnnxNode) -> int:
@@ -54,10 +45,10 @@ def _scan_input_count(node: OnnxNode) -> int:
     return count
 
 
-def _scan_axes(node: OnnxNode, side: str, count: int) -> tuple[ScanAxis, ...]:
+def _scan_axes(node: OnnxNode, side: str, count: int) -> tuple[loops.ScanAxis, ...]:
     axes = _one_each(node, f"scan_{side}_axes", count)
     directions = _one_each(node, f"scan_{side}_directions", count)
-    return tuple(ScanAxis(axis, bool(way)) for axis, way in zip(axes, directions))
+    return tuple(loops.ScanAxis(axis, bool(way)) for axis, way in zip(axes, directions))
 
 
 def _one_each(node: OnnxNode, name: str, count: int) -> tuple[int, ...]:
@@ -70,7 +61,7 @@ def _one_each(node: OnnxNode, name: str, count: int) -> tuple[int, ...]:
 @maps("SequenceMap", since=17)
 def sequence_map(node: OnnxNode) -> KernelSpec:
     graph = node.graph("body")
-    return KernelSpec(SequenceMap, graph.body, [*node.inputs, *graph.captures])
+    return KernelSpec(loops.SequenceMap, graph.body, [*node.inputs, *graph.captures])
 
 
 maps_plainly(

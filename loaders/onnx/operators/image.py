@@ -1,6 +1,7 @@
 import numpy as np
 
 from luci_interp.core import UnsupportedError
+from luci_interp.kernels.image import roi_pooling
 from luci_interp.kernels.image.grid_sample import (
     AffineGrid,
     AffineGridParams,
@@ -11,13 +12,6 @@ from luci_interp.kernels.image.grid_sample import (
 from luci_interp.kernels.image.image_decoder import ImageDecoder, ImageDecoderParams, PixelFormat
 from luci_interp.kernels.image.resampling import Coordinates, Interpolation, NearestRounding
 from luci_interp.kernels.image.resize import AspectRatio, Resize, ResizeParams
-from luci_interp.kernels.image.roi_pooling import (
-    MaxRoiPool,
-    RoiAlign,
-    RoiAlignParams,
-    RoiMode,
-    RoiPoolParams,
-)
 from luci_interp.kernels.image.suppression import NonMaxSuppression, NonMaxSuppressionParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import maps
@@ -47,8 +41,8 @@ def affine_grid(node: OnnxNode) -> KernelSpec:
 
 @maps("MaxRoiPool")
 def max_roi_pool(node: OnnxNode) -> KernelSpec:
-    params = RoiPoolParams(node.ints("pooled_shape"), node.float("spatial_scale"))
-    return KernelSpec(MaxRoiPool, params)
+    params = roi_pooling.RoiPoolParams(node.ints("pooled_shape"), node.float("spatial_scale"))
+    return KernelSpec(roi_pooling.MaxRoiPool, params)
 
 
 @maps("RoiAlign", since=10)
@@ -57,14 +51,14 @@ def roi_align(node: OnnxNode) -> KernelSpec:
     coordinates = node.text("coordinate_transformation_mode", default)
     if coordinates not in ("half_pixel", "output_half_pixel"):
         raise UnsupportedError(f"coordinate_transformation_mode '{coordinates}' is not supported")
-    params = RoiAlignParams(
+    params = roi_pooling.RoiAlignParams(
         (node.int("output_height"), node.int("output_width")),
         node.float("spatial_scale"),
-        node.choice("mode", RoiMode),
+        node.choice("mode", roi_pooling.RoiMode),
         node.int("sampling_ratio"),
         half_pixel=coordinates == "half_pixel",
     )
-    return KernelSpec(RoiAlign, params)
+    return KernelSpec(roi_pooling.RoiAlign, params)
 
 
 def _asymmetric(node: OnnxNode, scales: Operand) -> KernelSpec:

@@ -1,4 +1,5 @@
 from luci_interp.core import ModelError
+from luci_interp.kernels.indexing import scatter, selection
 from luci_interp.kernels.indexing.gather import (
     Gather,
     GatherElements,
@@ -10,21 +11,6 @@ from luci_interp.kernels.indexing.gather import (
 from luci_interp.kernels.indexing.gather_block_quantized import (
     GatherBlockQuantized,
     GatherBlockQuantizedParams,
-)
-from luci_interp.kernels.indexing.scatter import (
-    ScatterElements,
-    ScatterElementsParams,
-    ScatterND,
-    ScatterNDParams,
-    ScatterReduction,
-)
-from luci_interp.kernels.indexing.selection import (
-    Compress,
-    CompressParams,
-    NonZero,
-    NonZeroParams,
-    Unique,
-    UniqueParams,
 )
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps
@@ -60,8 +46,8 @@ def gather_block_quantized(node: OnnxNode) -> KernelSpec:
 _FIRST_OPSETS = {"add": 16, "mul": 16, "max": 18, "min": 18, "mean": 29}
 
 
-def _reduction(node: OnnxNode) -> ScatterReduction:
-    reduction = node.choice("reduction", ScatterReduction, "none")
+def _reduction(node: OnnxNode) -> scatter.ScatterReduction:
+    reduction = node.choice("reduction", scatter.ScatterReduction, "none")
     if node.opset < (first := _FIRST_OPSETS.get(reduction, 0)):
         raise ModelError(f"reduction '{reduction}' needs opset {first}, not {node.opset}")
     return reduction
@@ -69,12 +55,15 @@ def _reduction(node: OnnxNode) -> ScatterReduction:
 
 @maps("Scatter", "ScatterElements", since=9)
 def scatter_elements(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(ScatterElements, ScatterElementsParams(_reduction(node), node.int("axis", 0)))
+    return KernelSpec(
+        scatter.ScatterElements,
+        scatter.ScatterElementsParams(_reduction(node), node.int("axis", 0)),
+    )
 
 
 @maps("ScatterND", since=11)
 def scatter_nd(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(ScatterND, ScatterNDParams(_reduction(node)))
+    return KernelSpec(scatter.ScatterND, scatter.ScatterNDParams(_reduction(node)))
 
 
 def _axis(node: OnnxNode) -> int | None:
@@ -83,14 +72,14 @@ def _axis(node: OnnxNode) -> int | None:
 
 @maps("Compress", since=9)
 def compress(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(Compress, CompressParams(_axis(node)))
+    return KernelSpec(selection.Compress, selection.CompressParams(_axis(node)))
 
 
 @maps("NonZero", since=9)
 def non_zero(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(NonZero, NonZeroParams())
+    return KernelSpec(selection.NonZero, selection.NonZeroParams())
 
 
 @maps("Unique", since=11)
 def unique(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(Unique, UniqueParams(_axis(node), node.flag("sorted")))
+    return KernelSpec(selection.Unique, selection.UniqueParams(_axis(node), node.flag("sorted")))

@@ -5,47 +5,14 @@ import numpy as np
 
 from luci_interp.core import UnsupportedError
 from luci_interp.kernels.common.layout import Layout
+from luci_interp.kernels.linear import fused_products, linear_algebra, signal
 from luci_interp.kernels.linear.causal_conv import CausalConvParams, CausalConvWithState
 from luci_interp.kernels.linear.conv_transpose import Col2Im, ConvTranspose, ConvTransposeParams
 from luci_interp.kernels.linear.convolution import Conv, ConvParams, FilterLayout
 from luci_interp.kernels.linear.deform_conv import DeformConv, DeformConvParams
-from luci_interp.kernels.linear.fused_products import (
-    FusedConv,
-    FusedConvParams,
-    FusedGemm,
-    FusedGemmParams,
-    FusedMatMul,
-    FusedMatMulParams,
-)
-from luci_interp.kernels.linear.linear_algebra import (
-    Det,
-    Einsum,
-    EinsumParams,
-    GroupedMatMul,
-    GroupedMatMulParams,
-)
 from luci_interp.kernels.linear.matmul import Gemm, GemmParams, MatMul, MatMulParams
 from luci_interp.kernels.linear.matmul_nbits import MatMulNBits, MatMulNBitsParams
-from luci_interp.kernels.linear.signal import (
-    DFT,
-    STFT,
-    CosineWindow,
-    CosineWindowParams,
-    DFTParams,
-    MelWeightMatrix,
-    MelWeightMatrixParams,
-    STFTParams,
-)
-from luci_interp.kernels.quantized.qlinear_products import (
-    ConvInteger,
-    DynamicQuantizeMatMul,
-    MatMulInteger,
-    MatMulIntegerToFloat,
-    QGemm,
-    QGemmParams,
-    QLinearConv,
-    QLinearMatMul,
-)
+from luci_interp.kernels.quantized import qlinear_products
 from luci_interp.loaders.onnx.epilogue import make_epilogue
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps, maps_plainly
@@ -101,33 +68,39 @@ def causal_conv_with_state(node: OnnxNode) -> KernelSpec:
 
 @maps("ConvInteger", since=10)
 def conv_integer(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(ConvInteger, ConvParams(**_fields(node)))
+    return KernelSpec(qlinear_products.ConvInteger, ConvParams(**_fields(node)))
 
 
 @maps("QLinearConv", since=10)
 @maps("QLinearConv", domain=MICROSOFT)
 def qlinear_conv(node: OnnxNode) -> KernelSpec:
     layout = Layout.CHANNELS_LAST if node.flag("channels_last", False) else Layout.CHANNELS_FIRST
-    return KernelSpec(QLinearConv, replace(ConvParams(**_fields(node)), layout=layout))
+    return KernelSpec(
+        qlinear_products.QLinearConv, replace(ConvParams(**_fields(node)), layout=layout)
+    )
 
 
 @maps("FusedConv", domain=MICROSOFT)
 def fused_conv(node: OnnxNode) -> KernelSpec:
     epilogue = make_epilogue(node.text("activation", ""), node.floats("activation_params", ()))
-    return KernelSpec(FusedConv, FusedConvParams(**_fields(node), epilogue=epilogue))
+    return KernelSpec(
+        fused_products.FusedConv, fused_products.FusedConvParams(**_fields(node), epilogue=epilogue)
+    )
 
 
-maps_plainly({"Det": Det}, since=11)
+maps_plainly({"Det": linear_algebra.Det}, since=11)
 
 
 @maps("Einsum", since=12)
 def einsum(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(Einsum, EinsumParams(node.text("equation")))
+    return KernelSpec(linear_algebra.Einsum, linear_algebra.EinsumParams(node.text("equation")))
 
 
 @maps("GroupedMatMul", since=29)
 def grouped_matmul(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(GroupedMatMul, GroupedMatMulParams(node.flag("transB", False)))
+    return KernelSpec(
+        linear_algebra.GroupedMatMul, linear_algebra.GroupedMatMulParams(node.flag("transB", False))
+    )
 
 
 def _product_fields(node: OnnxNode) -> dict[str, Any]:
@@ -152,27 +125,27 @@ def gemm(node: OnnxNode) -> KernelSpec:
 
 @maps("MatMulInteger", since=10)
 def matmul_integer(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(MatMulInteger, MatMulParams())
+    return KernelSpec(qlinear_products.MatMulInteger, MatMulParams())
 
 
 @maps("QLinearMatMul", since=10)
 def qlinear_matmul(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(QLinearMatMul, MatMulParams())
+    return KernelSpec(qlinear_products.QLinearMatMul, MatMulParams())
 
 
 @maps("MatMulIntegerToFloat", domain=MICROSOFT)
 def matmul_integer_to_float(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(MatMulIntegerToFloat, MatMulParams())
+    return KernelSpec(qlinear_products.MatMulIntegerToFloat, MatMulParams())
 
 
 @maps("DynamicQuantizeMatMul", domain=MICROSOFT)
 def dynamic_quantize_matmul(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(DynamicQuantizeMatMul, MatMulParams())
+    return KernelSpec(qlinear_products.DynamicQuantizeMatMul, MatMulParams())
 
 
 @maps("QGemm", domain=MICROSOFT)
 def qgemm(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(QGemm, QGemmParams(**_product_fields(node)))
+    return KernelSpec(qlinear_products.QGemm, qlinear_products.QGemmParams(**_product_fields(node)))
 
 
 @maps("FusedGemm", domain=MICROSOFT)
@@ -180,20 +153,20 @@ def fused_gemm(node: OnnxNode) -> KernelSpec:
     names = ("activation_alpha", "activation_beta", "activation_gamma")
     values = [node.float(name) for name in names if node.has(name)]
     epilogue = make_epilogue(node.text("activation", ""), values)
-    params = FusedGemmParams(
+    params = fused_products.FusedGemmParams(
         **_product_fields(node), beta=node.float("beta", 1.0), epilogue=epilogue
     )
-    return KernelSpec(FusedGemm, params)
+    return KernelSpec(fused_products.FusedGemm, params)
 
 
 @maps("FusedMatMul", "TransposeMatMul", domain=MICROSOFT)
 def fused_matmul(node: OnnxNode) -> KernelSpec:
-    params = FusedMatMulParams(
+    params = fused_products.FusedMatMulParams(
         **_product_fields(node),
         rotate_a=node.flag("transBatchA", False),
         rotate_b=node.flag("transBatchB", False),
     )
-    return KernelSpec(FusedMatMul, params)
+    return KernelSpec(fused_products.FusedMatMul, params)
 
 
 @maps("MatMulNBits", domain=MICROSOFT)
@@ -219,20 +192,24 @@ _COEFFICIENTS = {
 
 @maps("DFT", since=17)
 def dft(node: OnnxNode) -> KernelSpec:
-    params = DFTParams(node.flag("inverse"), node.flag("onesided"))
+    params = signal.DFTParams(node.flag("inverse"), node.flag("onesided"))
     if node.opset >= 20:
-        return KernelSpec(DFT, params)
-    return KernelSpec(DFT, params, [node.input(0), node.input(1), np.array(node.int("axis"))])
+        return KernelSpec(signal.DFT, params)
+    return KernelSpec(
+        signal.DFT, params, [node.input(0), node.input(1), np.array(node.int("axis"))]
+    )
 
 
 @maps("STFT", since=17)
 def stft(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(STFT, STFTParams(node.flag("onesided")))
+    return KernelSpec(signal.STFT, signal.STFTParams(node.flag("onesided")))
 
 
 def _window(node: OnnxNode, coefficients: tuple[float, ...]) -> KernelSpec:
     result = node.element_type("output_datatype")
-    return KernelSpec(CosineWindow, CosineWindowParams(coefficients, node.flag("periodic"), result))
+    return KernelSpec(
+        signal.CosineWindow, signal.CosineWindowParams(coefficients, node.flag("periodic"), result)
+    )
 
 
 @maps(*_COEFFICIENTS, since=17)
@@ -247,4 +224,6 @@ def hamming_window(node: OnnxNode) -> KernelSpec:
 
 @maps("MelWeightMatrix", since=17)
 def mel_weight_matrix(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(MelWeightMatrix, MelWeightMatrixParams(node.element_type("output_datatype")))
+    return KernelSpec(
+        signal.MelWeightMatrix, signal.MelWeightMatrixParams(node.element_type("output_datatype"))
+    )

@@ -1,12 +1,7 @@
 import numpy as np
 
 from luci_interp.core import Array, DataType, ModelError, UnsupportedError
-from luci_interp.kernels.ml import encoders, features
-from luci_interp.kernels.ml.linear_models import (
-    LinearClassifier,
-    LinearModelParams,
-    LinearRegressor,
-)
+from luci_interp.kernels.ml import encoders, features, linear_models
 from luci_interp.kernels.ml.scores import PostTransform
 from luci_interp.kernels.ml.support_vectors import SVMClassifier, SvmKernel, SvmParams, SVMRegressor
 from luci_interp.loaders.onnx.node import OnnxNode
@@ -133,16 +128,20 @@ def _labels(node: OnnxNode) -> Array:
 
 @maps("LinearRegressor", domain=ML)
 def linear_regressor(node: OnnxNode) -> KernelSpec:
-    params = LinearModelParams(node.choice("post_transform", PostTransform), node.int("targets"))
-    return KernelSpec(LinearRegressor, params, _operands(node, "intercepts"))
+    params = linear_models.LinearModelParams(
+        node.choice("post_transform", PostTransform), node.int("targets")
+    )
+    return KernelSpec(linear_models.LinearRegressor, params, _operands(node, "intercepts"))
 
 
 @maps("LinearClassifier", domain=ML)
 def linear_classifier(node: OnnxNode) -> KernelSpec:
     # It tells how the model was trained.
     node.ignore("multi_class")
-    params = LinearModelParams(node.choice("post_transform", PostTransform))
-    return KernelSpec(LinearClassifier, params, [*_operands(node, "intercepts"), _labels(node)])
+    params = linear_models.LinearModelParams(node.choice("post_transform", PostTransform))
+    return KernelSpec(
+        linear_models.LinearClassifier, params, [*_operands(node, "intercepts"), _labels(node)]
+    )
 
 
 def _svm_params(node: OnnxNode, counts: tuple[int, ...], is_one_class: bool = False) -> SvmParams:

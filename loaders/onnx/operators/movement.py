@@ -4,18 +4,13 @@ import numpy as np
 
 from luci_interp.core import Array, ModelError, UnsupportedError
 from luci_interp.kernels.common.layout import Layout
+from luci_interp.kernels.movement import depth_space
 from luci_interp.kernels.movement.broadcast import Expand, Tile
 from luci_interp.kernels.movement.concat import (
     Concat,
     ConcatParams,
     QLinearConcat,
     QLinearConcatParams,
-)
-from luci_interp.kernels.movement.depth_space import (
-    BlockOrder,
-    DepthToSpace,
-    DepthToSpaceParams,
-    SpaceToDepth,
 )
 from luci_interp.kernels.movement.identity import Identity
 from luci_interp.kernels.movement.matrix import EyeLike, EyeLikeParams, Trilu, TriluParams
@@ -57,19 +52,19 @@ def qlinear_concat(node: OnnxNode) -> KernelSpec:
     return KernelSpec(QLinearConcat, QLinearConcatParams(node.int("axis")))
 
 
-def _params(node: OnnxNode) -> DepthToSpaceParams:
-    mode = node.choice("mode", BlockOrder, "DCR")
-    return DepthToSpaceParams(node.int("blocksize"), Layout.CHANNELS_FIRST, mode)
+def _params(node: OnnxNode) -> depth_space.DepthToSpaceParams:
+    mode = node.choice("mode", depth_space.BlockOrder, "DCR")
+    return depth_space.DepthToSpaceParams(node.int("blocksize"), Layout.CHANNELS_FIRST, mode)
 
 
 @maps("DepthToSpace")
 def depth_to_space(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(DepthToSpace, _params(node))
+    return KernelSpec(depth_space.DepthToSpace, _params(node))
 
 
 @maps("SpaceToDepth")
 def space_to_depth(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(SpaceToDepth, _params(node))
+    return KernelSpec(depth_space.SpaceToDepth, _params(node))
 
 
 maps_plainly({"Identity": Identity})

@@ -4,14 +4,9 @@ from luci_interp.core import DataType, ModelError
 from luci_interp.kernels.elementwise.rectifiers import AlphaParams
 from luci_interp.kernels.normalization.softmax import SoftmaxParams
 from luci_interp.kernels.quantized import qlinear_elementwise as kernels
+from luci_interp.kernels.quantized import quantize_linear
 from luci_interp.kernels.quantized.bit_packing import BitPackingParams, PackBits, UnpackBits
 from luci_interp.kernels.quantized.dequantize_packed import DequantizePacked, DequantizePackedParams
-from luci_interp.kernels.quantized.quantize_linear import (
-    DequantizeLinear,
-    DynamicQuantizeLinear,
-    QuantizeLinear,
-    QuantizeLinearParams,
-)
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec
@@ -68,15 +63,17 @@ def softmax(node: OnnxNode) -> KernelSpec:
     return KernelSpec(kernels.QLinearSoftmax, params)
 
 
-maps_plainly({"DynamicQuantizeLinear": DynamicQuantizeLinear})
+maps_plainly({"DynamicQuantizeLinear": quantize_linear.DynamicQuantizeLinear})
 
 
 def _optional_type(node: OnnxNode, name: str) -> DataType | None:
     return node.element_type(name) if node.int(name, 0) else None
 
 
-def _params(node: OnnxNode, precision: DataType | None = None) -> QuantizeLinearParams:
-    return QuantizeLinearParams(
+def _params(
+    node: OnnxNode, precision: DataType | None = None
+) -> quantize_linear.QuantizeLinearParams:
+    return quantize_linear.QuantizeLinearParams(
         node.int("axis", 1),
         node.int("block_size", 0),
         _optional_type(node, "output_dtype"),
@@ -88,15 +85,17 @@ def _params(node: OnnxNode, precision: DataType | None = None) -> QuantizeLinear
 @maps("QuantizeLinear")
 @maps("QuantizeLinear", domain=MICROSOFT)
 def quantize_in_float32(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(QuantizeLinear, _params(node, DataType.FLOAT32))
+    return KernelSpec(quantize_linear.QuantizeLinear, _params(node, DataType.FLOAT32))
 
 
 @maps("QuantizeLinear", since=23)
 def quantize(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(QuantizeLinear, _params(node, _optional_type(node, "precision")))
+    return KernelSpec(
+        quantize_linear.QuantizeLinear, _params(node, _optional_type(node, "precision"))
+    )
 
 
 @maps("DequantizeLinear")
 @maps("DequantizeLinear", domain=MICROSOFT)
 def dequantize(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(DequantizeLinear, _params(node))
+    return KernelSpec(quantize_linear.DequantizeLinear, _params(node))

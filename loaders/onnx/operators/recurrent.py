@@ -2,16 +2,8 @@ from typing import Any
 
 from luci_interp.core import ModelError, UnsupportedError
 from luci_interp.kernels.common.gates import GateActivation, GateFunction
+from luci_interp.kernels.recurrent import recurrent
 from luci_interp.kernels.recurrent.dynamic_lstm import DynamicQuantizeLSTM
-from luci_interp.kernels.recurrent.recurrent import (
-    GRU,
-    LSTM,
-    RNN,
-    Direction,
-    GRUParams,
-    LSTMParams,
-    RecurrentParams,
-)
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, maps
 from luci_interp.loaders.translation import KernelSpec
@@ -46,7 +38,7 @@ def _activations(node: OnnxNode) -> tuple[GateActivation, ...]:
 
 def _options(node: OnnxNode) -> dict[str, Any]:
     return {
-        "direction": node.choice("direction", Direction, "forward"),
+        "direction": node.choice("direction", recurrent.Direction, "forward"),
         "batch_first": node.opset >= 14 and node.flag("layout"),
         "hidden_size": node.int("hidden_size") if node.has("hidden_size") else None,
         "activations": _activations(node),
@@ -58,24 +50,29 @@ def _options(node: OnnxNode) -> dict[str, Any]:
 def rnn(node: OnnxNode) -> KernelSpec:
     options = _options(node)
     # The standard's own default names two activations, whatever the direction.
-    if options["direction"] != Direction.BIDIRECTIONAL and len(options["activations"]) == 2:
+    if (
+        options["direction"] != recurrent.Direction.BIDIRECTIONAL
+        and len(options["activations"]) == 2
+    ):
         options["activations"] = options["activations"][:1]
-    return KernelSpec(RNN, RecurrentParams(**options))
+    return KernelSpec(recurrent.RNN, recurrent.RecurrentParams(**options))
 
 
 @maps("GRU", since=7)
 def gru(node: OnnxNode) -> KernelSpec:
-    params = GRUParams(**_options(node), linear_before_reset=node.flag("linear_before_reset"))
-    return KernelSpec(GRU, params)
+    params = recurrent.GRUParams(
+        **_options(node), linear_before_reset=node.flag("linear_before_reset")
+    )
+    return KernelSpec(recurrent.GRU, params)
 
 
-def _lstm_params(node: OnnxNode) -> LSTMParams:
-    return LSTMParams(**_options(node), couples_gates=node.flag("input_forget", False))
+def _lstm_params(node: OnnxNode) -> recurrent.LSTMParams:
+    return recurrent.LSTMParams(**_options(node), couples_gates=node.flag("input_forget", False))
 
 
 @maps("LSTM", since=7)
 def lstm(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(LSTM, _lstm_params(node))
+    return KernelSpec(recurrent.LSTM, _lstm_params(node))
 
 
 @maps("DynamicQuantizeLSTM", domain=MICROSOFT)

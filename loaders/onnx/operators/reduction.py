@@ -2,29 +2,9 @@ import numpy as np
 
 from luci_interp.kernels.common.layout import Layout
 from luci_interp.kernels.common.window import Window
-from luci_interp.kernels.quantized.qlinear_pooling import (
-    QLinearAveragePool,
-    QLinearGlobalAveragePool,
-    QLinearGlobalAveragePoolParams,
-    QLinearReduceMean,
-    QLinearReduceMeanParams,
-)
-from luci_interp.kernels.reduction import reduction
+from luci_interp.kernels.quantized import qlinear_pooling
+from luci_interp.kernels.reduction import global_pooling, pooling, reduction
 from luci_interp.kernels.reduction.cumulative import CumProd, CumSum, CumulativeParams, LogCumSumExp
-from luci_interp.kernels.reduction.global_pooling import (
-    GlobalAveragePool,
-    GlobalLpPool,
-    GlobalLpPoolParams,
-    GlobalMaxPool,
-)
-from luci_interp.kernels.reduction.pooling import (
-    AveragePool,
-    AveragePoolParams,
-    LpPool,
-    LpPoolParams,
-    MaxPool,
-    MaxPoolParams,
-)
 from luci_interp.kernels.reduction.ranking import ArgExtremeParams, ArgMax, ArgMin, TopK, TopKParams
 from luci_interp.kernels.reduction.reduction import ReduceParams
 from luci_interp.kernels.reduction.unpool import MaxUnpool, MaxUnpoolParams
@@ -33,12 +13,17 @@ from luci_interp.loaders.onnx.registry import MICROSOFT, maps, maps_plainly
 from luci_interp.loaders.onnx.window import read_window
 from luci_interp.loaders.translation import KernelSpec
 
-maps_plainly({"GlobalAveragePool": GlobalAveragePool, "GlobalMaxPool": GlobalMaxPool})
+maps_plainly(
+    {
+        "GlobalAveragePool": global_pooling.GlobalAveragePool,
+        "GlobalMaxPool": global_pooling.GlobalMaxPool,
+    }
+)
 
 
 @maps("GlobalLpPool", since=2)
 def global_lp_pool(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(GlobalLpPool, GlobalLpPoolParams(node.int("p")))
+    return KernelSpec(global_pooling.GlobalLpPool, global_pooling.GlobalLpPoolParams(node.int("p")))
 
 
 def _geometry(
@@ -52,18 +37,23 @@ def _geometry(
 @maps("MaxPool")
 def max_pool(node: OnnxNode) -> KernelSpec:
     column_major = node.flag("storage_order", False)
-    return KernelSpec(MaxPool, MaxPoolParams(*_geometry(node), column_major=column_major))
+    return KernelSpec(
+        pooling.MaxPool, pooling.MaxPoolParams(*_geometry(node), column_major=column_major)
+    )
 
 
 @maps("AveragePool")
 def average_pool(node: OnnxNode) -> KernelSpec:
     with_pads = node.flag("count_include_pad", False)
-    return KernelSpec(AveragePool, AveragePoolParams(*_geometry(node), count_include_pad=with_pads))
+    return KernelSpec(
+        pooling.AveragePool,
+        pooling.AveragePoolParams(*_geometry(node), count_include_pad=with_pads),
+    )
 
 
 @maps("LpPool", since=2)
 def lp_pool(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(LpPool, LpPoolParams(*_geometry(node), p=node.int("p")))
+    return KernelSpec(pooling.LpPool, pooling.LpPoolParams(*_geometry(node), p=node.int("p")))
 
 
 @maps("MaxUnpool", since=9)
@@ -76,7 +66,9 @@ def max_unpool(node: OnnxNode) -> KernelSpec:
 
 @maps("NhwcMaxPool", domain=MICROSOFT)
 def nhwc_max_pool(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(MaxPool, MaxPoolParams(*_geometry(node, Layout.CHANNELS_LAST)))
+    return KernelSpec(
+        pooling.MaxPool, pooling.MaxPoolParams(*_geometry(node, Layout.CHANNELS_LAST))
+    )
 
 
 def _layout(node: OnnxNode) -> Layout:
@@ -86,19 +78,22 @@ def _layout(node: OnnxNode) -> Layout:
 @maps("QLinearAveragePool", domain=MICROSOFT)
 def qlinear_average_pool(node: OnnxNode) -> KernelSpec:
     with_pads = node.flag("count_include_pad", False)
-    params = AveragePoolParams(*_geometry(node, _layout(node)), count_include_pad=with_pads)
-    return KernelSpec(QLinearAveragePool, params)
+    params = pooling.AveragePoolParams(*_geometry(node, _layout(node)), count_include_pad=with_pads)
+    return KernelSpec(qlinear_pooling.QLinearAveragePool, params)
 
 
 @maps("QLinearGlobalAveragePool", domain=MICROSOFT)
 def qlinear_global_average_pool(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(QLinearGlobalAveragePool, QLinearGlobalAveragePoolParams(_layout(node)))
+    return KernelSpec(
+        qlinear_pooling.QLinearGlobalAveragePool,
+        qlinear_pooling.QLinearGlobalAveragePoolParams(_layout(node)),
+    )
 
 
 @maps("QLinearReduceMean", domain=MICROSOFT)
 def qlinear_reduce_mean(node: OnnxNode) -> KernelSpec:
-    params = QLinearReduceMeanParams(node.ints("axes"), node.flag("keepdims", True))
-    return KernelSpec(QLinearReduceMean, params)
+    params = qlinear_pooling.QLinearReduceMeanParams(node.ints("axes"), node.flag("keepdims", True))
+    return KernelSpec(qlinear_pooling.QLinearReduceMean, params)
 
 
 @maps("ArgMax", "ArgMin")

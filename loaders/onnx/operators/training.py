@@ -1,19 +1,6 @@
 from luci_interp.core import UnsupportedError
+from luci_interp.kernels.training import losses, optimizers
 from luci_interp.kernels.training.dropout import Dropout, DropoutParams, TrainingDropout
-from luci_interp.kernels.training.losses import (
-    LossParams,
-    LossReduction,
-    NegativeLogLikelihoodLoss,
-    SoftmaxCrossEntropyLoss,
-)
-from luci_interp.kernels.training.optimizers import (
-    Adagrad,
-    AdagradParams,
-    Adam,
-    AdamParams,
-    Momentum,
-    MomentumParams,
-)
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import TRAINING, maps
 from luci_interp.loaders.translation import KernelSpec
@@ -42,19 +29,19 @@ def _may_train(node: OnnxNode) -> bool:
     return value is None or bool(value.any())
 
 
-def _params(node: OnnxNode) -> LossParams:
+def _params(node: OnnxNode) -> losses.LossParams:
     ignore_index = node.int("ignore_index") if node.has("ignore_index") else None
-    return LossParams(node.choice("reduction", LossReduction), ignore_index)
+    return losses.LossParams(node.choice("reduction", losses.LossReduction), ignore_index)
 
 
 @maps("NegativeLogLikelihoodLoss", since=12)
 def negative_log_likelihood_loss(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(NegativeLogLikelihoodLoss, _params(node))
+    return KernelSpec(losses.NegativeLogLikelihoodLoss, _params(node))
 
 
 @maps("SoftmaxCrossEntropyLoss", since=12)
 def softmax_cross_entropy_loss(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(SoftmaxCrossEntropyLoss, _params(node))
+    return KernelSpec(losses.SoftmaxCrossEntropyLoss, _params(node))
 
 
 def _floats(node: OnnxNode, *names: str) -> dict[str, float]:
@@ -63,13 +50,15 @@ def _floats(node: OnnxNode, *names: str) -> dict[str, float]:
 
 @maps("Adagrad", domain=TRAINING)
 def adagrad(node: OnnxNode) -> KernelSpec:
-    return KernelSpec(Adagrad, AdagradParams(**_floats(node, "decay_factor", "epsilon")))
+    return KernelSpec(
+        optimizers.Adagrad, optimizers.AdagradParams(**_floats(node, "decay_factor", "epsilon"))
+    )
 
 
 @maps("Adam", domain=TRAINING)
 def adam(node: OnnxNode) -> KernelSpec:
     options = _floats(node, "alpha", "beta", "epsilon", "norm_coefficient_post")
-    return KernelSpec(Adam, AdamParams(**options))
+    return KernelSpec(optimizers.Adam, optimizers.AdamParams(**options))
 
 
 @maps("Momentum", domain=TRAINING)
@@ -78,4 +67,6 @@ def momentum(node: OnnxNode) -> KernelSpec:
     if mode not in ("standard", "nesterov"):
         raise UnsupportedError(f"mode '{mode}' is not supported")
     options = _floats(node, "alpha", "beta")
-    return KernelSpec(Momentum, MomentumParams(nesterov=mode == "nesterov", **options))
+    return KernelSpec(
+        optimizers.Momentum, optimizers.MomentumParams(nesterov=mode == "nesterov", **options)
+    )
