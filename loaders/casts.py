@@ -1,7 +1,5 @@
 """Give a model's Cast nodes a chip's rules."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from dataclasses import replace

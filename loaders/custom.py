@@ -1,7 +1,5 @@
 """Users' own kernels, for operators that no format defines."""
 
-from __future__ import annotations
-
 import hashlib
 import importlib.machinery
 import importlib.util

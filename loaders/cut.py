@@ -1,7 +1,5 @@
 """Where a piece of a model meets the rest of it, whatever the format."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Cut nodes out of a model, as a small model of their own."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

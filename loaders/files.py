@@ -1,7 +1,5 @@
 """Files as memory, so that weights are never held twice."""
 
-from __future__ import annotations
-
 import math
 import mmap
 import stat

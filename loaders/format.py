@@ -1,7 +1,5 @@
 """What the rest of the program may know of a file format."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

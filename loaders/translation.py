@@ -1,7 +1,5 @@
 """What both front ends share: a mapping's result, and the graph that is built from those."""
 
-from __future__ import annotations
-
 import importlib
 import pkgutil
 from collections.abc import Callable, Sequence

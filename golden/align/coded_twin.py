@@ -1,7 +1,5 @@
 """The float twin of operators that take their scales as operands, as ONNX's quantized ones do."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

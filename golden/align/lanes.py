@@ -4,8 +4,6 @@ Two samples go through a graph together, so that what does not depend on the inp
 model adds pairs of lanes in which its constants were rounded otherwise, to show what rounding does.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TypeAlias
 

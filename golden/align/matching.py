@@ -1,7 +1,5 @@
 """Whether a tensor of the converted model is one of the source's, and which."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """A model's entry graph as operations, with all that does not depend on the inputs folded."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """How much of a difference the rounding of a lossy model's own constants explains."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

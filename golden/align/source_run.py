@@ -1,7 +1,5 @@
 """The source's run, indexed so that a tensor's counterpart is found without trying them all."""
 
-from __future__ import annotations
-
 import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

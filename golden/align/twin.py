@@ -4,8 +4,6 @@ Beside the source, a right twin is off only by the rounding of its constants. So
 below the error of the quantized run, whatever the inputs are.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

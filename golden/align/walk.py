@@ -3,8 +3,6 @@
 So each layer is judged alone, and any tensor can be computed again from the nearest anchors.
 """
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass

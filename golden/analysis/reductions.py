@@ -1,7 +1,5 @@
 """Tell an exact conversion from a lossy one, by the number formats that each model uses."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from luci_interp.core import (

@@ -3,8 +3,6 @@
 Those operators can squash a gross fault to nothing, so the scores are compared as well.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

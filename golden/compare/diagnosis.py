@@ -1,7 +1,5 @@
 """What looking at the layers has shown."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from luci_interp.core import Model, Node, Value

@@ -1,7 +1,5 @@
 """The one excuse for differing outputs: a choice that flipped between scores that agree."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 

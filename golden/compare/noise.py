@@ -1,7 +1,5 @@
 """The error that another right runtime may have, beyond what our own float32 run shows."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

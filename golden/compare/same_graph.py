@@ -1,7 +1,5 @@
 """One model against a runtime or a dump: judge each node alone, fed the golden's own values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """A case is a model with inputs and expected outputs. Here is how a folder holds one."""
 
-from __future__ import annotations
-
 import json
 import math
 from abc import ABC, abstractmethod

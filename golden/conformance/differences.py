@@ -1,7 +1,5 @@
 """Judge a runtime's outputs against a case's expected ones."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """Write a suite out as folders, to carry to a device."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A report for the terminal, and as Markdown, JSON, JUnit and HTML."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """What a run found, and the summaries that every format of report shows."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field

@@ -1,7 +1,5 @@
 """Run cases on backends."""
 
-from __future__ import annotations
-
 import platform
 import re
 import shlex

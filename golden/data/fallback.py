@@ -1,7 +1,5 @@
 """Many models declare an open batch axis, then reshape to a batch of 1."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple

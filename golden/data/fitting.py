@@ -1,7 +1,5 @@
 """Users' arrays as an input takes them: what is plainly meant is accepted, and nothing is lost."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial

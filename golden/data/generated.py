@@ -1,7 +1,5 @@
 """Random inputs that suit what the model does with them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """HDF5: ONE's data sets, and files of plain named arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Files of arrays by name, such as a dump of a model's tensors."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """NumPy's .npy and .npz. `numpy.load` would hold a whole stack of samples in memory."""
 
-from __future__ import annotations
-
 import math
 import warnings
 import weakref

@@ -1,7 +1,5 @@
 """Turn whatever a user gives as inputs into samples."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial

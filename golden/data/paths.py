@@ -1,7 +1,5 @@
 """What kind of file a path is, and which files a folder or a list names."""
 
-from __future__ import annotations
-
 import os
 import re
 from enum import Enum, auto

@@ -1,7 +1,5 @@
 """A model's inputs, as the data sees them."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Collection, Container, Mapping, Sequence

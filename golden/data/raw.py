@@ -1,7 +1,5 @@
 """Bare bytes: little-endian, row after row, of the inputs' own types."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

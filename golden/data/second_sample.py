@@ -1,7 +1,5 @@
 """A second sample beside a given one, to see how far tensors move."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Sizes for the axes that a model leaves open. They differ, so that swapped axes show."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Hashable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Follow an input's values through a graph, to the operands that they become."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import NamedTuple

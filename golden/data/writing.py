@@ -1,7 +1,5 @@
 """Save inputs and results, one sample after another, in forms that we read back."""
 
-from __future__ import annotations
-
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence

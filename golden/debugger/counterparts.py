@@ -1,7 +1,5 @@
 """For one sample: the golden's value for each tensor of a model, and the faults among them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """One run of the model that can go to any place: forward by running, back by starting again."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Where the debugger stands in a run, how it moves, and the tensors as seen from there."""
 
-from __future__ import annotations
-
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Align a converted model with its source, and name each fault in turn."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Look at the layers of an exact conversion."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from luci_interp.golden.compare.comparison import Target

@@ -1,7 +1,5 @@
 """Choose the nodes and the values that reproduce a fault."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from luci_interp.core import Array, LuciError, Trait, Value

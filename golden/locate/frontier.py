@@ -1,7 +1,5 @@
 """Where the two runs part: the first tensor that, put right, mends what follows."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection, Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Explain a failure by how the models were paired. What is found here is a cause, never a pass."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The table of layers: each one's own error, beside the error that it inherits in a plain run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from luci_interp.golden.align.matching import Anchor

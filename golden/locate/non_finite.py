@@ -1,7 +1,5 @@
 """Trace the first NaN or infinity to its operator."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple

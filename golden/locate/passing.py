@@ -1,7 +1,5 @@
 """Layers that differ from the source's, though a later tensor agrees again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Try repairs on the suspects. Only one that restores agreement becomes a cause."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple

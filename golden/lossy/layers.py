@@ -4,8 +4,6 @@ The float twin must match the source (`Alignment`). Each stored operator must ma
 each tensor's range must be able to hold the values that come to it.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

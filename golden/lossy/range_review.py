@@ -1,7 +1,5 @@
 """Tell a wrong range from inputs that are unlike the calibration data, by the other ranges."""
 
-from __future__ import annotations
-
 import statistics
 from collections.abc import Iterator
 

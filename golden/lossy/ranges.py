@@ -1,7 +1,5 @@
 """Whether a rounded tensor's range suits the values that come to it."""
 
-from __future__ import annotations
-
 import math
 
 import ml_dtypes

@@ -3,8 +3,6 @@
 Such a tensor still reads back what was written to it, so the float twin cannot show the fault.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import numpy as np

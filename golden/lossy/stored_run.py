@@ -1,7 +1,5 @@
 """Watch a lossy model run: each operator against its twin, each range against its values."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

@@ -3,8 +3,6 @@
 Weights that rounding cannot have made must not be excused by the noise that rounding makes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

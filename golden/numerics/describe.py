@@ -1,7 +1,5 @@
 """Say how large a difference is and where in the tensor it lies."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from luci_interp.core import Array

@@ -1,7 +1,5 @@
 """A whole run's tensors, kept on disk once they outgrow a small share of memory."""
 
-from __future__ import annotations
-
 import tempfile
 import weakref
 from collections.abc import Hashable

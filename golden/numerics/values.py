@@ -1,7 +1,5 @@
 """Values of any kind as arrays that can be compared."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

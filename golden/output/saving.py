@@ -1,7 +1,5 @@
 """Write results so that a failure never leaves half a file, nor harms an input."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import shutil

@@ -1,7 +1,5 @@
 """Text for a terminal. Names come from strangers' files, so all of it goes through `printable`."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """The result of `verify`, in each of its forms."""
 
-from __future__ import annotations
-
 from luci_interp.golden.report.records import Results
 from luci_interp.golden.report.text import format_report
 

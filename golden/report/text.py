@@ -1,7 +1,5 @@
 """A report for the terminal: the answer, then the evidence, then the next command."""
 
-from __future__ import annotations
-
 from luci_interp.golden.output.text import coloured, counted, listed, printable, table
 from luci_interp.golden.report.records import Finding, Layer, OutputResult, Results
 

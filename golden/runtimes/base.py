@@ -1,7 +1,5 @@
 """What every runtime offers, whether it is a reference or under test."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field

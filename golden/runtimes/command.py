@@ -1,7 +1,5 @@
 """A runtime that is a program: `PROGRAM MODEL NUM_INPUTS IN OUT`, as luci_eval_driver."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

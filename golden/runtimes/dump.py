@@ -1,7 +1,5 @@
 """Tensors dumped from a device, as a runtime that cannot run again."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path

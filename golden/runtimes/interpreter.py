@@ -1,7 +1,5 @@
 """Our own interpreter, as a runtime: any tensor can be read, or replaced on the way."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 

@@ -1,7 +1,5 @@
 """LiteRT on its reference kernels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any

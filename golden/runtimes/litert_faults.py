@@ -1,7 +1,5 @@
 """Legal operators that LiteRT runs with no error, but to wrong values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

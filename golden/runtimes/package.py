@@ -1,7 +1,5 @@
 """A runtime that is a Python package."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The runtimes that `verify`, `debug` and `conformance` know by name."""
 
-from __future__ import annotations
-
 from luci_interp.core import InputError, Model
 from luci_interp.golden.runtimes.base import Runtime
 from luci_interp.golden.runtimes.isolated import Isolated

@@ -1,7 +1,5 @@
 """One side of a comparison: a model, and the runtime that runs it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 

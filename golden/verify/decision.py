@@ -1,7 +1,5 @@
 """The one place where evidence becomes a verdict."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

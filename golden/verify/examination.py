@@ -1,7 +1,5 @@
 """Look at the layers, in the way that suits the comparison. `verify` and `debug` share this."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple

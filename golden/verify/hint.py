@@ -1,7 +1,5 @@
 """The command that opens the debugger on the run that failed."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path

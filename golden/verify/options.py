@@ -1,7 +1,5 @@
 """Every option of `verify`, once. A field's name is its keyword, and its flag with dashes."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Collection, Mapping, Sized

@@ -1,7 +1,5 @@
 """From the measures of all samples to a verdict on each output."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace

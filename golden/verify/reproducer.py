@@ -1,7 +1,5 @@
 """Write a fault as a small case that fails until the fault is mended."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

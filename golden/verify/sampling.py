@@ -1,7 +1,5 @@
 """Run the samples, and add up what they show."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """The parts of a report that say what was compared with what."""
 
-from __future__ import annotations
-
 from importlib import metadata
 
 from luci_interp.core import Model

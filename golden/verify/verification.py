@@ -1,7 +1,5 @@
 """One verification from start to end: the samples, then the layers, then the report."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import replace
 

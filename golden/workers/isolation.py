@@ -3,8 +3,6 @@
 Not `multiprocessing`, whose children import the user's script again.
 """
 
-from __future__ import annotations
-
 import faulthandler
 import os
 import pickle

@@ -1,7 +1,5 @@
 """Spread calls over this process, local processes or a Dask cluster, with the same results."""
 
-from __future__ import annotations
-
 import importlib.util
 import pickle
 import threading

@@ -1,7 +1,5 @@
 """Write circle and TFLite files from scratch."""
 
-from __future__ import annotations
-
 import copy
 import io
 from collections.abc import Mapping, Sequence

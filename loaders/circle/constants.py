@@ -1,7 +1,5 @@
 """The data of circle's tensors: viewed in the file where possible, else decoded."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

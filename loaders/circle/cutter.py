@@ -1,7 +1,5 @@
 """Write a piece of a circle or TFLite model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Turn one subgraph of a circle or TFLite file into ours."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace

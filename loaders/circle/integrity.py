@@ -1,7 +1,5 @@
 """Check a flatbuffer's structure before the bindings, which follow offsets blindly, read it."""
 
-from __future__ import annotations
-
 import struct
 from typing import NamedTuple, TypeAlias
 

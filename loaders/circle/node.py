@@ -1,7 +1,5 @@
 """A circle or TFLite operator as a mapping sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

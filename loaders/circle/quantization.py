@@ -1,7 +1,5 @@
 """A tensor's quantization record, as luci and TFLite read it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any

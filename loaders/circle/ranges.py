@@ -1,7 +1,5 @@
 """Write the ranges that tensors were seen to take into a circle model, for a quantizer."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

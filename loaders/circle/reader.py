@@ -1,7 +1,5 @@
 """Read a circle or TFLite file."""
 
-from __future__ import annotations
-
 import struct
 from collections import defaultdict
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The table from a builtin operator to the function that translates it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias

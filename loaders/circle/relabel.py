@@ -1,7 +1,5 @@
 """A circle file as a TFLite file with the same tensors and operators, in the same positions."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from luci_interp.core import UnsupportedError

@@ -1,7 +1,5 @@
 """Samsung's generated bindings, and the names of their enums' values."""
 
-from __future__ import annotations
-
 import struct
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """TFLite's sparse tensors: a tree with one level for each axis, whose leaves are the values."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A string tensor's buffer: a count n, n + 1 offsets from the buffer's start, then the bytes."""
 
-from __future__ import annotations
-
 import math
 from itertools import pairwise
 

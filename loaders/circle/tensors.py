@@ -1,7 +1,5 @@
 """Circle's tensors as ours."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial

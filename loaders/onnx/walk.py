@@ -1,7 +1,5 @@
 """Find what lies inside ONNX nodes: subgraphs, tensors, and names from the graph outside."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto

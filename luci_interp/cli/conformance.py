@@ -4,8 +4,6 @@ Exit status: 1 if a case fails or ends in an error (with --baseline, only if one
 if no case was supported.
 """
 
-from __future__ import annotations
-
 import argparse
 import signal
 import threading

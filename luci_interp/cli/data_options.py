@@ -1,7 +1,5 @@
 """The flags that say which inputs a model gets, shared by the commands."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from dataclasses import fields

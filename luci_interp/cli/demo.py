@@ -1,7 +1,5 @@
 """Verify a small network that TICO converted, then find a fault that was planted in a copy."""
 
-from __future__ import annotations
-
 import argparse
 import shutil
 from contextlib import chdir

@@ -4,8 +4,6 @@ Constants are copied, and other operands from outside become inputs. A result be
 it was one, or if no chosen node reads it.
 """
 
-from __future__ import annotations
-
 import argparse
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """List a model's inputs, outputs, operators and quantization, and all that cannot run."""
 
-from __future__ import annotations
-
 import argparse
 from collections import Counter, defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Pick the command, and turn every failure into one line and an exit status."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import io

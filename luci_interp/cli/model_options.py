@@ -1,7 +1,5 @@
 """The flags that say how a model is loaded and run, shared by the commands."""
 
-from __future__ import annotations
-
 import argparse
 import math
 import sys

@@ -1,8 +1,6 @@
 """Check that CONVERTED computes what SOURCE does, and if not, name the faulty operator.
 With one model, check luci-interp against that format's own runtime."""
 
-from __future__ import annotations
-
 import argparse
 
 from luci_interp.cli.data_options import add_data_options, options_of

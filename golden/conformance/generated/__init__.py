@@ -1,7 +1,5 @@
 """Seeded one-operator ONNX and circle models. Our interpreter gives their expected values."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache

@@ -1,7 +1,5 @@
 """Circle's layers: products, convolutions, pools, normalization and resampling."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

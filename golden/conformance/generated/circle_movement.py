@@ -1,7 +1,5 @@
 """Circle's operators that only move data, so that every result is exact."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """ONNX's layers: products, convolutions, pools, normalization, resampling and recurrence."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from luci_interp.core import DataType

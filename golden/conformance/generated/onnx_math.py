@@ -1,7 +1,5 @@
 """ONNX's elementwise operators, casts and reductions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

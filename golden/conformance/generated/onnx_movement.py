@@ -1,7 +1,5 @@
 """ONNX's operators that only move data, so that every result is exact."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """A table row says which operators, types and flavours a recipe makes cases for."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Explanations of a fault, each as a change to one operation that can be tried."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from luci_interp.golden.align.walk import Walk

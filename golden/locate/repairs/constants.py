@@ -1,7 +1,5 @@
 """Say how a constant differs from the one that restores agreement."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 

@@ -3,8 +3,6 @@
 Converters fold constants into one another, so the source often has none to compare with.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Repairs to what an operator is told: its options, axes, pads and sizes."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Repairs to the graph: which operators there are, and what each reads."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace

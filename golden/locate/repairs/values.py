@@ -1,7 +1,5 @@
 """Repairs to an operator's weights and other constants."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Other values that an option or a small operand might have been meant to have."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace

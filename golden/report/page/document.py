@@ -1,7 +1,5 @@
 """Fill the templates."""
 
-from __future__ import annotations
-
 import html
 import json
 

@@ -1,7 +1,5 @@
 """A finding's two tensors and their difference, as heat maps and histograms."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import NamedTuple

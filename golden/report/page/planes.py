@@ -1,7 +1,5 @@
 """Choose the two-dimensional view of a tensor that shows a fault."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Error by layer on a logarithmic axis. Coordinates are percentages from the top left corner."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

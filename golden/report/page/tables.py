@@ -1,7 +1,5 @@
 """The tables of outputs and of layers, as columns of text."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

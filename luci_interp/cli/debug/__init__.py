@@ -1,8 +1,6 @@
 """Step through a model as pdb steps through a program. It stops before each operator runs;
 `help` lists the commands. The -c commands run first, then those of the standard input."""
 
-from __future__ import annotations
-
 import argparse
 from contextlib import suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The commands that change a run: set and unset."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The prompt: reading lines, completing them, and surviving whatever a command raises."""
 
-from __future__ import annotations
-
 import cmd
 import difflib
 import glob

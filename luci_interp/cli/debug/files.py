@@ -1,7 +1,5 @@
 """The files that the debugger reads and writes: tensors and reproducers."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The commands that look at a tensor: print, stats, diff and explain."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterator
 
 from luci_interp.cli.debug.references import Mention, shortened

@@ -1,7 +1,5 @@
 """How a stop, the stack and the list of operators are shown."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, is_dataclass

@@ -1,7 +1,5 @@
 """Read a tensor and a slice from what the user typed. Nothing is evaluated."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from contextlib import suppress

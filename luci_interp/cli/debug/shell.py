@@ -1,7 +1,5 @@
 """The commands. Each docstring is its `help`."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import re

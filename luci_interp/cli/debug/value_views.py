@@ -1,7 +1,5 @@
 """How values are shown: as they are, in summary, and beside the golden's."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections import Counter

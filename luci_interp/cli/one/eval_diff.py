@@ -1,7 +1,5 @@
 """Print how far two models' outputs are apart, averaged over a data set."""
 
-from __future__ import annotations
-
 import argparse
 from collections import defaultdict
 from collections.abc import Callable

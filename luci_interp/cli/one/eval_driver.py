@@ -1,7 +1,5 @@
 """Run a model on the raw files IN0, IN1, ..., and write OUT0, OUT0.shape and so on."""
 
-from __future__ import annotations
-
 import argparse
 import math
 from pathlib import Path

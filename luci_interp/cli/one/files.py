@@ -1,7 +1,5 @@
 """ONE's data sets and raw files."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Sequence
 from functools import partial

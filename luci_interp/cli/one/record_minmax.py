@@ -1,7 +1,5 @@
 """Record the range of each float activation over a data set, for ONE's quantizer."""
 
-from __future__ import annotations
-
 import argparse
 from collections import defaultdict
 from collections.abc import Callable, Iterator
