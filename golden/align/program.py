@@ -1,8 +1,8 @@
 """A model's entry graph as operations, with all that does not depend on the inputs folded."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -51,15 +51,9 @@ class Program:
     def precise_executor(self) -> Executor:
         return self.settings.new_executor(self.model, in_float64=True)
 
-    @contextmanager
-    def bounded(self, tensor_bytes: int) -> Iterator[None]:
+    def bounded(self, tensor_bytes: int) -> AbstractContextManager[None]:
         """For trials, whose wrong shapes can broadcast to anything."""
-        context, limits = self.executor.context, self.executor.context.limits
-        context.limits = replace(limits, tensor_bytes=min(limits.tensor_bytes, tensor_bytes))
-        try:
-            yield
-        finally:
-            context.limits = limits
+        return self.executor.context.bounded(tensor_bytes)
 
     # A float twin overrides these four.
 

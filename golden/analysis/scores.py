@@ -3,7 +3,7 @@
 Those operators can squash a gross fault to nothing, so the scores are compared as well.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,6 +57,22 @@ class Scores:
                 shape = np.asarray(values[node.writes[0]]).shape
                 scores = scores.reshape(*shape, scores.shape[-1])
         return scores
+
+
+@dataclass(frozen=True)
+class InnerScores(Scores):
+    """Scores behind a choice that stands anywhere, in no output's layout."""
+
+    # Lays them out as the other model's are.
+    arrange: Callable[[Array], Array] = np.ravel
+
+    @property
+    def needs(self) -> list[int]:
+        return [self.tensor]
+
+    def view(self, values: Mapping[int, Value]) -> Array:
+        stored = np.asarray(values[self.tensor])
+        return self.arrange(as_float64(real_values(stored, self.graph.tensors[self.tensor].type)))
 
 
 def find_scores(graph: Graph, output: int) -> Scores | None:

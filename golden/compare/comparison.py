@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, LuciError, Model, UnsupportedError, Value
+from luci_interp.core import Array, CheckError, DataType, LuciError, Model, UnsupportedError, Value
 from luci_interp.core.context import Caution
 from luci_interp.golden.analysis.pairing import (
     Link,
@@ -22,14 +22,13 @@ from luci_interp.golden.analysis.pairing import (
     layout_name,
 )
 from luci_interp.golden.analysis.reductions import is_lossy, quantizes_in_operators
-from luci_interp.golden.analysis.scores import Scores, find_scores, keeps_order
-from luci_interp.golden.compare.noise import Jitter
+from luci_interp.golden.analysis.scores import InnerScores, Scores, find_scores, keeps_order
+from luci_interp.golden.compare.noise import Jitter, keep_casts
 from luci_interp.golden.numerics.measure import Measure, measure, mismatch
 from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.values import difference, flatten, is_float, real_values
 from luci_interp.golden.runtimes.base import Settings
 from luci_interp.golden.runtimes.interpreter import InterpreterSession
-from luci_interp.golden.runtimes.registry import INTERPRETER
 from luci_interp.golden.runtimes.side import Side
 
 Values = Mapping[int, Value]
@@ -38,6 +37,8 @@ Values = Mapping[int, Value]
 _NOISE_RUNS_SMALL, _NOISE_RUNS_LARGE, _SMALL = 12, 2, 1000
 # No further run could widen a tolerance by this much.
 _HOPELESS_EXCESS = 1e4
+# An error of 1e-3 of the norm.
+_LEAST_DECIBELS_OF_A_REWRITE = 60
 
 
 class Outlet(NamedTuple):
@@ -85,6 +86,8 @@ class SampleResult:
     disputes_golden: bool = False
     # Positions of the converted model's graphs that have run so far.
     graphs_run: frozenset[int] = frozenset()
+    # Why the subject could not run on a sample that the reference takes.
+    breakdown: CheckError | None = None
 
     @property
     def clearly_fails(self) -> bool:
@@ -95,10 +98,9 @@ class _Sessions:
     """What a worker opens once and keeps."""
 
     def __init__(self, comparison: Comparison) -> None:
-        self._reference, targets = comparison.reference, comparison.targets
-        self.subject = comparison.subject.interpret(
-            t for each in targets for t in each.converted.needs
-        )
+        self._reference, self._subject = comparison.reference, comparison.subject
+        targets = comparison.targets
+        self.subject = self._subject.interpret(t for each in targets for t in each.converted.needs)
         self.reference = self._reference.open(t for each in targets for t in each.source.needs)
 
     @cached_property
@@ -108,6 +110,10 @@ class _Sessions:
     @cached_property
     def source_in_float64(self) -> InterpreterSession:
         return self._reference.interpret(self.reference.wanted, in_float64=True)
+
+    @cached_property
+    def subject_in_float64(self) -> InterpreterSession:
+        return self._subject.interpret(self.subject.wanted, in_float64=True)
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,8 @@ class Comparison:
     shares_graph: bool = False
     # The user's rtol and atol, by the position of the source's output.
     given: Mapping[int, tuple[float | None, float | None]] = field(default_factory=dict)
+    # Scores inside the graphs, which only aligning them can pair.
+    inner_targets: Sequence[Target] = ()
 
     def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if key != "sessions"}
@@ -138,7 +146,8 @@ class Comparison:
 
     @property
     def subject(self) -> Side:
-        return replace(self.reference, model=self.converted, runtime=INTERPRETER)
+        history = [self.pairing.converted_inputs(each) for each in self.reference.history]
+        return Side(self.converted, self.settings, history=history)
 
     @cached_property
     def is_lossy(self) -> bool:
@@ -151,7 +160,8 @@ class Comparison:
 
     @cached_property
     def targets(self) -> list[Target]:
-        return [*self._output_targets(), *(() if self.is_lossy else self.score_targets)]
+        scores = [] if self.is_lossy else [*self.score_targets, *self.inner_targets]
+        return [*self._output_targets(), *scores]
 
     @cached_property
     def score_targets(self) -> list[Target]:
@@ -180,7 +190,10 @@ class Comparison:
 
     def check(self, inputs: Sequence[Value]) -> SampleResult:
         sessions = self.sessions
-        actual = sessions.subject.sample(self.pairing.converted_inputs(inputs))
+        try:
+            actual = sessions.subject.sample(self.pairing.converted_inputs(inputs))
+        except CheckError as error:
+            return self._broken_down(inputs, error)
         golden = sessions.reference.sample(inputs)
         result = SampleResult([], sessions.subject.cautions, graphs_run=sessions.subject.graphs_run)
         noise = _Noise(self, inputs, golden, result)
@@ -201,7 +214,35 @@ class Comparison:
             for target, found in zip(self.targets, result.measures):
                 by_source = self.measure(target, actual, noise.first_run, found.tolerance)
                 found.is_disputed = by_source.agrees and not found.agrees
+        if result.clearly_fails and not (self.is_lossy or self.shares_graph):
+            with suppress(LuciError):
+                self._note_noisier(inputs, result)
         return result
+
+    def _broken_down(self, inputs: Sequence[Value], error: CheckError) -> SampleResult:
+        """The subject's fault, if both our interpreter and the reference run the source."""
+        try:
+            self.sessions.source.sample(inputs)
+            self.sessions.reference.sample(inputs)
+        except LuciError:
+            raise error from None
+        measures = [
+            mismatch("is not computed, as the converted model cannot run") for _ in self.targets
+        ]
+        return SampleResult(measures, [], breakdown=error)
+
+    def _note_noisier(self, inputs: Sequence[Value], result: SampleResult) -> None:
+        """A finite difference that float64 takes away is rounding, however large it is."""
+        feed, sessions = self.pairing.converted_inputs(inputs), self.sessions
+        actual = sessions.subject_in_float64.sample(feed, keep_casts)
+        golden = sessions.source_in_float64.sample(inputs, keep_casts)
+        for target, found in zip(self.targets, result.measures):
+            if not found.is_clear_failure or found.mismatch or found.counts[2]:
+                continue
+            found.is_rounding = self.measure(target, actual, golden, found.tolerance).excess <= 1
+            is_slight = (found.sqnr_db or 0) >= _LEAST_DECIBELS_OF_A_REWRITE
+            if found.is_rounding and is_slight and found.tolerance.basis == "model":
+                found.excuse = "the conversion rounds more than its source, and agrees in float64"
 
     def measure(self, target: Target, actual: Values, golden: Values, own: Tolerance) -> Measure:
         reference, subject = golden[target.source.output], actual[target.converted.output]
@@ -213,6 +254,7 @@ class Comparison:
         if order is None:
             return mismatch(f"is {flatten(subject)[0]}, but the golden is {flatten(reference)[0]}")
         expected = target.source.view(golden)
+        order = () if isinstance(target.source.scores, InnerScores) else order
         found = in_source_layout(target.converted.view(actual), order)
         if found.shape != expected.shape:
             return mismatch(f"has {found.size} scores, but the golden has {expected.size}")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Node, Trait
+from luci_interp.core import Array, DataType, Node, TensorType, Trait
 from luci_interp.golden.numerics.values import is_float, largest, rms, slice_maxima
 from luci_interp.golden.runtimes.interpreter import Written
 
@@ -89,3 +89,19 @@ class Jitter:
         if written.node and not written.node.has(Trait.APPROXIMATED):
             shift *= result != np.rint(result)
         written.replace(np.asarray(result + shift).astype(result.dtype))
+
+
+def keep_casts(written: Written) -> None:
+    """In a float64 run, round where the model itself casts to a narrower float."""
+    if written.node and written.array is not None:
+        declared = written.frame.graph.tensors[written.tensor].type
+        rounded = after_cast(written.node, declared, written.array)
+        if rounded is not written.array:
+            written.replace(rounded)
+
+
+def after_cast(node: Node, declared: TensorType | None, result: Array) -> Array:
+    kind = getattr(node.params, "to", None) or (declared and declared.element_type)
+    if not (node.has(Trait.CONVERTS) and kind and kind.is_float and result.dtype == np.float64):
+        return result
+    return result.astype(kind.numpy).astype(np.float64)

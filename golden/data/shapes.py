@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import count
 
 from luci_interp.core import Model, Shape, Trait
@@ -22,14 +22,16 @@ def has_open_axes(model: Model) -> bool:
     return any(info.type is not None and not info.type.is_static for info in model.inputs)
 
 
-def choose_shapes(model: Model, ports: Sequence[Port], stored_sizes: bool) -> list[Shape]:
-    axes = [_axis_keys(port) for port in ports]
-    sizes: dict[Hashable, int] = {key: key for keys in axes for key in keys if isinstance(key, int)}
-    for port, keys in zip(ports, axes):
-        required = required_sizes(model, model.graph.inputs[port.position], len(keys))
-        sizes = {keys[axis]: size for axis, size in required.items()} | sizes
-    names = {key for keys in axes for key in keys if isinstance(key, str)}
-    formulas = {name: terms for name in names if (terms := _formula(name, names))}
+def choose_shapes(
+    model: Model,
+    ports: Sequence[Port],
+    stored_sizes: bool,
+    given: Mapping[Hashable, int] | None = None,
+) -> list[Shape]:
+    """`given` has sizes for some of the `free_axes`."""
+    axes = [axis_keys(port) for port in ports]
+    sizes, formulas = _settled(model, ports)
+    sizes |= given or {}
     convolves = any(node.has(Trait.CONVOLVES) for node in model.nodes)
     for port, keys in zip(ports, axes):
         for axis, key in enumerate(keys):
@@ -42,7 +44,27 @@ def choose_shapes(model: Model, ports: Sequence[Port], stored_sizes: bool) -> li
     return [tuple(sizes[key] for key in keys) for keys in axes]
 
 
-def _axis_keys(port: Port) -> Sequence[Hashable]:
+def free_axes(model: Model, ports: Sequence[Port]) -> list[Hashable]:
+    """The keys of the axes whose sizes we are free to choose."""
+    sizes, formulas = _settled(model, ports)
+    keys = dict.fromkeys(key for port in ports for key in axis_keys(port))
+    return [key for key in keys if key not in sizes and key not in formulas]
+
+
+def _settled(
+    model: Model, ports: Sequence[Port]
+) -> tuple[dict[Hashable, int], dict[str, list[list[str]]]]:
+    """The sizes that the model fixes, and those that follow from others."""
+    axes = [axis_keys(port) for port in ports]
+    sizes: dict[Hashable, int] = {key: key for keys in axes for key in keys if isinstance(key, int)}
+    for port, keys in zip(ports, axes):
+        required = required_sizes(model, model.graph.inputs[port.position], len(keys))
+        sizes = {keys[axis]: size for axis, size in required.items()} | sizes
+    names = {key for keys in axes for key in keys if isinstance(key, str)}
+    return sizes, {name: terms for name in names if (terms := _formula(name, names))}
+
+
+def axis_keys(port: Port) -> Sequence[Hashable]:
     """Axes with one key get one size. Unnamed ones go by their place, as ids and their mask do."""
     if port.type is None or port.type.shape is None:
         return OPEN_RANK_SHAPE

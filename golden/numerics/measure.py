@@ -54,6 +54,8 @@ class Measure:
     is_within_noise: bool = False
     # It differs from the golden, but agrees with our own run of the source.
     is_disputed: bool = False
+    # It differs, but not when both models run in float64.
+    is_rounding: bool = False
     # Why the two cannot be compared element by element.
     mismatch: str | None = None
     # Why a difference is no fault.

@@ -38,6 +38,7 @@ class Session(ABC):
     def __init__(self, model: Model, wanted: Sequence[int], settings: Settings) -> None:
         """`wanted` are the tensors of the entry graph that a run gives."""
         self.model, self.wanted, self.settings = model, tuple(wanted), settings
+        self._history: Sequence[Sequence[Value]] = ()
 
     @abstractmethod
     def run(self, inputs: Sequence[Value]) -> list[Any]:
@@ -50,9 +51,20 @@ class Session(ABC):
         """Free what it holds."""
 
     def sample(self, inputs: Sequence[Value]) -> dict[int, Value]:
-        """One step from fresh state, by tensor."""
-        self.reset()
+        """One step from where samples start, by tensor."""
+        self.rewind()
         return dict(zip(self.wanted, self.run(inputs)))
+
+    def start_after(self, history: Sequence[Sequence[Value]]) -> Self:
+        """Have samples start from the state that these steps leave, not from fresh state."""
+        self._history = history
+        self.rewind()
+        return self
+
+    def rewind(self) -> None:
+        self.reset()
+        for inputs in self._history:
+            self.run(inputs)
 
 
 class Runtime(Protocol):

@@ -1,6 +1,7 @@
 """Our own interpreter, as a runtime: any tensor can be read, or replaced on the way."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, TypeAlias
 
 from luci_interp.core import Array, Graph, Model, Node, Value
@@ -52,6 +53,9 @@ class InterpreterSession(Session):
         positions = enumerate(self.model.graphs)
         return frozenset(at for at, graph in positions if graph in self._entered)
 
+    def bounded(self, tensor_bytes: int) -> AbstractContextManager[None]:
+        return self._executor.context.bounded(tensor_bytes)
+
     def reset(self) -> None:
         self._executor.reset()
 
@@ -64,7 +68,7 @@ class InterpreterSession(Session):
 
     def writes(self, inputs: Sequence[Value]) -> Iterator[Written]:
         """Run a sample lazily."""
-        self.reset()
+        self.rewind()
         return self._step(inputs)
 
     def _collect(self, writes: Iterator[Written], meddle: Meddler | None) -> dict[int, Value]:

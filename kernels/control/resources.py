@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.errors import fail
 from luci_interp.kernels.common.key_search import find_keys, take_or
 from luci_interp.kernels.common.operands import check_rank, check_same_type, check_shape
@@ -58,6 +58,7 @@ class AssignVariable(Kernel[None]):
     takes = Arity(2)
     gives = Arity(0)
     typed_input = 1
+    traits = Trait.WRITES_STATE
 
     def configure(self) -> None:
         """A variable takes the type and shape of what it is given."""
@@ -69,6 +70,8 @@ class AssignVariable(Kernel[None]):
 
 class ReadVariable(Kernel[None]):
     """What was last stored in a variable."""
+
+    traits = Trait.READS_STATE
 
     def configure(self) -> None:
         """The variable's content decides the shape."""

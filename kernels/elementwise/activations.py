@@ -33,6 +33,7 @@ def _check_int16_fraction(y: Tensor) -> None:
 class Sigmoid(Unary[None]):
     quantized_types = QUANTIZED
     traits = Trait.ACTIVATES | Trait.SQUASHES | Trait.APPROXIMATED
+    turning_points = ()
 
     def compute(self, x: Array) -> Computed:
         return sigmoid(x)
@@ -50,6 +51,7 @@ class Sigmoid(Unary[None]):
 class Tanh(Unary[None]):
     quantized_types = QUANTIZED
     traits = Trait.ACTIVATES | Trait.SQUASHES | Trait.APPROXIMATED
+    turning_points = ()
 
     def compute(self, x: Array) -> Computed:
         return np.tanh(x)
@@ -64,6 +66,7 @@ class Tanh(Unary[None]):
 class HardSwish(Unary[None]):
     quantized_types = QUANTIZED_8
     traits = Trait.ACTIVATES
+    turning_points = (-1.5,)
 
     def compute(self, x: Array) -> Computed:
         # The gate first, or six times the largest floats would overflow.
@@ -94,6 +97,7 @@ def _elu(x: Array, alpha: float, stretch: float = 1) -> Computed:
 class Elu(Unary[AlphaParams]):
     quantized_types = frozenset({DataType.INT8})
     traits = Trait.ACTIVATES | Trait.APPROXIMATED
+    turning_points = ()
 
     def compute(self, x: Array) -> Computed:
         return _elu(x, self.params.alpha)
@@ -101,6 +105,7 @@ class Elu(Unary[AlphaParams]):
 
 class Celu(Unary[AlphaParams]):
     traits = Trait.APPROXIMATED
+    turning_points = ()
 
     def configure(self) -> None:
         check(self.params.alpha != 0, "alpha must not be 0")
@@ -118,6 +123,7 @@ class SeluParams:
 
 class Selu(Unary[SeluParams]):
     traits = Trait.ACTIVATES | Trait.APPROXIMATED
+    turning_points = ()
 
     def compute(self, x: Array) -> Computed:
         return self.params.gamma * _elu(x, self.params.alpha)
@@ -125,18 +131,22 @@ class Selu(Unary[SeluParams]):
 
 class Softplus(Unary[None]):
     traits = Trait.ACTIVATES | Trait.APPROXIMATED
+    turning_points = ()
 
     def compute(self, x: Array) -> Computed:
         return softplus(x)
 
 
 class Softsign(Unary[None]):
+    turning_points = ()
+
     def compute(self, x: Array) -> Computed:
         return x / (1 + np.abs(x))
 
 
 class Mish(Unary[None]):
     traits = Trait.ACTIVATES | Trait.APPROXIMATED
+    turning_points = (-1.1924,)
 
     def compute(self, x: Array) -> Computed:
         return x * np.tanh(softplus(x))
@@ -162,6 +172,7 @@ def _gelu(x: Array, params: GeluParams) -> Array:
 class Gelu(Unary[GeluParams]):
     quantized_types = QUANTIZED
     traits = Trait.ACTIVATES | Trait.APPROXIMATED
+    turning_points = (-0.7518,)
 
     def compute(self, x: Array) -> Computed:
         return _gelu(x, self.params)

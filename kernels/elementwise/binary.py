@@ -12,7 +12,7 @@ from luci_interp.core import Arity, Array, DataType, Tensor, Trait, check
 from luci_interp.core.context import Concern
 from luci_interp.core.data_type import FLOATS, NUMBERS, QUANTIZED
 from luci_interp.core.domains import NONZERO
-from luci_interp.core.kernel import Params
+from luci_interp.core.kernel import Bounds, Params
 from luci_interp.kernels.common import fixed_point
 from luci_interp.kernels.common.fused import Activation, activate, code_range
 from luci_interp.kernels.common.lookup import nearest_power_of_two
@@ -76,6 +76,7 @@ def _on_one_scale(
 
 class _Additive(_Fused):
     traits = Trait.ADDS
+    turning_points = ()
 
     def combine_steps(self, a: Array, b: Array) -> Computed:
         headroom = 20
@@ -111,6 +112,7 @@ class Mul(_Fused):
     plain_types = NUMBERS | {DataType.COMPLEX64}
     luci_has_int16 = True
     traits = Trait.COUNTS
+    turning_points = ()
 
     def combine(self, a: Array, b: Array) -> Computed:
         return a * b
@@ -128,6 +130,7 @@ class Div(_Fused):
 
     can_tabulate = False
     domains = {1: NONZERO}
+    turning_points = (0,)
 
     def combine(self, a: Array, b: Array) -> Computed:
         _check_divisor(b, self.output)
@@ -183,11 +186,17 @@ class Mod(_WholeDivision[ModParams]):
         _check_divisor(b, self.output)
         return np.fmod(a, b) if self.params.truncate else np.mod(a, b)
 
+    @classmethod
+    def result_bounds(cls, params: ModParams, operands: Sequence[Array]) -> Bounds:
+        size = np.abs(operands[1]) - (operands[1].dtype.kind != "f")
+        return np.where(params.truncate | (operands[1] < 0), -1.0 * size, 0), size
+
 
 class Pow(Binary[None]):
     """The result has the base's type, whatever the exponent's is."""
 
     plain_types = NUMBERS
+    turning_points = (0,)
 
     @property
     def operands(self) -> Sequence[Tensor]:
@@ -221,6 +230,10 @@ class SquaredDifference(Binary[None]):
         a, b, scale = _on_one_scale(a, b, self.inputs, 7)
         return self.to_codes(rescale(self.compute(a, b), scale * scale / self.output.scale))
 
+    @classmethod
+    def result_bounds(cls, params: None, operands: Sequence[Array]) -> Bounds:
+        return 0, np.inf
+
 
 class Atan2(Binary[None]):
     def compute(self, a: Array, b: Array) -> Computed:
@@ -244,6 +257,7 @@ class _Variadic(Elementwise[Params]):
 class _Extreme(_Variadic[None]):
     quantized_types = QUANTIZED
     ignores_scales = True
+    turning_points = ()
 
 
 class Maximum(_Extreme):
@@ -263,6 +277,8 @@ class AddNParams:
 
 
 class AddN(_Variadic[AddNParams]):
+    traits = Trait.MONOTONE | Trait.ALGEBRAIC
+
     def combine(self, a: Array, b: Array) -> Computed:
         return activate(a + b, Activation.NONE if self.params.clamps_infinity else None)
 

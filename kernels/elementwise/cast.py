@@ -49,6 +49,7 @@ class Cast(Kernel[CastParams]):
     """To a float type, values round to the nearest even. Quantized codes are cast as they are."""
 
     traits = Trait.CONVERTS | Trait.DECIDES
+    turning_points = ()
 
     def target(self) -> DataType:
         if self.params.to is None:

@@ -51,7 +51,8 @@ class NotEqual(_Comparison):
 
 
 class _Ordering(_Comparison):
-    traits = Trait.DECIDES
+    traits = Trait.COMPARES
+    turning_points = ()
 
     def compute_codes(self, a: Array, b: Array) -> Computed:
         if a.dtype != np.int16:
@@ -80,11 +81,13 @@ class GreaterOrEqual(_Ordering):
 class And(_Ufunc):
     function = np.logical_and
     plain_types = BOOL
+    turning_points = ()
 
 
 class Or(_Ufunc):
     function = np.logical_or
     plain_types = BOOL
+    turning_points = ()
 
 
 class Xor(_Ufunc):
@@ -94,6 +97,7 @@ class Xor(_Ufunc):
 
 class Not(Unary[None]):
     plain_types = BOOL
+    turning_points = ()
 
     def compute(self, x: Array) -> Computed:
         return ~x

@@ -31,6 +31,7 @@ class Relu(Unary[None]):
     # Those that luci has a kernel for.
     luci_types: ClassVar[Types] = _UINT8 | {DataType.INT16}
     traits = Trait.RECTIFIES
+    turning_points = ()
 
     def compute(self, x: Array) -> Computed:
         return np.clip(x, *self.bounds)
@@ -62,6 +63,7 @@ class Clip(Elementwise[None]):
     takes = Arity(1, optional=2)
     plain_types = NUMBERS
     traits = Trait.COUNTS | Trait.RECTIFIES
+    turning_points = ()
 
     @property
     def operands(self) -> Sequence[Tensor]:
@@ -102,6 +104,7 @@ def _leak(x: Array, slope: Array | float) -> Computed:
 class LeakyRelu(Unary[AlphaParams]):
     quantized_types = QUANTIZED
     traits = Trait.ACTIVATES
+    turning_points = (0,)
 
     def compute(self, x: Array) -> Computed:
         return _leak(x, self.params.alpha)
@@ -118,6 +121,7 @@ class PRelu(Binary[None]):
     plain_types = NUMBERS
     quantized_types = QUANTIZED
     traits = Trait.ACTIVATES
+    turning_points = (0,)
 
     def check_types(self) -> None:
         x, slope = self.inputs
@@ -181,6 +185,7 @@ class HardSigmoidParams:
 
 class HardSigmoid(Unary[HardSigmoidParams]):
     traits = Trait.ACTIVATES | Trait.SATURATES
+    turning_points = ()
 
     def compute(self, x: Array) -> Computed:
         return np.clip(self.params.alpha * x + self.params.beta, 0, 1)

@@ -1,5 +1,6 @@
 """Mathematical functions of one value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,7 +10,7 @@ from luci_interp.core import Array, DataType, Kernel, Trait, check
 from luci_interp.core.context import Concern
 from luci_interp.core.data_type import FLOAT8S, FLOATS, NUMBERS, SIGNED
 from luci_interp.core.domains import NONZERO, POSITIVE, Within
-from luci_interp.core.kernel import Params
+from luci_interp.core.kernel import Bounds, Params
 from luci_interp.kernels.common import fixed_point
 from luci_interp.kernels.common.special import erf
 from luci_interp.kernels.elementwise.elementwise import Computed, Unary, rescale, scale32
@@ -28,6 +29,7 @@ class Abs(_Ufunc):
     function = np.abs
     plain_types = NUMBERS
     quantized_types = _SIGNED_CODES
+    turning_points = (0,)
 
     def compute_steps(self, steps: Array) -> Computed:
         return rescale(np.abs(steps), self.inputs[0].scale / self.output.scale)
@@ -38,6 +40,7 @@ class Neg(_Ufunc):
     plain_types = FLOATS | SIGNED
     quantized_types = _SIGNED_CODES
     ignores_scales = True
+    turning_points = ()
 
     def configure(self) -> None:
         super().configure()
@@ -49,16 +52,19 @@ class Sign(_Ufunc):
     function = np.sign
     plain_types = NUMBERS
     traits = Trait.DECIDES
+    turning_points = ()
 
 
 class Ceil(_Ufunc):
     function = np.ceil
     traits = Trait.DECIDES
+    turning_points = ()
 
 
 class Floor(_Ufunc):
     function = np.floor
     traits = Trait.DECIDES
+    turning_points = ()
 
 
 class Round(_Ufunc):
@@ -66,20 +72,24 @@ class Round(_Ufunc):
 
     function = np.rint
     traits = Trait.DECIDES
+    turning_points = ()
 
 
 class Square(_Ufunc):
     function = np.square
+    turning_points = (0,)
 
 
 class Reciprocal(_Ufunc):
     function = np.reciprocal
     domains = {0: NONZERO}
+    turning_points = (0,)
 
 
 class _Root(Unary[None]):
     quantized_types = _SIGNED_CODES
     domains = {0: POSITIVE}
+    turning_points = (0,)
 
     def execute(self) -> None:
         x = self.inputs[0]
@@ -117,6 +127,7 @@ class Rsqrt(_Root):
 class Exp(_Ufunc):
     function = np.exp
     quantized_types = _SIGNED_CODES
+    turning_points = ()
 
     def execute(self) -> None:
         super().execute()
@@ -136,6 +147,7 @@ class Log(_Ufunc):
     quantized_types = _SIGNED_CODES
     traits = Trait.APPROXIMATED
     domains = {0: POSITIVE}
+    turning_points = (0,)
 
     def sample(self, x: Array) -> Computed:
         y = self.output
@@ -145,21 +157,31 @@ class Log(_Ufunc):
 
 class Expm1(_Ufunc):
     function = np.expm1
+    turning_points = ()
 
 
 class Log1p(_Ufunc):
     function = np.log1p
     domains = {0: POSITIVE}
+    turning_points = ()
 
 
 class Sin(_Ufunc):
     function = np.sin
     traits = Trait.APPROXIMATED
 
+    @classmethod
+    def result_bounds(cls, params: None, operands: Sequence[Array]) -> Bounds:
+        return -1, 1
+
 
 class Cos(_Ufunc):
     function = np.cos
     traits = Trait.APPROXIMATED
+
+    @classmethod
+    def result_bounds(cls, params: None, operands: Sequence[Array]) -> Bounds:
+        return -1, 1
 
 
 class Tan(_Ufunc):
@@ -168,10 +190,12 @@ class Tan(_Ufunc):
 
 class Sinh(_Ufunc):
     function = np.sinh
+    turning_points = ()
 
 
 class Cosh(_Ufunc):
     function = np.cosh
+    turning_points = (0,)
 
 
 class Asin(_Ufunc):
@@ -186,10 +210,12 @@ class Acos(_Ufunc):
 
 class Atan(_Ufunc):
     function = np.arctan
+    turning_points = ()
 
 
 class Asinh(_Ufunc):
     function = np.arcsinh
+    turning_points = ()
 
 
 class Acosh(_Ufunc):
@@ -205,6 +231,7 @@ class Atanh(_Ufunc):
 class Erf(Unary[None]):
     plain_types = NUMBERS
     traits = Trait.ACTIVATES | Trait.SATURATES | Trait.APPROXIMATED
+    turning_points = ()
 
     def compute(self, x: Array) -> Computed:
         return erf(x)

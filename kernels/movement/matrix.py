@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import BOOL, NUMBERS
 from luci_interp.kernels.common.operands import (
     check_rank,
@@ -32,6 +32,7 @@ class Trilu(Kernel[TriluParams]):
     """Keep each matrix's triangle from the k-th diagonal up, or down, and clear the rest."""
 
     takes = Arity(1, optional=1)
+    traits = Trait.MONOTONE | Trait.ALGEBRAIC
 
     def configure(self) -> None:
         x, k = self.inputs

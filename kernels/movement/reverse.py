@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Kernel, check
+from luci_interp.core import Arity, Kernel, Trait, check
 from luci_interp.core.data_type import INDICES
 from luci_interp.core.domains import Count
 from luci_interp.kernels.common.operands import check_shape, read_ints, resize_as_copy, resolve_axes
@@ -14,6 +14,7 @@ class Reverse(Kernel[None]):
     """Reverse the given axes."""
 
     takes = Arity(2)
+    traits = Trait.MONOTONE | Trait.ALGEBRAIC
 
     def configure(self) -> None:
         x, axes = self.inputs

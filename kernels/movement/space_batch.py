@@ -3,13 +3,14 @@
 import math
 from itertools import chain
 
-from luci_interp.core import Arity, Kernel, check
+from luci_interp.core import Arity, Kernel, Trait, check
 from luci_interp.kernels.common.operands import read_int_pairs, read_ints, resize_as_copy, zero_of
 from luci_interp.kernels.movement.pad import crop, pad_with, padded_shape
 
 
 class _BatchShuffle(Kernel[None]):
     takes = Arity(3)
+    traits = Trait.MONOTONE | Trait.ALGEBRAIC
 
     def read_blocks(self, borders_role: str) -> None:
         """Set `_blocks` for the spatial axes, and `_borders` for all axes."""

@@ -1,5 +1,6 @@
 """Normalization over the trailing axes, as transformers use it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from luci_interp.core import Arity, Array, DataType, Kernel, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS
+from luci_interp.core.kernel import Bounds
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.kernels.common.operands import (
     broadcast_shapes,
@@ -90,6 +92,12 @@ class _TrailingNormalization(Kernel[LayerNormalizationParams]):
         if self.params.stash_type is DataType.FLOAT64:
             x = x.astype(np.float64, copy=False)
         return standardize(x, self.axes, self.params.epsilon, self.centers)
+
+    @classmethod
+    def result_bounds(cls, params: LayerNormalizationParams, operands: Sequence[Array]) -> Bounds:
+        x, scale, *bias = operands
+        reach = math.sqrt(math.prod(x.shape[params.axis :]) - cls.centers) * np.abs(scale)
+        return sum(bias) - reach, sum(bias) + reach
 
 
 class LayerNormalization(_TrailingNormalization):

@@ -39,8 +39,9 @@ class BatchNormalization(Kernel[BatchNormalizationParams]):
     takes = Arity(5)
     gives = Arity(1, optional=4)
     types = FLOATS
-    traits = Trait.BLENDS
+    traits = Trait.BLENDS | Trait.ALGEBRAIC
     domains = {4: POSITIVE}
+    turning_points = ()
 
     def configure(self) -> None:
         x, *statistics = self.inputs

@@ -2,12 +2,14 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from luci_interp.core import Array, DataType, Kernel, Trait, check
 from luci_interp.core.data_type import FLOATS, QUANTIZED, QUANTIZED_8
+from luci_interp.core.kernel import Bounds
 from luci_interp.kernels.common.fixed_point import saturate
 from luci_interp.kernels.common.operands import resolve_axis, widen
 from luci_interp.kernels.common.special import softmax
@@ -95,6 +97,10 @@ class Softmax(_Rowwise):
         self.warn_unless_declared(2**-bits, least)
         return recipes.fixed_point_softmax(rows, x.scale * beta, bits) + least
 
+    @classmethod
+    def result_bounds(cls, params: SoftmaxParams, operands: Sequence[Array]) -> Bounds:
+        return 0, 1
+
 
 class LogSoftmax(_Rowwise):
     types = FLOATS | QUANTIZED_8
@@ -116,11 +122,15 @@ class LogSoftmax(_Rowwise):
         self.warn_unless_declared(1 / 16, most)
         return recipes.fixed_point_log_softmax(rows, scale) + most
 
+    @classmethod
+    def result_bounds(cls, params: SoftmaxParams, operands: Sequence[Array]) -> Bounds:
+        return -np.inf, 0
+
 
 class Hardmax(_Rowwise):
     """1 for the first greatest score, and 0 for the others."""
 
-    traits = Trait.DECIDES
+    traits = Trait.RANKS
 
     def compute(self, rows: Array) -> Array:
         return np.asarray(np.arange(rows.shape[1])[:, None] == rows.argmax(1, keepdims=True))

@@ -1,11 +1,13 @@
 """Operators that divide each value by a norm of its neighbours along one axis."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from luci_interp.core import Array, DataType, Kernel, check
 from luci_interp.core.data_type import FLOATS, QUANTIZED_8
+from luci_interp.core.kernel import Bounds
 from luci_interp.kernels.common import fixed_point
 from luci_interp.kernels.common.layout import Layout
 from luci_interp.kernels.common.operands import resolve_axis, widen
@@ -62,6 +64,10 @@ class LpNormalization(Kernel[LpNormalizationParams]):
             inverse = inverse._replace(exponent=inverse.exponent + _UNIT_BITS)
         codes = fixed_point.multiply(steps, inverse) + y.zero_point
         return fixed_point.saturate(codes, y.element_type)
+
+    @classmethod
+    def result_bounds(cls, params: LpNormalizationParams, operands: Sequence[Array]) -> Bounds:
+        return -1, 1
 
 
 @dataclass(frozen=True)

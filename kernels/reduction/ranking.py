@@ -1,5 +1,6 @@
 """Operators that find where values stand in an order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar
@@ -9,6 +10,7 @@ import numpy as np
 from luci_interp.core import Arity, Array, DataType, Kernel, Trait, check
 from luci_interp.core.data_type import BOOL, FLOATS, INDICES, NUMBERS
 from luci_interp.core.domains import FIRST_AXIS, Count
+from luci_interp.core.kernel import Bounds
 from luci_interp.kernels.common.operands import (
     read_int,
     replace_axis,
@@ -70,6 +72,10 @@ class _ArgExtreme(Kernel[ArgExtremeParams]):
             return np.asarray(x.shape[axis] - 1 - find(np.flip(x, axis), axis, keepdims=True))
         return np.asarray(find(x, axis, keepdims=True))
 
+    @classmethod
+    def result_bounds(cls, params: ArgExtremeParams, operands: Sequence[Array]) -> Bounds:
+        return 0, operands[0].shape[int(operands[1].item()) if operands[1:] else params.axis] - 1
+
 
 class ArgMax(_ArgExtreme):
     """The position of the greatest value along an axis."""
@@ -101,7 +107,7 @@ class TopK(Kernel[TopKParams]):
     takes = Arity(2)
     gives = Arity(2)
     types = NUMBERS
-    traits = Trait.DECIDES
+    traits = Trait.RANKS
     domains = {1: Count(of=0, most=5)}
 
     def configure(self) -> None:

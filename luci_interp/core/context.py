@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -82,3 +84,13 @@ class Context:
 
     def reset(self) -> None:
         self.state.clear()
+
+    @contextmanager
+    def bounded(self, tensor_bytes: int) -> Iterator[None]:
+        """Lower the limit on one tensor for a while."""
+        limits = self.limits
+        self.limits = replace(limits, tensor_bytes=min(limits.tensor_bytes, tensor_bytes))
+        try:
+            yield
+        finally:
+            self.limits = limits

@@ -17,6 +17,8 @@ from luci_interp.core.tensor_type import Array, Value
 from luci_interp.core.traits import Trait
 
 Params = TypeVar("Params")
+# The least and the greatest value, which broadcast to a result.
+Bounds: TypeAlias = tuple[Array | float, Array | float]
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Kernel(ABC, Generic[Params]):
     # What it is, beyond what its bases are, and which values suit the operands at these positions.
     traits: ClassVar[Trait] = Trait(0)
     domains: ClassVar[Mapping[int, Domain]] = {}
+    # If each result follows one element of each operand: the values between which it is monotone.
+    turning_points: ClassVar[tuple[float, ...] | None] = None
     # True if two runtimes may rightly give different results.
     is_random: ClassVar[bool] = False
 
@@ -79,6 +83,11 @@ class Kernel(ABC, Generic[Params]):
     @abstractmethod
     def execute(self) -> None:
         """Compute, and `write` each output."""
+
+    @classmethod
+    def result_bounds(cls, params: Params, operands: Sequence[Array]) -> Bounds | None:
+        """What its result stays within, whatever values its first operand has. None if unknown."""
+        return None
 
     def check_type(self, tensor: Tensor, types: Types | None = None, role: str = "input") -> None:
         """Refuse an element type outside `types`, by default the kernel's own."""

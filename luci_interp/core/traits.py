@@ -41,9 +41,17 @@ class Trait(Flag):
     RECTIFIES = auto()
     SQUASHES = auto()
     NORMALIZES = auto()
-    # The least change of a float operand can flip its result, which may be the best score's place.
+    # The least change of a float operand can flip its result, which may be the places of the best
+    # scores along its `axis`, or of the very best.
     DECIDES = auto()
+    RANKS = auto()
     PICKS = auto()
+    # It tells which of two operands is the greater.
+    COMPARES = auto()
+    # No element of its result falls when an element of its data rises.
+    MONOTONE = auto()
+    # Sums, products and extremes alone, so that a few values in general position tell it.
+    ALGEBRAIC = auto()
 
     # Linear in its first operand, with the second as weights and the third as a bias.
     WEIGHS = auto()
@@ -63,6 +71,9 @@ class Trait(Flag):
     APPROXIMATED = auto()
 
     CALLS = auto()
+    # It reads or writes a variable that outlives the run.
+    READS_STATE = auto()
+    WRITES_STATE = auto()
     # Two runtimes may rightly give different results. `Kernel.is_random` declares it too.
     RANDOM = auto()
 
@@ -77,10 +88,17 @@ _IMPLIED = {
     Trait.ADDS: Trait.COUNTS,
     Trait.RECTIFIES: Trait.ACTIVATES | Trait.SATURATES,
     Trait.NORMALIZES: Trait.ACTIVATES | Trait.SQUASHES,
-    Trait.PICKS: Trait.DECIDES | Trait.SQUASHES,
+    Trait.PICKS: Trait.RANKS | Trait.SQUASHES,
+    Trait.RANKS: Trait.DECIDES,
+    Trait.COMPARES: Trait.DECIDES,
     Trait.SQUASHES: Trait.SATURATES,
     Trait.WEIGHS: Trait.CONTRACTS,
     Trait.AVERAGES: Trait.REDUCES,
+    **dict.fromkeys(
+        (Trait.COPIES, Trait.PADS, Trait.JOINS, Trait.AVERAGES, Trait.SELECTS),
+        Trait.MONOTONE | Trait.ALGEBRAIC,
+    ),
+    **dict.fromkeys((Trait.CONTRACTS, Trait.COUNTS, Trait.RECTIFIES), Trait.ALGEBRAIC),
 }
 
 
