@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from luci_interp.core import Node, Value
+from luci_interp.core.executor import Executor
 from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.program import Program
@@ -52,11 +53,19 @@ class Stretch:
             nodes += [maker for maker in makers if maker is not None and maker not in nodes]
         return sorted(nodes, key=lambda node: node.index)
 
-    def run(self, entries: Mapping[int, Value]) -> dict[int, Value]:
-        """The entries, and all that it computes from them."""
+    def run(
+        self,
+        entries: Mapping[int, Value],
+        executor: Executor | None = None,
+        draw: int = 0,
+        after: Callable[[Operation, int, Value], Value] | None = None,
+    ) -> dict[int, Value]:
+        """The entries, and all that it computes from them. `after` may change each result."""
         values = dict(entries)
         for operation in self.operations:
-            values |= zip(operation.writes, operation.evaluate(self.program.executor, values))
+            results = operation.evaluate(executor or self.program.executor, values, draw)
+            for tensor, value in zip(operation.writes, results):
+                values[tensor] = after(operation, tensor, value) if after else value
         return values
 
 

@@ -31,6 +31,7 @@ class Use:
     high: float = math.inf
     is_divisor: bool = False
     is_mask: bool = False
+    is_index: bool = False
     # Bounds for each place on the last axis, where that holds coordinates.
     coordinates: Shape | None = None
     # The one value that is known to work, such as the shape for a Reshape.
@@ -45,6 +46,7 @@ class Use:
             high,
             self.is_divisor or other.is_divisor,
             self.is_mask or other.is_mask,
+            self.is_index or other.is_index,
             self.coordinates or other.coordinates,
             self.exact or other.exact,
         )
@@ -104,7 +106,7 @@ def _demand(arrival: Arrival, is_integer: bool, shapes: Mapping[int, Shape]) -> 
         case Within(low, high, nonzero):
             return Use(low, high, nonzero)
         case Index(table, axis):
-            return Use(0, size(table, own_axis if axis is None else axis) - 1)
+            return Use(0, size(table, own_axis if axis is None else axis) - 1, is_index=True)
         case IndexTuple(table):
             bounds = sizes(table)[getattr(node.params, "batch_dims", 0) :]
             return Use(0, max(min(bounds, default=2), 1) - 1, coordinates=bounds)

@@ -40,6 +40,11 @@ class Arrangement(NamedTuple):
             _squeezed(self.split) == _squeezed(self.origin)
         )
 
+    @property
+    def is_identity(self) -> bool:
+        moved = [axis for axis in self.order if self.split[axis] != 1]
+        return self.origin == self.target and moved == sorted(moved)
+
     def apply(self, array: Array) -> Array:
         return array.reshape(self.split).transpose(self.order).reshape(self.target)
 

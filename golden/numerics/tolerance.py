@@ -82,7 +82,7 @@ class Tolerance:
         with np.errstate(all="ignore"):
             unexplained = NOISE_MULTIPLE * np.abs(noise) - rtol * magnitude
         unexplained = np.where(np.isfinite(unexplained), np.maximum(unexplained, 0), 0)
-        atol = max(float(unexplained.max(initial=0)), rtol / 4 * _typical(magnitude))
+        atol = max(float(unexplained.max(initial=0)), rtol / 4 * typical(magnitude))
         # Runtimes may flush the smallest values to zero.
         flushed = _FLUSHED if element_type is DataType.FLOAT32 else 0
         capped = min(atol, cap * max(largest(magnitude), least_scale))
@@ -139,7 +139,7 @@ def _by_slice(magnitude: Array, unexplained: Array, atol: float) -> tuple[Array,
     return tuple(found)
 
 
-def _typical(magnitude: Array) -> float:
+def typical(magnitude: Array) -> float:
     """A size on the small side of the nonzero elements: most of a masked tensor may be huge."""
     some = magnitude.ravel()[:: 1 + magnitude.size // 997]
     some = np.sort(some[np.isfinite(some) & (some > 0)])

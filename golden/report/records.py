@@ -108,6 +108,25 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """What was checked beyond the samples."""
+
+    # Of the converted model's main graph: all, those like the source's, and those that took probes.
+    operators: int
+    same: int
+    probed: int
+    # The indices of the rest, which only the samples have tested.
+    unchecked: list[int]
+    # Its weights, and those that are the source's own, up to their order and rounding.
+    constants: int = 0
+    constants_matched: int = 0
+    # How many sets of input shapes, and how many steps in a row, were compared.
+    shapes: int = 1
+    steps: int = 1
+    ran_out_of_budget: bool = False
+
+
+@dataclass(frozen=True)
 class FileRecord:
     path: str
     format: str
@@ -142,6 +161,12 @@ class Results:
     versions: dict[str, str]
     # A command that opens the debugger at the first fault.
     next_command: str | None = None
+    # Differences that no ordinary input was found to show.
+    latent: list[Finding] = field(default_factory=list)
+    # None unless the samples agree.
+    coverage: Coverage | None = None
+    # The kind of input that shows a fault which the samples do not.
+    witness: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON's values only: a figure that is not finite becomes None."""

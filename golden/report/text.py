@@ -1,7 +1,7 @@
 """A report for the terminal: the answer, then the evidence, then the next command."""
 
 from luci_interp.golden.output.text import coloured, counted, listed, printable, table
-from luci_interp.golden.report.records import Finding, Layer, OutputResult, Results
+from luci_interp.golden.report.records import Coverage, Finding, Layer, OutputResult, Results
 
 _COSTLIEST_SHOWN = 5
 
@@ -11,8 +11,12 @@ def format_report(report: Results, all_layers: bool = False, on_terminal: bool =
     verdict = report.verdict.upper()
     headline = coloured(verdict, report.verdict) if on_terminal else verdict
     blocks = [f"{headline}  {printable(report.summary)}"]
+    if report.coverage and report.verdict == "pass":
+        blocks[0] += f"\n{coverage_line(report.coverage)}"
+    blocks += [_finding(each, "Latent") for each in report.latent if each not in report.findings]
     for position, finding in enumerate(report.findings):
-        blocks.append(_finding(finding, position, report.verdict == "fail"))
+        fault = "Next fault" if position else "First fault"
+        blocks.append(_finding(finding, fault if report.verdict == "fail" else "Difference"))
     blocks.append(_outputs(report))
     if all_layers and report.layers:
         blocks.append(_layers(report.layers))
@@ -31,8 +35,24 @@ def format_report(report: Results, all_layers: bool = False, on_terminal: bool =
     return "\n\n".join(block for block in blocks if block)
 
 
-def _finding(finding: Finding, position: int, is_fault: bool) -> str:
-    title = ("Next fault" if position else "First fault") if is_fault else "Difference"
+def coverage_line(coverage: Coverage) -> str:
+    shown = coverage.same + coverage.probed
+    if not shown and coverage.operators and coverage.shapes == coverage.steps == 1:
+        return "Covered: the samples alone. Other values, sizes and steps are unchecked."
+    how = f"{coverage.same:,} the same, {coverage.probed:,} probed"
+    parts = [
+        f"{shown:,} of {counted(coverage.operators, 'operator')} ({how})",
+        f"{coverage.constants_matched:,} of {counted(coverage.constants, 'constant')} matched",
+        counted(coverage.shapes, "shape"),
+        counted(coverage.steps, "step"),
+    ]
+    noun = "operators" if coverage.unchecked[1:] else "operator"
+    missed = [f"{noun} {listed([*map(str, coverage.unchecked)], 6)}"] if coverage.unchecked else []
+    missed += ["what lay beyond the search's budget"] if coverage.ran_out_of_budget else []
+    return f"Covered: {', '.join(parts)}. Not reached: {', and '.join(missed) or 'no operator'}."
+
+
+def _finding(finding: Finding, title: str) -> str:
     operators = [f"{suspect.index} {suspect.operator}" for suspect in finding.suspects]
     place = f"operator {operators[0]}" if operators else "the model's inputs or outputs"
     if finding.source_nodes:
@@ -59,7 +79,9 @@ def _outputs(report: Results) -> str:
         "SQNR": [_figure(result.sqnr_db, ".1f", " dB") for result in results],
         "top-1": [_figure(result.top1_agreement, ".0%") for result in results],
         "top-5": [_figure(result.top5_agreement, ".0%") for result in results],
-        "worst sample": [_worst(result, report.samples) for result in results],
+        "worst sample": [
+            "" if report.witness else _worst(result, report.samples) for result in results
+        ],
     }
     return _columns(columns)
 

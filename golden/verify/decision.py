@@ -23,6 +23,8 @@ class Grounds:
     # Nothing that was compared follows the inputs; but that is only an activation's doing.
     is_static: bool = False
     is_saturated: bool = False
+    # There are latent findings, and the user wants those to fail.
+    fails_strictly: bool = False
 
 
 class Decision(NamedTuple):
@@ -35,7 +37,7 @@ class Decision(NamedTuple):
 def decide(grounds: Grounds) -> Decision:
     if grounds.undefined:
         return Decision("inconclusive", grounds.undefined)
-    if grounds.outputs_fail:
+    if grounds.outputs_fail or grounds.fails_strictly:
         return Decision("fail")
     if grounds.outputs_doubt:
         return Decision("inconclusive", grounds.outputs_doubt)

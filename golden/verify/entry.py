@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from luci_interp.core import Shape
 from luci_interp.core.context import Limits
-from luci_interp.golden.data import Inputs, input_files, save_samples
+from luci_interp.golden.data import Inputs, Sample, input_files, save_samples
+from luci_interp.golden.data.writing import check_writable
 from luci_interp.golden.output.saving import (
     PathLike,
     check_destinations,
@@ -46,12 +47,16 @@ def verify(
     casts: str | None = None,
     limits: Limits | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    quick: bool = False,
+    strict: bool = False,
+    steps: int | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
     json: PathLike | None = None,
     html: PathLike | None = None,
     reproducer: PathLike | None = None,
     save_inputs: PathLike | None = None,
+    witness: PathLike | None = None,
 ) -> Report:
     """Check that `converted` computes what `source` does, and if not, find the faulty layer.
 
@@ -74,9 +79,17 @@ def verify_with(source: ModelSource, converted: ModelSource | None, options: Opt
         check_destinations(options.destinations, [*read, *given])
     if options.reproducer is not None:
         check_folder_is_free(options.reproducer)
+    check_writable(options.witness)
 
-    report, reproducer = run_verification(prepared, options)
+    report, reproducer, witness = run_verification(prepared, options)
 
+    if options.witness is not None and witness:
+        save_samples(options.witness, comparison.source, [Sample("", each) for each in witness])
+        report.notes.append(f"The input that shows it is in {options.witness}.")
+    elif options.witness is not None:
+        report.notes.append(f"No input shows a difference, so {options.witness} was not written.")
+    elif witness and report.witness:
+        report.notes.append("To keep that input and step through it, add --witness FILE.npz.")
     if options.save_inputs is not None:
         save_samples(options.save_inputs, comparison.source, prepared.samples)
     if options.reproducer is not None and reproducer is not None:

@@ -4,14 +4,17 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from luci_interp.core import Value
+from luci_interp.core import LuciError, Value
 from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.compare.same_graph import check_nodes
+from luci_interp.golden.data import Sample, Samples
 from luci_interp.golden.locate.alignment import Alignment
+from luci_interp.golden.locate.breakdown import breakdown_finding
 from luci_interp.golden.locate.exact import diagnose_exact
 from luci_interp.golden.locate.interface import interface_cause
 from luci_interp.golden.lossy.layers import diagnose_lossy, is_rounding_of_converted
+from luci_interp.golden.probe.base import Witness
 from luci_interp.golden.report.records import Finding
 from luci_interp.golden.verify.preparation import Prepared
 
@@ -50,6 +53,30 @@ def examine(
         return _lossy(prepared, alignments)
     _, alignment = next(alignments)
     return Examination(_exact(alignment, failed), position, alignment)
+
+
+def examine_witness(prepared: Prepared, witness: Witness, earlier: Diagnosis) -> Diagnosis:
+    """Where fault location finds nothing, what the search knows of the fault stands."""
+    known = Diagnosis(witness.findings, earlier.layers, earlier.warnings)
+    if error := witness.result.breakdown:
+        return replace(
+            known, findings=[breakdown_finding(witness.comparison, witness.steps[-1], error)]
+        )
+    if witness.focus is None:
+        return known
+    comparison, inputs = witness.focus
+    is_same = comparison is witness.comparison
+    result = witness.result if is_same else comparison.check(inputs)
+    failed = [each for each, found in zip(comparison.targets, result.measures) if not found.agrees]
+    others = list(prepared.samples[: _MOST_ALIGNED if is_same else 0])
+    samples = Samples(1 + len(others), [Sample("witness", inputs), *others].__getitem__)
+    try:
+        found = examine(
+            Prepared(comparison, samples, prepared.question), [0], failed, False
+        ).diagnosis
+    except LuciError:
+        return known
+    return found if found.findings or not known.findings else known
 
 
 def _exact(alignment: Alignment, failed: Collection[Target]) -> Diagnosis:

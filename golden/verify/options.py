@@ -37,11 +37,20 @@ class Question(DataOptions):
     signature: str | None = None
     casts: str | None = None
     timeout: float = DEFAULT_TIMEOUT
+    quick: bool = False
+    strict: bool = False
+    steps: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if any(gate is not None and math.isnan(gate) for gate in (self.min_sqnr, self.min_cosine)):
             raise InputError("a least SQNR or cosine must be a number, not NaN")
+        if self.steps is not None and self.steps < 1:
+            raise InputError(f"the number of steps must be 1 or more, not {self.steps}")
+        if self.quick and (self.strict or self.steps):
+            raise InputError(
+                "--quick judges the samples alone, so it cannot go with --strict or --steps"
+            )
         if not self.timeout > 0:
             raise InputError(f"the timeout must be above 0 seconds, not {self.timeout}")
 
@@ -59,7 +68,7 @@ class Question(DataOptions):
         return {
             name: value
             for name, value in given.items()
-            if name not in _UNRECORDED and value is not None
+            if name not in _UNRECORDED and value is not None and value is not False
             if not (isinstance(value, Sized) and not value)
         }
 
@@ -75,10 +84,11 @@ class Options(Question):
     html: PathLike | None = None
     reproducer: PathLike | None = None
     save_inputs: PathLike | None = None
+    witness: PathLike | None = None
 
     @property
     def destinations(self) -> list[PathLike]:
-        paths = (self.json, self.html, self.reproducer, self.save_inputs)
+        paths = (self.json, self.html, self.reproducer, self.save_inputs, self.witness)
         return [path for path in paths if path is not None]
 
 

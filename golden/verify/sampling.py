@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from luci_interp.core import LuciError
+from luci_interp.core import CheckError, LuciError
 from luci_interp.core.context import Caution
 from luci_interp.golden.compare.comparison import Comparison, SampleResult, Target
 from luci_interp.golden.compare.flips import check_sample
-from luci_interp.golden.data import Samples
+from luci_interp.golden.data import Samples, has_open_axes
 from luci_interp.golden.numerics.measure import Sketch, Total
 from luci_interp.golden.output.text import progress
 from luci_interp.golden.verify.preparation import Prepared
@@ -27,6 +27,13 @@ class SampleTotals:
         self.disputed: int | None = None
         # Why one sample that agrees is not enough, if it is not.
         self.doubt: str | None = None
+        # The first sample that the subject could not run, and why.
+        self.breakdown: tuple[int, CheckError] | None = None
+
+    def widen(self, comparison: Comparison) -> None:
+        """Go on with a comparison that has more targets."""
+        self.totals += [Total() for _ in comparison.targets[len(self.totals) :]]
+        self._comparison = comparison
 
     def add(self, position: int, name: str, result: SampleResult) -> None:
         for total, found in zip(self.totals, result.measures):
@@ -36,6 +43,8 @@ class SampleTotals:
         self.graphs_run |= result.graphs_run
         if result.disputes_golden and self.disputed is None:
             self.disputed = position
+        if result.breakdown and self.breakdown is None:
+            self.breakdown = position, result.breakdown
 
     def worst_positions(self, failed: Collection[Target]) -> list[int]:
         """The samples to look at, worst first. A lossy model's fault may show on few."""
@@ -57,12 +66,12 @@ def run_samples(prepared: Prepared, jobs: int, scheduler: str | None) -> SampleT
     idle = [
         each.path for at, each in graphs if at not in sampled.graphs_run and not each.is_inlined
     ]
-    if idle and not comparison.converted.signatures[1:]:
+    if idle and not sampled.breakdown and not comparison.converted.signatures[1:]:
         sampled.warnings[f"no sample ran {', '.join(idle[:3])}, which is unchecked"] = None
     if not comparison.reference.runtime.can_run_again:
         for total in sampled.totals:
             total.varies = True
-    elif count == 1:
+    elif count == 1 and not sampled.breakdown:
         with suppress(LuciError):
             _try_another(prepared, sampled)
     return sampled
@@ -72,6 +81,9 @@ def _check(work: tuple[Comparison, Samples], position: int) -> tuple[str, Sample
     comparison, samples = work
     sample = samples[position]
     result = check_sample(comparison, sample.values)
+    # At an axis that it declares open, not running is a fault of the conversion.
+    if result.breakdown and not has_open_axes(comparison.converted):
+        raise result.breakdown
     result.warnings += samples.warnings
     return sample.name, result
 

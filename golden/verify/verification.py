@@ -1,21 +1,28 @@
-"""One verification from start to end: the samples, then the layers, then the report."""
+"""One verification from start to end: the samples, the layers, what lies beyond, the report."""
 
+import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from luci_interp.core import LuciError
+from luci_interp.core import LuciError, Value
 from luci_interp.core.context import Concern
 from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.diagnosis import Diagnosis, Reproducer, as_warning
 from luci_interp.golden.compare.same_graph import check_nodes
+from luci_interp.golden.locate.breakdown import breakdown_finding
 from luci_interp.golden.locate.non_finite import first_non_finite
+from luci_interp.golden.probe.base import Base
+from luci_interp.golden.probe.exploration import DEFAULT_STEPS, Exploration, explore
+from luci_interp.golden.report.records import Coverage, Verdict
 from luci_interp.golden.report.report import Report
 from luci_interp.golden.runtimes.dump import Dump
 from luci_interp.golden.verify.decision import Grounds, decide
-from luci_interp.golden.verify.examination import Examination, examine
+from luci_interp.golden.verify.examination import Examination, examine, examine_witness
 from luci_interp.golden.verify.hint import debug_command
 from luci_interp.golden.verify.options import Options
 from luci_interp.golden.verify.outputs import is_saturated_over_agreeing_layers, judge
@@ -23,29 +30,90 @@ from luci_interp.golden.verify.preparation import Prepared
 from luci_interp.golden.verify.sampling import SampleTotals, run_samples
 from luci_interp.golden.verify.summary import file_record, headline, mode_of, notes, versions
 
+_SAMPLE_SETTINGS = ("samples", "shape", "range", "mean", "std")
 
-def run_verification(prepared: Prepared, options: Options) -> tuple[Report, Reproducer | None]:
+
+class Outcome(NamedTuple):
+    report: Report
+    reproducer: Reproducer | None
+    # The steps of an input that shows the first fault, or a latent one.
+    witness: Sequence[list[Value]]
+
+
+def run_verification(prepared: Prepared, options: Options) -> Outcome:
     sampled = run_samples(prepared, options.jobs, options.scheduler)
     # A faulty model's NaN and overflows are findings, not accidents.
     with np.errstate(all="ignore"):
         verification = _Verification(prepared, options, sampled)
-        return verification.report(), verification.diagnosis.reproducer
+        if verification.verdict == "pass":
+            verification.go_beyond_samples()
+        return Outcome(
+            verification.report(), verification.diagnosis.reproducer, verification.witness
+        )
 
 
 class _Verification:
     def __init__(self, prepared: Prepared, options: Options, sampled: SampleTotals) -> None:
         self._prepared, self._options, self._sampled = prepared, options, sampled
-        comparison = self._comparison = prepared.comparison
-        self._judgement = judge(comparison, sampled.totals, prepared.samples[0].values, options)
-        self._warnings = [*sampled.warnings, *self._judgement.warnings]
+        self._comparison, self._beyond = prepared.comparison, Exploration()
         self._obstacle: str | None = None
-        self.diagnosis, self._position, _ = self._examine()
+        self._judge()
+        self.diagnosis, self._position, self._alignment = self._examine()
+        self._inputs = prepared.samples[self._position].values
         self._trace_non_finite()
         self._explain_dispute()
 
+    @property
+    def verdict(self) -> Verdict:
+        return decide(self._grounds()).verdict
+
+    @property
+    def witness(self) -> Sequence[list[Value]]:
+        beyond = self._beyond
+        if beyond.witness or beyond.latent:
+            return (
+                beyond.witness.steps
+                if beyond.witness
+                else next((e.steps for e in beyond.latent if e.steps), ())
+            )
+        return [self._inputs] if self.verdict == "fail" else ()
+
+    def go_beyond_samples(self) -> None:
+        comparison, samples, question = self._prepared
+        options, alignment = self._options, self._alignment
+        if options.quick or not comparison.reference.runtime.can_run_again:
+            indices = [node.index for node in comparison.converted.nodes]
+            self._beyond.coverage = Coverage(len(indices), 0, 0, indices)
+            return
+        base = Base(
+            comparison,
+            samples,
+            list(self._sampled.totals),
+            question,
+            options,
+            options.inputs is not None,
+        )
+        is_fit = alignment and not alignment.faults and self._sampled.disputed is None
+        self._beyond = explore(base, options.steps or DEFAULT_STEPS, alignment if is_fit else None)
+        if witness := self._beyond.witness:
+            self._comparison, self._inputs = witness.comparison, witness.steps[-1]
+            self._sampled.widen(witness.comparison)
+            self._sampled.add(len(samples), "witness", witness.result)
+            self._judge()
+            self.diagnosis = examine_witness(self._prepared, witness, self.diagnosis)
+            self._trace_non_finite()
+        elif options.strict:
+            self.diagnosis.findings = [each.finding for each in self._beyond.latent]
+
+    def _judge(self) -> None:
+        first = self._prepared.samples[0].values
+        self._judgement = judge(self._comparison, self._sampled.totals, first, self._options)
+        self._warnings = [*self._sampled.warnings, *self._judgement.warnings]
+
     def report(self) -> Report:
         comparison, judgement, diagnosis = self._comparison, self._judgement, self.diagnosis
-        verdict, doubt, warning = decide(self._grounds())
+        (verdict, doubt, warning), beyond = decide(self._grounds()), self._beyond
+        witness = beyond.witness.description if beyond.witness else None
         if judgement.doubt and not judgement.fails:
             diagnosis.findings = []
         outputs = judgement.outputs
@@ -59,12 +127,13 @@ class _Verification:
             warning,
             *map(as_warning, diagnosis.differences),
             *diagnosis.warnings,
+            *beyond.warnings,
         ]
         settings = self._options.recorded() | {"arithmetic": comparison.settings.arithmetic}
         count = len(self._prepared.samples)
         return Report(
             verdict=verdict,
-            summary=headline(comparison, count, verdict, doubt),
+            summary=headline(comparison, count, verdict, doubt or self._reason(witness)),
             mode=mode_of(comparison),
             golden=comparison.reference.runtime.name,
             samples=count,
@@ -76,34 +145,68 @@ class _Verification:
             layers_checked=len(diagnosis.layers) or len(comparison.targets),
             layers_total=len(comparison.converted.nodes),
             findings=diagnosis.findings,
-            notes=notes(comparison, judgement, diagnosis),
+            notes=notes(comparison, judgement, diagnosis) + beyond.notes,
             warnings=list(dict.fromkeys(filter(None, warnings))),
             seed=comparison.settings.seed,
             settings=settings,
             versions=versions(comparison),
-            next_command=debug_command(comparison, settings, self._position, diagnosis.findings),
+            next_command=self._next_command(settings),
+            latent=[each.finding for each in beyond.latent],
+            coverage=None if witness else beyond.coverage,
+            witness=witness,
         )
+
+    def _reason(self, witness: str | None) -> str | None:
+        if witness:
+            return f"not on the samples, but on {witness}"
+        return (
+            "--strict fails a latent finding"
+            if self._options.strict and self._beyond.latent
+            else None
+        )
+
+    def _next_command(self, settings: dict[str, Any]) -> str | None:
+        comparison, findings, saved = (
+            self._comparison,
+            self.diagnosis.findings,
+            self._options.witness,
+        )
+        if not (self._beyond.witness or self._beyond.latent):
+            return debug_command(comparison, settings, self._position, findings)
+        # The debugger runs one step.
+        if saved is None or len(self.witness) != 1:
+            return None
+        findings = findings or [each.finding for each in self._beyond.latent if each.steps]
+        kept = {name: value for name, value in settings.items() if name not in _SAMPLE_SETTINGS}
+        return debug_command(comparison, kept | {"inputs": [os.fspath(saved)]}, 0, findings)
 
     def _examine(self) -> Examination:
         comparison, judgement, sampled = self._comparison, self._judgement, self._sampled
         positions = sampled.worst_positions(judgement.failed)
         is_wanted = self._options.layers or self._options.html is not None
         is_needed = comparison.is_lossy or not comparison.reference.runtime.can_run_again
+        if sampled.breakdown:
+            position, error = sampled.breakdown
+            finding = breakdown_finding(comparison, self._prepared.samples[position].values, error)
+            return Examination(Diagnosis([finding]), position)
         try:
             if is_wanted or is_needed or judgement.failed or judgement.is_static:
                 return examine(
                     self._prepared, positions, judgement.failed, sampled.disputed is not None
                 )
-        except LuciError as error:
-            self._obstacle = f"the layers could not be compared: {error}"
+        except LuciError as obstacle:
+            self._obstacle = f"the layers could not be compared: {obstacle}"
             self._warnings.append(self._obstacle)
         return Examination(Diagnosis(), positions[0])
 
     def _trace_non_finite(self) -> None:
         comparison, counts = self._comparison, (total.sum.counts for total in self._sampled.totals)
-        if not any(unmatched or finite < elements for elements, finite, unmatched in counts):
+        is_finite = not any(
+            unmatched or finite < elements for elements, finite, unmatched in counts
+        )
+        if is_finite or self._sampled.breakdown:
             return
-        inputs = comparison.pairing.converted_inputs(self._prepared.samples[self._position].values)
+        inputs = comparison.pairing.converted_inputs(self._inputs)
         if origin := first_non_finite(comparison.sessions.subject, inputs):
             self._warnings.append(str(origin))
             self.diagnosis.findings = list(map(origin.noted_in, self.diagnosis.findings))
@@ -137,6 +240,7 @@ class _Verification:
             or (None if diagnosis.layers else "no layer could be compared"),
             undefined=self._undefined() if comparison.shares_graph else None,
             other_doubt=doubt,
+            fails_strictly=self._options.strict and bool(self._beyond.latent),
             is_static=judgement.is_static,
             is_saturated=judgement.is_static
             and is_saturated_over_agreeing_layers(comparison, diagnosis),

@@ -1,0 +1,182 @@
+"""The scores behind a choice or a squashing function, wherever in a region it stands.
+
+Such an operator can give the same result on every sample, and on every probe, from wrong scores.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from luci_interp.core import Array, Trait, Value
+from luci_interp.golden.align.operation import Operation
+from luci_interp.golden.align.region import Stretch
+from luci_interp.golden.analysis.scores import InnerScores
+from luci_interp.golden.compare.comparison import Comparison, Outlet, Target
+from luci_interp.golden.numerics.arrangement import ranked
+from luci_interp.golden.numerics.values import are_equal, as_float64, is_float, largest, rms
+from luci_interp.golden.probe.rig import Probe, Rig
+from luci_interp.kernels.movement.identity import Identity
+from luci_interp.kernels.normalization.softmax import LogSoftmax
+
+# Shares of the scores' size.
+_SLACK = 1e-4
+_MASKED = 500.0
+# What converters drop before a ranking, since it keeps the order.
+_KEEP_ORDER: tuple[Callable[[Array], Array], ...] = (
+    np.positive,
+    np.negative,
+    np.tanh,
+    np.square,
+    lambda x: np.exp(x - x.max(-1, keepdims=True)),
+    lambda x: 1 / (1 + np.exp(-x)),
+)
+_PASSES_ON = Trait.COPIES | Trait.JOINS | Trait.CONVERTS
+
+
+def wrong_scores(rig: Rig, comparison: Comparison) -> Iterator[Target]:
+    """Targets for the scores that differ on the first sample by more than their reader ignores."""
+    stretches = rig.region.subject, rig.region.reference
+    if not any(each.has(Trait.RANKS | Trait.SQUASHES) for each in rig.operations):
+        return
+    values = [stretch.run(entries) for stretch, entries in zip(stretches, rig.entries({}))]
+    for pair in _pairs(rig, lambda operation: operation.has(Trait.RANKS)):
+        arrange = [partial(_rows, getattr(each.params, "axis", -1)) for each in pair]
+        scores = [how(_scores(each, run)) for how, each, run in zip(arrange, pair, values)]
+        chosen = [np.asarray(run[each.writes[-1]]) for each, run in zip(pair, values)]
+        if not pair[0].has(Trait.PICKS):
+            chosen = [how(each) for how, each in zip(arrange, chosen)]
+        # Equal choices, row by row, show that the rows are in the same order.
+        is_paired = scores[0].shape == scores[1].shape and are_equal(*([x.ravel()] for x in chosen))
+        if is_paired and not (_follows(*scores) or _follows(*scores[::-1])):
+            yield _target(comparison, rig, pair, arrange)
+    last = _final_squashes(rig)
+    if last and _differ_unsquashed(rig, last):
+        for pair in last:
+            subject, reference = (_scores(each, run) for each, run in zip(pair, values))
+            arrangement = ranked(reference, subject)[0][1]
+            yield _target(comparison, rig, pair, [arrangement.undo, np.asarray])
+
+
+def margins(rig: Rig, probe: Probe) -> list[tuple[Array, Array]]:
+    """For each comparison: how far the subject's and the source's first operand is ahead."""
+    pairs = _pairs(rig, lambda operation: operation.has(Trait.COMPARES))
+    stretches = rig.region.subject, rig.region.reference
+    values = [s.run(entries) for s, entries in zip(stretches, rig.entries(probe))] if pairs else []
+    found = []
+    for pair in pairs:
+        subject, reference = (_scores(e, run) - _scores(e, run, 1) for e, run in zip(pair, values))
+        if subject.size == reference.size:
+            options = [(*ranked(reference, sign * subject)[0], sign) for sign in (1, -1)]
+            _, arrangement, sign = min(options, key=lambda option: option[0])
+            found.append((sign * arrangement.undo(subject).ravel(), reference.ravel()))
+    return found
+
+
+def _pairs(rig: Rig, is_wanted: Callable[[Operation], bool]) -> list[tuple[Operation, Operation]]:
+    subject, reference = (
+        list(filter(is_wanted, s.operations)) for s in (rig.region.subject, rig.region.reference)
+    )
+    return list(zip(subject, reference)) if len(subject) == len(reference) else []
+
+
+def _scores(operation: Operation, values: Mapping[int, Value], position: int = 0) -> Array:
+    operand = operation.operands[position]
+    return as_float64(
+        np.asarray(values[operand] if isinstance(operand, int) else getattr(operand, "array", 0))
+    )
+
+
+def _rows(axis: int, scores: Array) -> Array:
+    moved = np.moveaxis(scores, axis, -1)
+    return moved.reshape(-1, moved.shape[-1])
+
+
+def _follows(a: Array, b: Array) -> bool:
+    """Whether each row of `b` is one of `a` through a function that keeps the order."""
+    if not (np.isfinite(a).all() and np.isfinite(b).all()):
+        return True
+    centred = b - b.mean(-1, keepdims=True)
+    for function in _KEEP_ORDER:
+        x = function(a)
+        x = x - x.mean(-1, keepdims=True)
+        energy = np.square(x).sum(-1, keepdims=True)
+        slope = (x * centred).sum(-1, keepdims=True) / np.where(energy, energy, 1)
+        if largest(centred - slope * x) <= _SLACK * rms(centred) + 1e-6 * largest(b):
+            return True
+    return False
+
+
+def _final_squashes(rig: Rig) -> list[tuple[Operation, Operation]]:
+    """Those whose results are only copied into an output."""
+    reference = rig.region.reference
+    outputs, program = set(reference.program.graph.outputs), reference.program
+    reached = [reference.result]
+    for tensor in reached:
+        readers = (program.operations[at] for at in program.readers[tensor])
+        reached += [
+            t for each in readers if each.has(_PASSES_ON) for t in each.writes if t not in reached
+        ]
+    last = {each for stretch in (rig.region.subject, reference) for each in _last_squashes(stretch)}
+    pairs = [] if outputs.isdisjoint(reached) else _pairs(rig, last.__contains__)
+    return pairs if all(a.kernel is b.kernel for a, b in pairs) else []
+
+
+def _last_squashes(stretch: Stretch) -> Iterator[Operation]:
+    wanted = {stretch.result}
+    for operation in reversed(stretch.operations):
+        if wanted.isdisjoint(operation.writes):
+            continue
+        if operation.has(_PASSES_ON):
+            wanted.update(operation.reads)
+        elif operation.has(Trait.SQUASHES) and not operation.has(Trait.PICKS):
+            yield operation
+
+
+def _differ_unsquashed(rig: Rig, pairs: list[tuple[Operation, Operation]]) -> bool:
+    """With the scores themselves carried to the region's end, which pairs them up."""
+    squashes = {each for pair in pairs for each in pair}
+
+    def bypassed(stretch: Stretch) -> Stretch:
+        operations = dict(stretch.by_position)
+        for at, each in stretch.by_position.items():
+            if each in squashes:
+                kernel, params = (
+                    (LogSoftmax, each.params) if each.has(Trait.NORMALIZES) else (Identity, None)
+                )
+                operations[at] = replace(
+                    each,
+                    kernel=kernel,
+                    params=params,
+                    after=lambda x: np.clip(x, -_MASKED, _MASKED),
+                )
+        return replace(stretch, by_position=operations)
+
+    region = rig.region
+    if (
+        not all(is_float(value) for value in rig.sample.values())
+        and region.subject.program.declared
+    ):
+        return False
+    plain = replace(region, subject=bypassed(region.subject), reference=bypassed(region.reference))
+    return replace(rig, region=plain).difference_on({}) is not None
+
+
+def _target(
+    comparison: Comparison,
+    rig: Rig,
+    pair: tuple[Operation, Operation],
+    arrange: Sequence[Callable[[Array], Array]],
+) -> Target:
+    output = comparison.targets[0]
+    subject, reference = (
+        Outlet(
+            outlet.model,
+            outlet.output,
+            InnerScores(outlet.model.graph, each.reads[0], each.node, (), how),
+        )
+        for outlet, each, how in zip((output.converted, output.source), pair, arrange)
+    )
+    name = rig.region.reference.program.name(pair[1].reads[0])
+    return Target(f"{name} before {pair[1].node.operator}", output.link, reference, subject)

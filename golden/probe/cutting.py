@@ -1,0 +1,118 @@
+"""Cut regions so that both sides start from the same tensors, and so can take the same probes."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from luci_interp.core import Trait, Value
+from luci_interp.golden.align.matching import Anchor
+from luci_interp.golden.align.program import Program
+from luci_interp.golden.align.region import Region, Stretch
+from luci_interp.golden.locate.alignment import Alignment
+from luci_interp.golden.numerics.arrangement import Arrangement
+from luci_interp.golden.probe.rig import Rig
+
+
+class Cutter:
+    def __init__(self, alignment: Alignment) -> None:
+        self.walk, self._comparison = alignment.walk, alignment.comparison
+        self.subject, self.source = self.walk.program, self.walk.reference.program
+        # Sizes, and all that follows from sizes and constants. Other sizes test those.
+        self.static, self._source_static = _static(self.subject), _static(self.source)
+        links = self.walk.anchors | self._ports()
+        self._links = {t: anchor for t, anchor in links.items() if t not in self.static}
+        self._anchored = {anchor.source for anchor in self._links.values()}
+
+    @cached_property
+    def results(self) -> list[int]:
+        """The subject's tensors at which regions end, in the order of the run."""
+        producer = self.subject.producer
+        return sorted(filter(producer.__contains__, self._links), key=producer.__getitem__)
+
+    def rig(self, result: int, merged: Collection[int] = ()) -> Rig:
+        """The region that ends at a tensor. It reaches back past the `merged` ones."""
+        anchor, passed, passed_in_source = self._links[result], set(merged), set[int]()
+        while True:
+            subject = _stretch(
+                self.subject,
+                result,
+                self._links.keys() - passed if passed else self._links,
+                self.static,
+            )
+            links = {t: self._links[t] for t in subject.entries if t in self._links}
+            wanted = {link.source for link in links.values()}
+            stops = self._anchored - passed_in_source if passed_in_source else self._anchored
+            reference = _stretch(self.source, anchor.source, stops, self._source_static, wanted)
+            free = set(reference.entries) - self._source_static
+            # An entry that only one side has depends on the others, so that side must reach back.
+            lone = [t for t in free ^ wanted if t in self.source.producer]
+            if not lone:
+                break
+            latest = max(lone, key=self.source.producer.__getitem__)
+            passed_in_source.add(latest)
+            passed.update(t for t, link in links.items() if link.source == latest)
+        run = self.walk.reference
+        return Rig(
+            Region(subject, reference, anchor),
+            links,
+            {t: self.walk.lanes(t)[0] for t in subject.entries},
+            {t: run.values(t)[0] for t in (*reference.entries, *wanted)},
+            sorted(t for t in free | wanted if t in run.shapes),
+            run.tolerance(anchor.source).atol if anchor.source in run.shapes else 0.0,
+        )
+
+    def following(self, tensors: Collection[int]) -> list[int]:
+        """The ends of the regions that read any of these."""
+        found, pending = set[int](), list(tensors)
+        for tensor in pending:
+            for at in self.subject.readers[tensor]:
+                for result in set(self.subject.operations[at].writes) - found - self.static:
+                    found.add(result)
+                    pending += [] if result in self._links else [result]
+        return [tensor for tensor in self.results if tensor in found and tensor not in tensors]
+
+    def _ports(self) -> dict[int, Anchor]:
+        """Inputs and outputs are as pairing has them, whatever their values."""
+        pairing, run = self._comparison.pairing, self.walk.reference
+        links = {}
+        for link in pairing.inputs:
+            source = self.source.graph.inputs[link.source]
+            links[self.subject.graph.inputs[link.converted]] = _transposed(
+                source, run.values(source)[0], pairing.input_order(link)
+            )
+        for target in self._comparison.targets:
+            tensor, source = target.converted.output, target.source.output
+            if tensor in self.subject.producer and tensor not in self.walk.anchors:
+                shape = getattr(self.walk.lanes(tensor)[0], "shape", ())
+                goal = self.walk.goal(tensor, shape) if tensor in self.walk.goals else None
+                links[tensor] = goal or _transposed(source, run.values(source)[0], None)
+        return links
+
+
+def _transposed(source: int, value: Value, order: tuple[int, ...] | None) -> Anchor:
+    shape = value.shape if isinstance(value, np.ndarray) else ()
+    return Anchor(source, Arrangement.transposing(shape, order or tuple(range(len(shape)))))
+
+
+def _stretch(
+    program: Program,
+    result: int,
+    stops: Collection[int] | Mapping[int, object],
+    static: set[int],
+    given: Collection[int] = (),
+) -> Stretch:
+    def goes_on(tensor: int) -> bool:
+        return not (tensor in stops or tensor in static or tensor in given)
+
+    is_empty = result in given or result in static
+    return Stretch.of(program, [] if is_empty else program.upstream([result], goes_on), result)
+
+
+def _static(program: Program) -> set[int]:
+    found = set(program.constants)
+    for each in program.operations:
+        follows = found.issuperset(each.reads) and not each.rounds
+        if each.has(Trait.MEASURES) or (follows and not each.has(Trait.RANDOM | Trait.READS_STATE)):
+            found.update(each.writes)
+    return found
