@@ -59,7 +59,6 @@ class Cutter:
             {t: self.walk.lanes(t)[0] for t in subject.entries},
             {t: run.values(t)[0] for t in (*reference.entries, *wanted)},
             sorted(t for t in free | wanted if t in run.shapes),
-            run.tolerance(anchor.source).atol if anchor.source in run.shapes else 0.0,
         )
 
     def following(self, tensors: Collection[int]) -> list[int]:

@@ -166,6 +166,10 @@ class RegionSurvey:
         return Reach(self._cutter.walk.reference, boxes)
 
     def _follow_up(self, suspicions: list[Suspicion]) -> Witness | None:
+        healed: set[int] = set()
+        for each in (each for each in suspicions if each.effect and each.is_reachable):
+            healed |= set() if each.result in healed else self._healed_with(each)
+        suspicions = [each for each in suspicions if each.result not in healed]
         candidates = Candidates(self._spans, self._sample, self._base.comparison.settings.seed)
         search = Search(self._cutter.source, candidates, self._referee, self._budget)
         reachable = [each for each in suspicions if each.effect and each.is_reachable]
@@ -176,22 +180,20 @@ class RegionSurvey:
             for c in candidates.aimed(each.rig.sample, each.probe)
         )
         found = search.among(chain(candidates.ordinary(), aimed), reachable)
-        lasting = [] if found else [each for each in reachable if not self._heals(each)]
-        for each in (each for each in suspicions if each in lasting or not each.effect):
+        for each in (each for each in suspicions if each.is_reachable):
             found = found or search.among(
                 chain(search.at_boundaries(each), search.climbing(each)), [each]
             )
         if found:
-            return replace(
-                found[2], findings=found[2].findings or [_finding(found[1], found[1].effect)]
-            )
+            _, broken, witness = found
+            return replace(witness, findings=witness.findings or [_finding(broken, broken.effect)])
         # The ordinary inputs must not take the few runs that tell what kind of input it needs.
         search = Search(self._cutter.source, candidates, self._referee, Budget(self._budget.total))
-        for each in (each for each in suspicions if each in lasting or not each.is_reachable):
-            if len(self.latent) < _MOST_LATENT and (
-                witness := self._by_unusual(search, candidates, each)
-            ):
-                return witness
+        for each in (
+            each for each in suspicions if each.effect and len(self.latent) < _MOST_LATENT
+        ):
+            if failing := self._by_unusual(search, candidates, each):
+                return failing
         return None
 
     def _by_unusual(
@@ -212,24 +214,20 @@ class RegionSurvey:
         self.latent.append(Latent(_finding(suspicion, effect), witness.steps))
         return None
 
-    def _heals(self, suspicion: Suspicion) -> bool:
-        """Whether the next regions undo it. Tensors can agree on the samples by chance."""
-        cutter, pending = self._cutter, [suspicion.rig.region.subject.result]
+    def _healed_with(self, suspicion: Suspicion) -> set[int]:
+        """If the next regions undo it, the ends of them all. Tensors can agree by chance."""
+        cutter, pending = self._cutter, [suspicion.result]
         merged: list[int] = []
-        for _ in range(_MOST_MERGED):
-            merged += pending
-            if not set(cutter.subject.graph.outputs).isdisjoint(merged):
-                return False
-            try:
-                rigs = [cutter.rig(result, merged) for result in cutter.following(merged)]
-                pending = [
-                    rig.region.subject.result for rig in rigs if self._stays_broken(rig, suspicion)
-                ]
-            except LuciError:
-                return False
-            if not pending:
-                return bool(rigs)
-        return False
+        with suppress(LuciError):
+            for _ in range(_MOST_MERGED):
+                merged += pending
+                ends = cutter.following(merged)
+                if not (ends and set(cutter.subject.graph.outputs).isdisjoint(merged)):
+                    break
+                pending = [t for t in ends if self._stays_broken(cutter.rig(t, merged), suspicion)]
+                if not pending:
+                    return {*merged, *ends}
+        return set()
 
     def _stays_broken(self, rig: Rig, suspicion: Suspicion) -> bool:
         again = Stimulus("the same values", {**rig.sample, **(suspicion.probe or {})})

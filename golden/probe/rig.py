@@ -24,6 +24,8 @@ Probe = Mapping[int, Array]
 
 # A share of a result that no wrong operator stays under on values chosen to break it.
 _NEGLIGIBLE = 5e-5
+# The error of a polynomial that stands for a function, and what runtimes may flush to zero.
+_APPROXIMATION, _TINY = 1e-6, 1e-30
 # A few dozen roundings of float32.
 _NUDGE = 4e-6
 _NUDGED_RUNS, _DITHERED_RUNS = 4, 2
@@ -45,8 +47,6 @@ class Rig:
     reference_sample: Mapping[int, Value]
     # The source's tensors that a probe sets.
     free: list[int]
-    # The error that the result was allowed on the samples.
-    least_error: float
 
     @property
     def name(self) -> str:
@@ -136,7 +136,8 @@ class Rig:
         if not is_float(golden):
             return Tolerance()
         least = _NEGLIGIBLE * typical(np.abs(as_float64(golden)))
-        return Tolerance(_NEGLIGIBLE, max(least, self.least_error), "fixed")
+        is_approximate = any(each.has(Trait.APPROXIMATED) for each in self.operations)
+        return Tolerance(_NEGLIGIBLE, max(least, _APPROXIMATION * is_approximate, _TINY), "fixed")
 
     @staticmethod
     def _beyond(found: _Results, tolerance: Tolerance) -> Array:

@@ -34,6 +34,10 @@ class Suspicion:
     # Whether ordinary inputs may lead to such values, as far as bounds can tell.
     is_reachable: bool = True
 
+    @property
+    def result(self) -> int:
+        return self.rig.region.subject.result
+
 
 class Search:
     def __init__(self, source: Program, candidates: Candidates, referee: Referee, budget: Budget):

@@ -42,7 +42,7 @@ def coverage_line(coverage: Coverage) -> str:
     how = f"{coverage.same:,} the same, {coverage.probed:,} probed"
     parts = [
         f"{shown:,} of {counted(coverage.operators, 'operator')} ({how})",
-        f"{coverage.constants_matched:,} of {counted(coverage.constants, 'constant')} matched",
+        f"{coverage.constants_matched:,} of {counted(coverage.constants, 'constant')} found in the source",
         counted(coverage.shapes, "shape"),
         counted(coverage.steps, "step"),
     ]

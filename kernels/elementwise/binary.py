@@ -112,7 +112,7 @@ class Mul(_Fused):
     plain_types = NUMBERS | {DataType.COMPLEX64}
     luci_has_int16 = True
     traits = Trait.COUNTS
-    turning_points = ()
+    turning_points = (0,)
 
     def combine(self, a: Array, b: Array) -> Computed:
         return a * b
