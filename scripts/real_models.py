@@ -4,6 +4,7 @@
     python scripts/real_models.py FOLDER [NAME]...
 
 The models are downloaded from Hugging Face, or converted into FOLDER if they are not there yet.
+Each is verified with --quick and then without, and the times are compared.
 The exit status is 0 only if every check gives the verdict that it should.
 """
 
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,39 +50,50 @@ def quantized_resnet(folder: Path, form: str) -> Path:
     return path
 
 
-def voice() -> luci.Report:
+def voice(**options: bool) -> luci.Report:
     """Two made-up sentences of phonemes, with both noise scales at zero."""
     phonemes = np.random.default_rng(0).integers(3, 120, (2, 1, 24))
     scales = np.float32([0, 1, 0])
     samples = [[ids, np.array([ids.size]), scales] for ids in phonemes]
-    return luci.verify(hf_hub_download(*VOICE), inputs=samples)
+    return luci.verify(hf_hub_download(*VOICE), inputs=samples, **options)
 
 
-def checks(folder: Path) -> dict[str, Callable[[], luci.Report]]:
+def checks(folder: Path) -> dict[str, Callable[..., luci.Report]]:
     def minilm(name: str) -> str:
         return hf_hub_download(MINILM, f"onnx/{name}.onnx")
 
+    def verifying(*models: Callable[[], str | Path]) -> Callable[..., luci.Report]:
+        return lambda **options: luci.verify(*(model() for model in models), **options)
+
+    plain, quantized = partial(minilm, "model"), partial(minilm, "model_quantized")
+    source = partial(resnet, folder)
+    qdq, qoperator = (partial(quantized_resnet, folder, form) for form in ("QDQ", "QOperator"))
     return {
-        "minilm": lambda: luci.verify(minilm("model")),
-        "minilm-quantized": lambda: luci.verify(minilm("model_quantized")),
-        "minilm-lossy": lambda: luci.verify(minilm("model"), minilm("model_quantized")),
-        "resnet18": lambda: luci.verify(resnet(folder), resnet(folder, "model.circle")),
-        "resnet18-qdq": lambda: luci.verify(quantized_resnet(folder, "QDQ")),
-        "resnet18-qoperator": lambda: luci.verify(quantized_resnet(folder, "QOperator")),
-        "resnet18-qdq-lossy": lambda: luci.verify(resnet(folder), quantized_resnet(folder, "QDQ")),
-        "resnet18-qoperator-lossy": lambda: luci.verify(
-            resnet(folder), quantized_resnet(folder, "QOperator")
-        ),
+        "minilm": verifying(plain),
+        "minilm-quantized": verifying(quantized),
+        "minilm-lossy": verifying(plain, quantized),
+        "resnet18": verifying(source, partial(resnet, folder, "model.circle")),
+        "resnet18-qdq": verifying(qdq),
+        "resnet18-qoperator": verifying(qoperator),
+        "resnet18-qdq-lossy": verifying(source, qdq),
+        "resnet18-qoperator-lossy": verifying(source, qoperator),
         "voice": voice,
     }
+
+
+def timed(check: Callable[..., luci.Report], quick: bool) -> tuple[luci.Report, float]:
+    start = time.perf_counter()
+    return check(quick=quick), time.perf_counter() - start
 
 
 def main(folder: str, *names: str) -> int:
     available, failures = checks(Path(folder)), 0
     for name in names or available:
-        start = time.perf_counter()
-        report = available[name]()
-        print(f"== {name} ({time.perf_counter() - start:.1f} s)\n{report}\n", flush=True)
+        # The first run may download or convert the model, and starts the runtime's process.
+        (_, _), (_, quick), (report, full) = (
+            timed(available[name], q) for q in (True, True, False)
+        )
+        print(f"== {name} ({full:.1f} s, {full / quick:.1f} times --quick)\n{report}\n", flush=True)
         failures += report.verdict != "pass"
     return int(failures > 0)
 

@@ -80,7 +80,8 @@ class RangeUse:
     @property
     def is_doubtful(self) -> bool:
         """Clipped too much to pass, though generated inputs may be to blame."""
-        return self.clipping_loss > _MOST_LOST_TO_CLIPPING
+        most = _MOST_LOST_TO_CLIPPING / 2 if self._is_lopsided() else _MOST_LOST_TO_CLIPPING
+        return self.clipping_loss > most
 
     @property
     def usage(self) -> float:

@@ -96,6 +96,7 @@ def _reals(
     yield made("large values", wide)
     yield made("values of both signs", lambda draws, size: draws * size)
     yield made("negative values", lambda draws, size: -np.abs(draws) * max(size, 1) * 4)
+    yield made("zeros", zero)
     if is_simple:
         return
     marks = thresholds(rig)
@@ -107,7 +108,6 @@ def _reals(
     )
     yield made("tiny values", tiny)
     yield made("tiny positive values", lambda draws, size: np.abs(tiny(draws, size)) ** 2)
-    yield made("zeros", zero)
     yield made("equal values", lambda draws, size: np.full_like(draws, math.ceil(size)))
     yield made("tied values", lambda draws, size: np.rint(2 * draws) / 2)
     yield made("its own thresholds", lambda draws, size: random.choice(near, draws.shape))

@@ -40,9 +40,10 @@ def coverage_line(coverage: Coverage) -> str:
     if not shown and coverage.operators and coverage.shapes == coverage.steps == 1:
         return "Covered: the samples alone. Other values, sizes and steps are unchecked."
     how = f"{coverage.same:,} the same, {coverage.probed:,} probed"
+    constants = counted(coverage.constants, "constant")
     parts = [
         f"{shown:,} of {counted(coverage.operators, 'operator')} ({how})",
-        f"{coverage.constants_matched:,} of {counted(coverage.constants, 'constant')} found in the source",
+        f"{coverage.constants_matched:,} of {constants} found in the source",
         counted(coverage.shapes, "shape"),
         counted(coverage.steps, "step"),
     ]
