@@ -1,6 +1,8 @@
 """Inputs of the whole model that may lead a region to the values which break it."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from luci_interp.golden.probe.ordinary import LARGEST_REAL, Nature, Span, real_r
 from luci_interp.golden.probe.rig import Probe
 
 _FRESH_SCALES = (2, 8, 32, 128)
+_SWEPT_BLOCKS = 32
 
 
 class Candidate(NamedTuple):
@@ -129,6 +132,37 @@ class Candidates:
                 yield changed(beyond, at, random.uniform(-LARGEST_REAL, LARGEST_REAL, x.shape))
                 yield changed(beyond, at, x * 1e-3)
 
+    def sweeps(self, positions: list[int]) -> Iterator[tuple[int, Form]]:
+        """Changes that set each block of an input, in turn, to each end of its range."""
+        for at in positions:
+            span = self.spans[at]
+            places = np.arange(span.real(self.sample[at]).size)
+            count = min(places.size, max(_SWEPT_BLOCKS // len(positions), 1))
+            for block in np.array_split(places, count):
+                for end in (span.high, span.low):
+                    yield at, partial(_set, block, end)
+
+    def mutations(self, positions: list[int]) -> Iterator[tuple[int, Form]]:
+        """Changes without end, each to a random box of an input."""
+        random = self.random
+
+        def mutated(x: Array, span: Span) -> Array:
+            widths = [max(1, round(size * random.random())) for size in x.shape]
+            starts = [random.integers(size - width + 1) for size, width in zip(x.shape, widths)]
+            chosen = np.zeros(x.shape, bool)
+            chosen[tuple(slice(a, a + width) for a, width in zip(starts, widths))] = True
+            options = (
+                span.low,
+                span.high,
+                0,
+                x / 16,
+                -x,
+                random.uniform(span.low, span.high, x.shape),
+            )
+            return np.where(chosen, options[random.integers(len(options))], x)
+
+        return ((at, mutated) for at in itertools.cycle(positions))
+
     def _each(self, forms: list[tuple[str, Form]], positions: list[int]) -> Iterator[Candidate]:
         """On all those inputs at once, then on each alone."""
         groups = [positions, *([at] for at in positions if len(positions) > 1)] if positions else []
@@ -150,6 +184,12 @@ class Candidates:
                 normal if is_real else random.uniform(span.low, span.high, shape)
             )
         return inputs
+
+
+def _set(places: Array, value: float, x: Array, _: Span) -> Array:
+    changed = x.copy()
+    changed.flat[places] = value
+    return changed
 
 
 def _padded(like: Array, share: float) -> Array:

@@ -103,8 +103,10 @@ class Rig:
                 return f"'{self.name}' is {wanted}, but here {kind}"
         found = self._comparable(actual, golden)
         if found.actual.shape == found.golden.shape:
+            if np.array_equal(*found):
+                return None
             if golden.dtype == object:
-                return None if np.array_equal(*found) else f"'{self.name}' has other text"
+                return f"'{self.name}' has other text"
             judge = self._beyond_rounding if self._is_lossy else self._beyond_noise
             wrong = self._beyond(found, self._floor(found.golden))
             if not (wrong.any() and (wrong & judge(subject, reference, found)).any()):
@@ -142,6 +144,12 @@ class Rig:
     @staticmethod
     def _beyond(found: _Results, tolerance: Tolerance) -> Array:
         """Where the source is not finite, nothing is wrong."""
+        # Most probes agree with room to spare, which is quick to see.
+        if (
+            found.golden.dtype.kind == "f"
+            and np.abs(found.actual - found.golden).max() <= tolerance.atol
+        ):
+            return np.zeros((), bool)
         is_defined = np.isfinite(as_float64(found.golden))
         return np.asarray(~(tolerance.ratios(*found) <= 1) & is_defined)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from luci_interp.golden.probe.rig import Probe, Rig
 
 # What confirming an input costs, in runs.
 _CONFIRMING = 8
-_CLIMBING_STEPS, _ROOT_STEPS, _MOST_SHRINKINGS = 96, 12, 24
+_CLIMBING_STEPS, _ROOT_STEPS, _MOST_SHRINKINGS = 128, 12, 24
 
 
 @dataclass(eq=False)
@@ -66,14 +67,17 @@ class Search:
         if suspicion.probe is None or not movable:
             return
         goal = _shrunk(rig, suspicion.probe)
-        best, nearest = candidates.sample, np.inf
-        for step in range(_CLIMBING_STEPS):
-            inputs, at = list(best), movable[step % len(movable)]
-            inputs[at] = self._mutated(at, inputs[at], step / _CLIMBING_STEPS)
+        best, nearest = candidates.sample, _distance(rig.sample, goal, rig.sample)
+        for at, change in islice(
+            chain(candidates.sweeps(movable), candidates.mutations(movable)), _CLIMBING_STEPS
+        ):
+            inputs, span = list(best), candidates.spans[at]
+            inputs[at] = span.stored(change(span.real(inputs[at]), span))
             reached = self._reached(inputs, [rig])
             if reached and (distance := _distance(reached, goal, rig.sample)) < nearest:
                 best, nearest = inputs, distance
-                yield Candidate("values found by search", inputs)
+                if _breaks(rig, reached):
+                    yield Candidate("values found by search", inputs)
 
     def at_boundaries(self, suspicion: Suspicion) -> Iterator[Candidate]:
         """Where the margins of a comparison differ, the sides part just where it flips."""
@@ -127,22 +131,6 @@ class Search:
             if reached and (found := margins(rig, rig.storable({t: reached[t] for t in rig.free}))):
                 return np.nan_to_num(np.concatenate(found, axis=1))
         return None
-
-    def _mutated(self, at: int, value: Value, progress: float) -> Array:
-        span, random = self._candidates.spans[at], self._candidates.random
-        x = span.real(value).copy()
-        # Large parts at first, single elements in the end.
-        share = 0.5 * (2 / max(x.size, 2)) ** progress
-        if random.random() < 0.5:
-            chosen = random.random(x.shape) < share
-            chosen.flat[random.integers(x.size)] = True
-        else:
-            chosen = np.zeros(x.shape, bool)
-            widths = [max(1, round(size * random.random())) for size in x.shape]
-            starts = [random.integers(size - width + 1) for size, width in zip(x.shape, widths)]
-            chosen[tuple(slice(a, a + width) for a, width in zip(starts, widths))] = True
-        options = (span.low, span.high, 0, x / 16, -x, random.uniform(span.low, span.high, x.shape))
-        return span.stored(np.where(chosen, options[random.integers(len(options))], x))
 
     def _reached(self, inputs: list[Value], rigs: Sequence[Rig]) -> dict[int, Array] | None:
         """What these inputs bring to the regions' entries. None if the source refuses them."""

@@ -70,6 +70,11 @@ def _reals(
     rig: Rig, tensors: list[int], random: np.random.Generator, is_simple: bool
 ) -> Iterator[Stimulus]:
     sample = rig.sample
+    normal = {
+        tensor: random.standard_normal(sample[tensor].shape, np.float32) for tensor in tensors
+    }
+    # A mask's huge values say nothing of the size of the rest.
+    sizes = {tensor: min(rms(sample[tensor]), 1e4) or 1.0 for tensor in tensors}
 
     def made(
         name: str, form: Callable[[Array, float], Array], chosen: list[int] = tensors
@@ -78,10 +83,7 @@ def _reals(
         probe = dict(sample)
         for tensor in chosen:
             like = sample[tensor]
-            draws = random.standard_normal(like.shape, np.float32)
-            # A mask's huge values say nothing of the size of the rest.
-            size = min(rms(like), 1e4) or 1.0
-            probe[tensor] = np.asarray(form(draws, size)).astype(like.dtype)
+            probe[tensor] = np.asarray(form(normal[tensor], sizes[tensor]), like.dtype)
         return Stimulus(name, probe)
 
     def wide(draws: Array, size: float) -> Array:
@@ -94,6 +96,8 @@ def _reals(
         return draws * min(size, 1) * 1e-3
 
     yield made("large values", wide)
+    if is_simple and all(each.has(Trait.MOVES) for each in rig.operations):
+        return
     yield made("values of both signs", lambda draws, size: draws * size)
     yield made("negative values", lambda draws, size: -np.abs(draws) * max(size, 1) * 4)
     yield made("zeros", zero)

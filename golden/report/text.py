@@ -1,7 +1,7 @@
 """A report for the terminal: the answer, then the evidence, then the next command."""
 
 from luci_interp.golden.output.text import coloured, counted, listed, printable, table
-from luci_interp.golden.report.records import Coverage, Finding, Layer, OutputResult, Results
+from luci_interp.golden.report.records import Finding, Layer, OutputResult, Results
 
 _COSTLIEST_SHOWN = 5
 
@@ -10,9 +10,7 @@ def format_report(report: Results, all_layers: bool = False, on_terminal: bool =
     """`on_terminal` allows colour, and leaves the warnings for the standard error."""
     verdict = report.verdict.upper()
     headline = coloured(verdict, report.verdict) if on_terminal else verdict
-    blocks = [f"{headline}  {printable(report.summary)}"]
-    if report.coverage and report.verdict == "pass":
-        blocks[0] += f"\n{coverage_line(report.coverage)}"
+    blocks = [f"{headline}  {printable(report.summary)}\n{coverage_line(report)}".strip()]
     blocks += [_finding(each, "Latent") for each in report.latent if each not in report.findings]
     for position, finding in enumerate(report.findings):
         fault = "Next fault" if position else "First fault"
@@ -35,22 +33,29 @@ def format_report(report: Results, all_layers: bool = False, on_terminal: bool =
     return "\n\n".join(block for block in blocks if block)
 
 
-def coverage_line(coverage: Coverage) -> str:
-    shown = coverage.same + coverage.probed
+def coverage_line(report: Results) -> str:
+    """What a pass rests on beyond the samples. Empty for any other verdict."""
+    coverage = report.coverage
+    if coverage is None or report.verdict != "pass":
+        return ""
+    shown, runs = (
+        coverage.same + coverage.probed,
+        f"{counted(coverage.shapes, 'shape')}, {counted(coverage.steps, 'step')}",
+    )
     if not shown and coverage.operators and coverage.shapes == coverage.steps == 1:
-        return "Covered: the samples alone. Other values, sizes and steps are unchecked."
-    how = f"{coverage.same:,} the same, {coverage.probed:,} probed"
-    constants = counted(coverage.constants, "constant")
-    parts = [
-        f"{shown:,} of {counted(coverage.operators, 'operator')} ({how})",
-        f"{coverage.constants_matched:,} of {constants} found in the source",
-        counted(coverage.shapes, "shape"),
-        counted(coverage.steps, "step"),
-    ]
+        return "Covered: the samples alone. Not reached: other values, sizes and steps."
+    if report.converted is None:
+        operators = counted(coverage.operators, "operator")
+        return f"Covered: {operators} on the samples, {runs}. Not reached: other values."
+    how = f"{coverage.same:,} the same as the source's, {coverage.probed:,} probed"
+    operators = f"{shown:,} of {counted(coverage.operators, 'operator')} ({how})"
+    constants = (
+        f"{counted(coverage.constants, 'constant')} ({coverage.constants_matched:,} matched)"
+    )
     noun = "operators" if coverage.unchecked[1:] else "operator"
     missed = [f"{noun} {listed([*map(str, coverage.unchecked)], 6)}"] if coverage.unchecked else []
-    missed += ["what lay beyond the search's budget"] if coverage.ran_out_of_budget else []
-    return f"Covered: {', '.join(parts)}. Not reached: {', and '.join(missed) or 'no operator'}."
+    missed += ["the end of the search, whose budget ran out"] if coverage.ran_out_of_budget else []
+    return f"Covered: {operators}, {constants}, {runs}. Not reached: {'; '.join(missed) or 'none'}."
 
 
 def _finding(finding: Finding, title: str) -> str:
