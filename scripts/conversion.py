@@ -1,9 +1,7 @@
-"""Convert a torch module with the real tools: PyTorch's ONNX exporter and Samsung's TICO."""
+"""Convert a torch module with the real tools: PyTorch's ONNX exporter, TICO and litert-torch."""
 
 from pathlib import Path
 
-import onnx
-import tico
 import torch
 from torch import nn
 
@@ -24,14 +22,37 @@ def seed_weights(module: nn.Module) -> nn.Module:
     return module
 
 
+# Each converter is imported where it is used, as no one environment can hold them all.
+def write_circle(module: nn.Module, inputs: tuple[torch.Tensor, ...], path: Path) -> None:
+    import tico
+
+    tico.convert(module, inputs).save(str(path))
+
+
+def write_tflite(module: nn.Module, inputs: tuple[torch.Tensor, ...], path: Path) -> None:
+    import litert_torch
+
+    litert_torch.convert(module, inputs).export(str(path))
+
+
+def write_onnx(
+    module: nn.Module, inputs: tuple[torch.Tensor, ...], path: Path, **options: object
+) -> None:
+    import onnx
+
+    proto = torch.onnx.export(module, inputs, dynamo=True, verbose=False, **options).model_proto
+    # The exporter records stack traces, with this machine's paths in them.
+    graphs = [proto.graph]
+    for graph in graphs:
+        graphs += [each.g for node in graph.node for each in node.attribute if each.HasField("g")]
+        for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
+            del part.metadata_props[:]
+    onnx.save(proto, path)
+
+
 def convert_both_ways(module: nn.Module, inputs: tuple[torch.Tensor, ...], folder: Path) -> None:
     """Write model.onnx and model.circle."""
     folder.mkdir(parents=True, exist_ok=True)
     module.eval()
-    tico.convert(module, inputs).save(str(folder / "model.circle"))
-    proto = torch.onnx.export(module, inputs, dynamo=True, verbose=False).model_proto
-    # The exporter records stack traces, with this machine's paths in them.
-    graph = proto.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
-        del part.metadata_props[:]
-    onnx.save(proto, folder / "model.onnx")
+    write_circle(module, inputs, folder / "model.circle")
+    write_onnx(module, inputs, folder / "model.onnx")
