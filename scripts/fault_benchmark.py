@@ -9,6 +9,11 @@ The faulty operator is the one that was edited or inserted. Where that is not on
   - for swapped outputs, the operators that write them count.
 "Explained" means that the first finding has the faulty operator and that its cause has a word
 that belongs to the kind of fault. An exception from `verify` is a miss.
+
+A hidden fault is scored if `verify --quick` passes it, and an input that the planting code knows
+changes an output by over 1e-3 of its largest value (0.1 in a lossy model), or stops the model.
+Most need the networks of scripts/hidden_networks.py and scripts/stateful_networks.py. To leave
+out those that are held out from tuning, give --filter '^(?!held_out)'.
 """
 
 import argparse
@@ -19,13 +24,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 from faults.cases import Case, Planter
+from faults.hidden.hosts import find_hosts
+from faults.hidden.planter import HiddenPlanter
 from faults.pairs import find_pairs
 from faults.scoring import Result, examine, table, verify
 from tqdm import tqdm
 
 SINGLE_MARKS = ("failed", "among_suspects", "named_first", "explained", "no_extra_finding")
 DOUBLE_MARKS = ("failed", "among_suspects", "all_found", "no_extra_finding")
+HIDDEN_MARKS = ("failed", "failed_or_latent", "among_suspects", "named_first")
+RIGHT_MARKS = ("passed", "has_a_latent_finding")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -34,9 +44,11 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("data", type=Path, help="the folder that holds pairs/ and nets/")
-    add("--networks", type=Path, metavar="DIR", help="what scripts/networks.py wrote")
+    add("--networks", type=Path, metavar="DIR", help="what scripts/*networks.py wrote")
     add("--filter", default="", metavar="REGEX", help="only cases whose name matches")
     add("--count", type=int, default=500, help="single faults to score (default 500)")
+    add("--hidden", type=int, default=180, metavar="N", help="hidden faults to score (default 180)")
+    add("--only-hidden", action="store_true", help="only hidden faults and the right models")
     add("--seed", type=int, default=0)
     add("--jobs", type=int, default=1)
     add("--misses", action="store_true", help="list each miss")
@@ -63,15 +75,21 @@ def keep(case: Case, folder: Path) -> None:
     else:
         (folder / "source.onnx").write_bytes(case.source)
     (folder / f"converted.{case.format}").write_bytes(case.converted)
+    for step, inputs in enumerate(case.witness.steps if case.witness else (), 1):
+        name = "witness.npz" if step == 1 else f"witness_step_{step}.npz"
+        np.savez(folder / name, **{str(at): value for at, value in enumerate(inputs)})
 
 
 def print_tables(results: Sequence[Result]) -> None:
-    for title, faults, fields, marks in (
-        ("One fault", 1, ("kind", "group"), SINGLE_MARKS),
-        ("Two faults", 2, ("group",), DOUBLE_MARKS),
-        ("No fault", 0, ("kind", "group"), ("passed",)),
+    plain = [result for result in results if not result.case.witness]
+    hidden = [result for result in results if result.case.witness]
+    for title, among, faults, fields, marks in (
+        ("One fault", plain, 1, ("kind", "group"), SINGLE_MARKS),
+        ("Two faults", plain, 2, ("group",), DOUBLE_MARKS),
+        ("One hidden fault", hidden, 1, ("kind", "format", "group", "shown_by"), HIDDEN_MARKS),
+        ("No fault", plain, 0, ("kind", "group"), RIGHT_MARKS),
     ):
-        if chosen := [result for result in results if len(result.case.faults) == faults]:
+        if chosen := [result for result in among if len(result.case.faults) == faults]:
             print(f"## {title}", *(table(chosen, by, marks) for by in fields), "", sep="\n\n")
 
 
@@ -79,7 +97,8 @@ def show(planter: Planter, name: str) -> None:
     case = planter.named(name)
     for fault in case.faults:
         print(f"Planted at {sorted(fault.faulty)}: {fault.description}")
-    print(f"The output moved by {case.movement:.1e}.\n\n{verify(case)}")
+    where = f" on {case.witness.description}" if case.witness else ""
+    print(f"The output moved by {case.movement:.1e}{where}.\n\n{verify(case)}")
 
 
 def main() -> None:
@@ -88,16 +107,21 @@ def main() -> None:
     logging.disable(logging.WARNING)
     pairs = find_pairs(arguments.data, arguments.networks)
     planter = Planter(pairs, arguments.seed, arguments.filter)
+    hider = HiddenPlanter(find_hosts(pairs, arguments.networks), arguments.seed, arguments.filter)
     if arguments.show:
-        show(planter, arguments.show)
+        show(hider if hider.makes(arguments.show) else planter, arguments.show)
         return
 
-    count = arguments.count
+    count, hidden = arguments.count, arguments.hidden
+    plain = 0 if arguments.only_hidden else count
     cases = chain(
         planter.unedited(),
         planter.rewrites(count // 7),
-        planter.double_faults(count // 20),
-        planter.faults(count),
+        planter.double_faults(plain // 20),
+        planter.faults(plain),
+        hider.unedited() if hidden else (),
+        hider.rewrites(hidden // 4),
+        hider.faults(hidden),
     )
     results = []
     try:
@@ -111,7 +135,7 @@ def main() -> None:
         # An interrupted run still shows what it has.
         print()
         print_tables(results)
-        for reason, number in planter.discarded.items():
+        for reason, number in (planter.discarded + hider.discarded).items():
             print(f"Discarded: {number} edited models that {reason}.")
 
 

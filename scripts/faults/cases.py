@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import zlib
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -14,10 +14,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from luci_interp import LuciError
+from luci_interp.core import Array
 
 from . import constants, options, quantization, rewrites, structure  # noqa: F401
-from .edits import EDITS, NotApplicableError
-from .pairs import FLOAT, NETWORKS, QUANTIZED, Pair
+from .edits import EDITS, Edit, NotApplicableError, Planted
+from .graph import Graph
+from .pairs import QUANTIZED, Pair, open_graph
 
 Item = TypeVar("Item")
 
@@ -36,6 +38,20 @@ class Fault(NamedTuple):
     faulty: frozenset[int]
     cause: str
 
+    @classmethod
+    def of(cls, planted: Planted, graph: Graph, edit: Edit) -> Fault:
+        faulty = frozenset(at for at, op in enumerate(graph.ops) if op in planted.faulty)
+        return cls(planted.description, faulty, edit.cause)
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Inputs of the source, a list for each step, that show a hidden fault."""
+
+    description: str
+    is_ordinary: bool
+    steps: list[list[Array]] = field(repr=False, compare=False)
+
 
 @dataclass(frozen=True)
 class Case:
@@ -48,6 +64,11 @@ class Case:
     seed: int
     faults: tuple[Fault, ...] = ()
     movement: float = 0.0
+    witness: Witness | None = None
+
+    @property
+    def shown_by(self) -> str:
+        return "an ordinary input" if self.witness.is_ordinary else "an unusual input"
 
 
 class Site(NamedTuple):
@@ -60,7 +81,7 @@ class Site(NamedTuple):
         return f"{self.pair.name}-{self.edit}@{self.index}"
 
 
-def _in_turn(streams: Iterable[Iterator[Item]]) -> Iterator[Item]:
+def in_turn(streams: Iterable[Iterator[Item]]) -> Iterator[Item]:
     """One of each stream, round after round, so that none crowds out the others."""
     waiting = deque(streams)
     while waiting:
@@ -73,6 +94,8 @@ def _in_turn(streams: Iterable[Iterator[Item]]) -> Iterator[Item]:
 class Planter:
     """Makes cases from pairs, and counts the edits that it had to discard."""
 
+    edits: Mapping[str, Edit] = EDITS
+
     def __init__(self, pairs: Sequence[Pair], seed: int = 0, pattern: str = "") -> None:
         self.pairs, self.seed, self.pattern = pairs, seed, re.compile(pattern)
         self.discarded: Counter[str] = Counter()
@@ -80,14 +103,14 @@ class Planter:
 
     def faults(self, count: int) -> Iterator[Case]:
         """Single faults that move the output, spread evenly over the kinds."""
-        return islice(_in_turn(map(self._cases, self._sites(faults=True))), count)
+        return islice(in_turn(map(self._cases, self._sites(faults=True))), count)
 
     def double_faults(self, count: int) -> Iterator[Case]:
         """Two faults at different operators, each of which moves the output by itself."""
         return islice(self._doubles(), count)
 
     def rewrites(self, count: int) -> Iterator[Case]:
-        return islice(_in_turn(map(self._cases, self._sites(faults=False))), count)
+        return islice(in_turn(map(self._cases, self._sites(faults=False))), count)
 
     def unedited(self, seeds: int = _CLEAN_SEEDS) -> Iterator[Case]:
         for pair in self.pairs:
@@ -96,9 +119,8 @@ class Planter:
 
     def named(self, name: str) -> Case:
         """Make `PAIR-EDIT@INDEX`, which may go on with `+EDIT@INDEX`."""
-        pair_name, _, edits = name.rpartition("-")
-        pair = {pair.name: pair for pair in self.pairs}[pair_name]
-        sites = [Site(pair, edit, int(at)) for edit, at in re.findall(r"(\w+)@(\d+)", edits)]
+        sites = self._parse(name)
+        pair = sites[0].pair
         graph = pair.open()
         where = (pair.group, pair.source)
         if sites[0].edit == "unedited":
@@ -111,19 +133,17 @@ class Planter:
             if op not in graph.ops:
                 raise NotApplicableError
             planted.append(EDITS[site.edit].apply(graph, op, self._rng(site.name)))
-        position = {op: index for index, op in enumerate(graph.ops)}
         faults = tuple(
-            Fault(
-                each.description,
-                frozenset(position[op] for op in each.faulty if op in position),
-                EDITS[site.edit].cause,
-            )
-            for site, each in zip(sites, planted)
-            if each
+            Fault.of(each, graph, EDITS[site.edit]) for site, each in zip(sites, planted) if each
         )
         edited, movement = pair.finish(graph)
         kind = TWO_FAULTS if len(sites) > 1 else EDITS[sites[0].edit].kind
         return Case(name, kind, *where, edited, graph.format, self.seed, faults, movement)
+
+    def _parse(self, name: str) -> list[Site]:
+        pair_name, _, edits = name.rpartition("-")
+        pair = {pair.name: pair for pair in self.pairs}[pair_name]
+        return [Site(pair, edit, int(at)) for edit, at in re.findall(r"(\w+)@(\d+)", edits)]
 
     def _rng(self, name: str) -> np.random.Generator:
         return np.random.default_rng([self.seed, zlib.crc32(name.encode())])
@@ -137,10 +157,10 @@ class Planter:
         """Where each edit might apply, by kind and then by pair, in a seeded order."""
         found: dict[str, dict[Pair, list[Site]]] = defaultdict(lambda: defaultdict(list))
         for pair in self.pairs:
-            if not faults and pair.group not in (FLOAT, NETWORKS):
+            if not faults and pair.is_lossy:
                 continue
-            ops = pair.open().ops
-            for edit in EDITS.values():
+            ops = open_graph(pair.converted).ops
+            for edit in self.edits.values():
                 suits = pair.group == QUANTIZED or not edit.needs_quantization
                 if suits and faults == (edit.cause is not None):
                     indices = (at for at, op in enumerate(ops) if op.kind in edit.operators)
@@ -155,7 +175,7 @@ class Planter:
         ]
 
     def _cases(self, sites_by_pair: list[list[Site]]) -> Iterator[Case]:
-        return _in_turn(filter(None, map(self._at, sites)) for sites in sites_by_pair)
+        return in_turn(filter(None, map(self._at, sites)) for sites in sites_by_pair)
 
     def _at(self, site: Site) -> Case | None:
         if site.pair.is_large and self._drawn[site.pair] >= _MOST_PER_LARGE_PAIR:

@@ -20,7 +20,7 @@ SAME, VALID = 0, 1
 
 _DTYPES = {
     TYPE_CODES[DataType.from_numpy(np.dtype(name))]: name
-    for name in ("float32", "int8", "uint8", "int16", "int32", "int64")
+    for name in ("float32", "bool", "int8", "uint8", "int16", "int32", "int64")
 }
 # The options of the operators that an edit can bring in.
 _TABLES = {
@@ -29,6 +29,8 @@ _TABLES = {
     "MUL": "MulOptions",
     "DIV": "DivOptions",
     "GELU": "GeluOptions",
+    "SUM": "ReducerOptions",
+    "REDUCE_MAX": "ReducerOptions",
     "MIRROR_PAD": "MirrorPadOptions",
     "RESIZE_BILINEAR": "ResizeBilinearOptions",
 }
@@ -116,6 +118,9 @@ class CircleGraph(Graph):
             if not np.array_equal(record.shape, shape):
                 record.shape, record.shapeSignature = list(shape), None
         builder = CircleBuilder()
+        if len(self.model.subgraphs) > 1:
+            # The other subgraphs' operators still point at the old codes.
+            builder.model.operatorCodes = list(self.model.operatorCodes)
         for op in self.ops:
             table = _TABLES.get(op.kind)
             if table is None and op.options:

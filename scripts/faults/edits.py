@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .graph import Graph, Op
+
+if TYPE_CHECKING:
+    from .hidden.trials import Trial
 
 Item = TypeVar("Item")
 Rng = np.random.Generator
@@ -28,6 +31,9 @@ class Planted(NamedTuple):
     description: str
     # Naming any of these is naming the fault.
     faulty: list[Op]
+    # Of a hidden fault: the inputs that its author expects to show it, and the part of the output.
+    trials: Sequence[Trial] = ()
+    watched: Any = ...
 
 
 @dataclass(frozen=True)
@@ -45,12 +51,19 @@ class Edit:
 EDITS: dict[str, Edit] = {}
 
 
-def fault(kind: str, cause: str | None, operators: str, *, quantized: bool = False) -> Any:
+def fault(
+    kind: str,
+    cause: str | None,
+    operators: str,
+    *,
+    quantized: bool = False,
+    among: dict[str, Edit] = EDITS,
+) -> Any:
     """Register a function that edits a graph at one operator of these kinds."""
 
     def register(apply: Any) -> Any:
         name = apply.__name__
-        EDITS[name] = Edit(name, kind, cause, operators.split(), apply, quantized)
+        among[name] = Edit(name, kind, cause, operators.split(), apply, quantized)
         return apply
 
     return register
@@ -134,3 +147,10 @@ def constant_slot(graph: Graph, op: Op) -> int:
     slots = [slot for slot in (0, 1) if graph.operand(op, slot) is not None]
     require(len(slots) == 1)
     return slots[0]
+
+
+def writer_behind(graph: Graph, tensor: object, skipped: tuple[str, ...]) -> Op:
+    while (writer := graph.writer(tensor)) and writer.kind in skipped:
+        tensor = writer.inputs[0]
+    require(writer)
+    return writer

@@ -37,6 +37,8 @@ class Graph(ABC):
     ops: list[Op]
     outputs: list[Handle]
     shapes: dict[Handle, tuple[int, ...]]
+    # What each computed tensor held on a few samples. Only hidden faults need it.
+    values: dict[Handle, list[Array]]
 
     @abstractmethod
     def constant(self, tensor: Handle | None) -> Array | None: ...
@@ -117,6 +119,18 @@ class Graph(ABC):
             for reader in readers:
                 reader.inputs = [kept if each == op.output else each for each in reader.inputs]
         return [*filter(None, [self.writer(kept)]), *readers]
+
+    def prune(self) -> None:
+        """Drop the operators whose results nothing reads any more."""
+        needed = set(self.outputs)
+        for op in self.ops[::-1]:
+            if op.outputs and needed.isdisjoint(op.outputs):
+                self.ops.remove(op)
+            else:
+                needed.update(self.reads(op))
+
+    def reads(self, op: Op) -> list[Handle | None]:
+        return op.inputs
 
     def exchange(self, first: Handle, second: Handle) -> None:
         other = {first: second, second: first}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import onnx
@@ -12,6 +12,10 @@ from onnx import helper, numpy_helper
 from luci_interp.core import Array
 
 from .graph import Change, Graph, Handle, Op
+
+
+def branches(op: Op) -> Iterator[onnx.GraphProto]:
+    return (each for each in op.options.values() if isinstance(each, onnx.GraphProto))
 
 
 class OnnxGraph(Graph):
@@ -55,6 +59,10 @@ class OnnxGraph(Graph):
         self.added += 1
         return f"tensor_{self.added}"
 
+    def reads(self, op: Op) -> list[Handle | None]:
+        inner = [name for branch in branches(op) for node in branch.node for name in node.input]
+        return [*op.inputs, *inner]
+
     def is_quantized(self, tensor: Handle) -> bool:
         if (value := self.constant(tensor)) is not None:
             return value.dtype.kind in "iu"
@@ -76,6 +84,10 @@ class OnnxGraph(Graph):
             op.outputs = [renamed[each] for each in op.outputs]
             if op.native:
                 op.native.name = ""
+        outer = {*renamed, *self.initializers, *self.shapes}
+        for branch in (branch for op in self.ops for branch in branches(op)):
+            for node in branch.node:
+                node.input[:] = [renamed[each] if each in outer else each for each in node.input]
         graph = self.model.graph
         for value in (*graph.input, *graph.output, *self.initializers.values()):
             value.name = renamed[value.name]
@@ -95,7 +107,7 @@ class OnnxGraph(Graph):
             )
             for op in self.ops
         ]
-        read = {name for op in self.ops for name in op.inputs}
+        read = {name for op in self.ops for name in self.reads(op)}
         kept = [tensor for name, tensor in self.initializers.items() if name in read]
         old = self.model.graph
         model = helper.make_model(

@@ -5,7 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 from .circle_graph import ACTIVATION, ACTIVATIONS
-from .edits import WEIGHTED, Rng, constant_slot, pick, require, rewrite, shape_of, stored, swapped
+from .edits import (
+    WEIGHTED,
+    Rng,
+    constant_slot,
+    pick,
+    require,
+    rewrite,
+    shape_of,
+    stored,
+    swapped,
+    writer_behind,
+)
 from .graph import Graph, Op
 
 _MOVING = ("TRANSPOSE", "RESHAPE", "Transpose", "Reshape")
@@ -39,18 +50,11 @@ def swapped_before_mean(graph: Graph, op: Op, rng: Rng) -> None:
     graph.insert_before(op, graph.transposition(order))
 
 
-def _writer_behind(graph: Graph, tensor: object, skipped: tuple[str, ...]) -> Op:
-    while (writer := graph.writer(tensor)) and writer.kind in skipped:
-        tensor = writer.inputs[0]
-    require(writer)
-    return writer
-
-
 @rewrite("a key's bias changed under softmax", "SOFTMAX Softmax")
 def key_bias(graph: Graph, op: Op, rng: Rng) -> None:
-    scores = _writer_behind(graph, op.inputs[0], _MOVING + _SCALING)
+    scores = writer_behind(graph, op.inputs[0], _MOVING + _SCALING)
     require(scores.kind in ("BATCH_MATMUL", "MatMul"))
-    keys = _writer_behind(graph, scores.inputs[1], _MOVING)
+    keys = writer_behind(graph, scores.inputs[1], _MOVING)
     require(keys.kind in ("FULLY_CONNECTED", "ADD", "Add"))
     found = stored(graph, keys, 2 if keys.kind == "FULLY_CONNECTED" else constant_slot(graph, keys))
     found.changed("", found.value + rng.normal(0, 0.5, found.value.shape))

@@ -22,6 +22,8 @@ class Result:
     # Of each finding.
     suspects: Sequence[Sequence[int]] = ()
     causes: Sequence[str | None] = ()
+    # If there are only latent findings, the suspects and causes are theirs.
+    has_a_latent_finding: bool = False
 
     @property
     def passed(self) -> bool:
@@ -30,6 +32,10 @@ class Result:
     @property
     def failed(self) -> bool:
         return self.verdict == "fail"
+
+    @property
+    def failed_or_latent(self) -> bool:
+        return self.failed or self.has_a_latent_finding
 
     @property
     def among_suspects(self) -> bool:
@@ -60,7 +66,19 @@ class Result:
     def miss(self) -> str | None:
         """The worst thing about the answer, if anything is wrong with it."""
         if not self.case.faults:
-            return None if self.passed else "FALSE ALARM"
+            marks = {"FALSE ALARM": self.passed, "latent finding": not self.has_a_latent_finding}
+        elif witness := self.case.witness:
+            marks = {
+                "NOT FOUND": self.failed_or_latent,
+                "ONLY LATENT": self.failed or not witness.is_ordinary,
+                "NOT A SUSPECT": self.among_suspects,
+                "not first": self.named_first,
+            }
+        else:
+            marks = self._marks_of_plain_faults()
+        return next((text for text, is_met in marks.items() if not is_met), None)
+
+    def _marks_of_plain_faults(self) -> dict[str, bool]:
         marks = {"NOT FAILED": self.failed}
         if len(self.case.faults) > 1:
             marks["one of two not found"] = self.all_found
@@ -69,10 +87,11 @@ class Result:
             marks["not first"] = self.named_first
             marks["no such cause"] = self.explained
         marks["extra finding"] = self.no_extra_finding
-        return next((text for text, is_met in marks.items() if not is_met), None)
+        return marks
 
     def _leads_with(self, choose: Callable[[Sequence[int]], Sequence[int]]) -> bool:
-        if not (self.failed and self.suspects):
+        is_found = self.failed_or_latent if self.case.witness else self.failed
+        if not (is_found and self.suspects):
             return False
         return any(_names(fault, choose(self.suspects[0])) for fault in self.case.faults)
 
@@ -80,9 +99,10 @@ class Result:
         case = self.case
         planted = "".join(f"{each.description} at {sorted(each.faulty)}; " for each in case.faults)
         found = "".join(f"; {list(at)} {cause}" for at, cause in zip(self.suspects, self.causes))
-        return (
-            f"{self.miss}: {case.name}: {planted}moved {case.movement:.1e} -> {self.verdict}{found}"
-        )
+        moved = f"moved {case.movement:.1e}"
+        if case.witness:
+            moved += f" on {case.witness.description}"
+        return f"{self.miss}: {case.name}: {planted}{moved} -> {self.verdict}{found}"
 
 
 def _names(fault: Fault, suspects: Sequence[int]) -> bool:
@@ -99,8 +119,10 @@ def examine(case: Case) -> Result:
         report = verify(case)
     except Exception as error:
         return Result(case, f"raised {type(error).__name__}: {error}")
-    suspects = [[suspect.index for suspect in each.suspects] for each in report.findings]
-    result = Result(case, report.verdict, suspects, [each.cause for each in report.findings])
+    findings = report.findings or report.latent
+    suspects = [[suspect.index for suspect in each.suspects] for each in findings]
+    causes = [each.cause for each in findings]
+    result = Result(case, report.verdict, suspects, causes, bool(report.latent))
     return result if result.miss else replace(result, case=replace(case, converted=b""))
 
 

@@ -2,7 +2,10 @@
 
 import pytest
 
-from scripts.faults.cases import Case, Fault, Planter
+import luci_interp
+from scripts.faults.cases import Case, Fault, Planter, Witness
+from scripts.faults.hidden.hosts import find_hosts
+from scripts.faults.hidden.planter import HiddenPlanter
 from scripts.faults.pairs import find_pairs
 from scripts.faults.scoring import Result, examine, share
 from tests.support.shared_data import DATA, needs_shared_data
@@ -17,6 +20,16 @@ from tests.support.shared_data import DATA, needs_shared_data
 )
 def pairs(request):
     return find_pairs(request.param)
+
+
+@pytest.fixture(scope="module")
+def hosts(pairs):
+    return find_hosts([pair for pair in pairs if not pair.is_lossy][:6])
+
+
+@pytest.fixture(scope="module")
+def hidden_faults(hosts):
+    return list(HiddenPlanter(hosts).faults(4))
 
 
 def misses(results):
@@ -41,6 +54,58 @@ def test_clean_and_equivalent_models_pass(pairs):
 def test_a_case_is_made_again_from_its_name():
     for case in Planter(find_pairs(None)[:2], seed=3).faults(5):
         assert Planter(find_pairs(None), seed=3).named(case.name) == case
+
+
+def test_a_hidden_fault_passes_on_samples_and_fails_on_its_witness(hidden_faults):
+    assert len(hidden_faults) == 4
+    for case in hidden_faults:
+        models = (case.source, case.converted)
+        assert luci_interp.verify(*models, quick=True).verdict == "pass", case.name
+        assert luci_interp.verify(*models, case.witness.steps, quick=True).verdict == "fail", (
+            case.name
+        )
+
+
+def test_hidden_faults_are_found(hidden_faults):
+    results = [examine(case) for case in hidden_faults]
+    assert share(results, "failed_or_latent") == 1, misses(results)
+
+
+def test_tempting_rewrites_pass(hosts):
+    results = [examine(case) for case in HiddenPlanter(hosts).rewrites(4)]
+    assert len(results) == 4
+    assert share(results, "passed") == 1, misses(results)
+
+
+def test_a_hidden_case_is_made_again_from_its_name(hosts, hidden_faults):
+    planter = HiddenPlanter(hosts)
+    for case in hidden_faults:
+        assert planter.makes(case.name)
+        assert planter.named(case.name) == case
+
+
+@pytest.mark.parametrize(
+    ("is_ordinary", "verdict", "is_latent", "suspects", "miss"),
+    [
+        (True, "fail", False, [[4]], None),
+        (True, "pass", False, [], "NOT FOUND"),
+        (True, "pass", True, [[4]], "ONLY LATENT"),
+        (False, "pass", True, [[4]], None),
+        (False, "pass", True, [[2]], "NOT A SUSPECT"),
+        (True, "fail", False, [[3, 4]], "not first"),
+    ],
+)
+def test_a_latent_finding_suffices_only_for_an_unusual_witness(
+    is_ordinary, verdict, is_latent, suspects, miss
+):
+    fault, witness = Fault("a clamp", frozenset({4}), ""), Witness("loud", is_ordinary, [])
+    case = Case("name", "kind", "float", DATA, b"", "circle", 0, (fault,), 1.0, witness)
+    assert Result(case, verdict, suspects, [None] * len(suspects), is_latent).miss == miss
+
+
+def test_a_latent_finding_in_a_right_model_is_a_miss():
+    case = Case("name", "kind", "float", DATA, b"", "circle", 0)
+    assert Result(case, "pass", [[4]], [None], has_a_latent_finding=True).miss == "latent finding"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Faults that a few random samples miss, and right rewrites that look like them."""
