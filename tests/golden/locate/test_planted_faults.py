@@ -24,7 +24,8 @@ def pairs(request):
 
 @pytest.fixture(scope="module")
 def hosts(pairs):
-    return find_hosts([pair for pair in pairs if not pair.is_lossy][:6])
+    small = [pair for pair in pairs if pair.name.startswith(("examples", "unet"))]
+    return find_hosts([pair for pair in small if not pair.is_lossy])
 
 
 @pytest.fixture(scope="module")
