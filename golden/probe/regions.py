@@ -114,7 +114,9 @@ class RegionSurvey:
 
     def _by_scores(self, rig: Rig) -> Witness | None:
         comparison = self._base.comparison
-        targets = [] if comparison.is_lossy else list(wrong_scores(rig, comparison))
+        targets = (
+            [] if comparison.is_lossy or comparison.given else list(wrong_scores(rig, comparison))
+        )
         if not targets:
             return None
         wider = replace(comparison, inner_targets=targets)

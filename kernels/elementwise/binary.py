@@ -277,7 +277,7 @@ class AddNParams:
 
 
 class AddN(_Variadic[AddNParams]):
-    traits = Trait.MONOTONE | Trait.ALGEBRAIC
+    traits = Trait.MONOTONE
 
     def combine(self, a: Array, b: Array) -> Computed:
         return activate(a + b, Activation.NONE if self.params.clamps_infinity else None)

@@ -32,7 +32,7 @@ class Trilu(Kernel[TriluParams]):
     """Keep each matrix's triangle from the k-th diagonal up, or down, and clear the rest."""
 
     takes = Arity(1, optional=1)
-    traits = Trait.MONOTONE | Trait.ALGEBRAIC
+    traits = Trait.MONOTONE
 
     def configure(self) -> None:
         x, k = self.inputs

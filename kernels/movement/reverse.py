@@ -14,7 +14,7 @@ class Reverse(Kernel[None]):
     """Reverse the given axes."""
 
     takes = Arity(2)
-    traits = Trait.MONOTONE | Trait.ALGEBRAIC
+    traits = Trait.MONOTONE
 
     def configure(self) -> None:
         x, axes = self.inputs

@@ -10,7 +10,7 @@ from luci_interp.kernels.movement.pad import crop, pad_with, padded_shape
 
 class _BatchShuffle(Kernel[None]):
     takes = Arity(3)
-    traits = Trait.MONOTONE | Trait.ALGEBRAIC
+    traits = Trait.MONOTONE
 
     def read_blocks(self, borders_role: str) -> None:
         """Set `_blocks` for the spatial axes, and `_borders` for all axes."""

@@ -49,7 +49,7 @@ class CumSum(_Cumulative):
     """[1,2,3] gives [1,3,6]; exclusive, [0,1,3]; in reverse, [6,5,3]."""
 
     combine = np.add
-    traits = Trait.COUNTS | Trait.BLENDS | Trait.MONOTONE | Trait.ALGEBRAIC
+    traits = Trait.COUNTS | Trait.BLENDS | Trait.MONOTONE
 
 
 class CumProd(_Cumulative):

@@ -44,7 +44,7 @@ class GlobalAveragePool(_GlobalPool[None]):
 
 
 class GlobalMaxPool(_GlobalPool[None]):
-    traits = Trait.MONOTONE | Trait.ALGEBRAIC
+    traits = Trait.MONOTONE
 
     def pool(self, x: Array, axes: Shape) -> Array:
         return np.asarray(x.max(axes, keepdims=True, initial=-np.inf))

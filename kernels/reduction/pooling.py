@@ -135,7 +135,7 @@ class MaxPool(Pool[MaxPoolParams]):
     gives = Arity(1, optional=1)
     types = FLOATS | QUANTIZED
     luci_types = frozenset({DataType.UINT8, DataType.INT16})
-    traits = Trait.MONOTONE | Trait.ALGEBRAIC
+    traits = Trait.MONOTONE
 
     def configure(self) -> None:
         super().configure()
@@ -173,7 +173,7 @@ class AveragePool(Pool[AveragePoolParams]):
 
     types = FLOATS | QUANTIZED
     luci_types = QUANTIZED
-    traits = Trait.BLENDS | Trait.MONOTONE | Trait.ALGEBRAIC
+    traits = Trait.BLENDS | Trait.MONOTONE
 
     def execute(self) -> None:
         x, with_pads = widen(self.inputs[0].data), self.params.count_include_pad

@@ -93,7 +93,7 @@ class Reduction(Kernel[ReduceParams]):
 
 class ReduceSum(Reduction):
     quantized_types = QUANTIZED
-    traits = Trait.MONOTONE | Trait.ALGEBRAIC
+    traits = Trait.MONOTONE
 
     def reduce(self, x: Array) -> Array:
         return self.sum(x)

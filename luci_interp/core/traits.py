@@ -48,7 +48,7 @@ class Trait(Flag):
     PICKS = auto()
     # It tells which of two operands is the greater.
     COMPARES = auto()
-    # No element of its result falls when an element of its data rises.
+    # Sums and extremes: no element of its result falls when an element of its data rises.
     MONOTONE = auto()
     # Sums, products and extremes alone, so that a few values in general position tell it.
     ALGEBRAIC = auto()
@@ -78,7 +78,7 @@ class Trait(Flag):
     RANDOM = auto()
 
 
-# Each comes before those that it implies.
+# Any of a key's traits implies all of its value's. Each comes before those that it implies.
 _IMPLIED = {
     Trait.RESHAPES: Trait.MOVES,
     Trait.MOVES: Trait.COPIES,
@@ -86,19 +86,16 @@ _IMPLIED = {
     Trait.GIVES_CODES: Trait.CODED,
     Trait.ROUNDS_INSIDE: Trait.CODED,
     Trait.ADDS: Trait.COUNTS,
-    Trait.RECTIFIES: Trait.ACTIVATES | Trait.SATURATES,
+    Trait.RECTIFIES: Trait.ACTIVATES | Trait.SATURATES | Trait.ALGEBRAIC,
     Trait.NORMALIZES: Trait.ACTIVATES | Trait.SQUASHES,
     Trait.PICKS: Trait.RANKS | Trait.SQUASHES,
     Trait.RANKS: Trait.DECIDES,
     Trait.COMPARES: Trait.DECIDES,
     Trait.SQUASHES: Trait.SATURATES,
     Trait.WEIGHS: Trait.CONTRACTS,
-    Trait.AVERAGES: Trait.REDUCES,
-    **dict.fromkeys(
-        (Trait.COPIES, Trait.PADS, Trait.JOINS, Trait.AVERAGES, Trait.SELECTS),
-        Trait.MONOTONE | Trait.ALGEBRAIC,
-    ),
-    **dict.fromkeys((Trait.CONTRACTS, Trait.COUNTS, Trait.RECTIFIES), Trait.ALGEBRAIC),
+    Trait.AVERAGES: Trait.REDUCES | Trait.MONOTONE,
+    Trait.COPIES | Trait.PADS | Trait.JOINS | Trait.SELECTS: Trait.MONOTONE,
+    Trait.MONOTONE | Trait.CONTRACTS | Trait.COUNTS: Trait.ALGEBRAIC,
 }
 
 
@@ -110,5 +107,5 @@ def has_trait(kernel: type | None, wanted: Trait) -> bool:
         if isinstance(declared := vars(base).get("traits"), Trait):
             found |= declared
     for trait, implied in _IMPLIED.items():
-        found |= implied if trait in found else Trait(0)
+        found |= implied if trait & found else Trait(0)
     return bool(found & wanted)

@@ -125,5 +125,5 @@ def test_open_axes_pair_across_layouts(shape):
 def test_a_batch_that_only_the_conversion_fixed_is_not_excused():
     source = graph("(float[n,2,3] x) => (float[n,6] y)", "y = Reshape(x, s)", s=[-1, 6])
     converted = graph("(float[n,2,3] x) => (float[n,6] y)", "y = Reshape(x, s)", s=[1, 6])
-    with pytest.raises(luci.CheckError, match="Reshape"):
-        luci.verify(source, converted)
+    report = luci.verify(source, converted)
+    assert (report.verdict, report.findings[0].suspects[0].operator) == ("fail", "Reshape")

@@ -59,10 +59,13 @@ def test_given_tolerances_mean_what_they_do_in_numpy():
     assert (report.verdict, report.outputs[0].tolerance.basis) == ("pass", "given")
 
 
-def test_a_converted_model_cannot_widen_the_tolerance_with_its_own_noise():
+def test_a_converted_models_own_noise_is_excused_only_up_to_a_thousandth():
+    def noisy(offset):
+        return graph(VECTOR, "a = Add(x, k)  b = Sub(a, k)  y = Relu(b)", k=np.float32(offset))
+
     source = graph(VECTOR, "y = Relu(x)")
-    noisy = graph(VECTOR, "a = Add(x, k)  b = Sub(a, k)  y = Relu(b)", k=np.float32(1000))
-    assert luci.verify(source, noisy).verdict == "fail"
+    assert "agrees in float64" in luci.verify(source, noisy(1e3)).warnings[0]
+    assert luci.verify(source, noisy(1e5)).verdict == "fail"
 
 
 def test_a_source_that_is_mostly_rounding_noise_proves_nothing():
@@ -309,7 +312,7 @@ def test_scores_before_an_argmax_may_differ_only_in_ways_that_keep_their_order(s
 
 
 def test_a_given_tolerance_is_for_the_output_alone():
-    report = luci.verify(saturated(1), saturated(1.05), atol=np.float64(1e-3))
+    report = luci.verify(saturated(1), saturated(1.05), atol=np.float64(1e-3), quick=True)
     assert report.verdict == "pass"
     assert any("before Softmax' differs" in warning for warning in report.warnings)
 
