@@ -26,7 +26,8 @@ _MASKED = 500.0
 # What converters drop before a ranking, since it keeps the order.
 _KEEP_ORDER: tuple[Callable[[Array], Array], ...] = (
     np.positive,
-    np.negative,
+    np.log,
+    lambda x: np.log(x / (1 - x)),
     np.tanh,
     np.square,
     lambda x: np.exp(x - x.max(-1, keepdims=True)),
@@ -94,12 +95,13 @@ def _rows(axis: int, scores: Array) -> Array:
 
 
 def _follows(a: Array, b: Array) -> bool:
-    """Whether each row of `b` is one of `a` through a function that keeps the order."""
+    """Whether each row of `b` is `a`'s through a function that keeps the order, and a factor."""
     if not (np.isfinite(a).all() and np.isfinite(b).all()):
         return True
     centred = b - b.mean(-1, keepdims=True)
     for function in _KEEP_ORDER:
-        x = function(a)
+        if not np.isfinite(x := function(a)).all():
+            continue
         x = x - x.mean(-1, keepdims=True)
         energy = np.square(x).sum(-1, keepdims=True)
         slope = (x * centred).sum(-1, keepdims=True) / np.where(energy, energy, 1)
