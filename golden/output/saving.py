@@ -61,7 +61,9 @@ def new_folder(path: PathLike) -> Iterator[Path]:
         try:
             draft.mkdir()
             yield draft
-            draft.replace(target)
+            # An empty folder may be somebody's current one, so it is filled, not replaced.
+            for entry in list(draft.iterdir()) if target.exists() else [draft]:
+                entry.replace(target if entry is draft else target / entry.name)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 

@@ -73,7 +73,7 @@ class RegionSurvey:
                         return witness
                     if _can_probe(rig):
                         suspicions += self._probe(rig)
-                        status = Status.PROBED
+                        status = Status.UNCHECKED if _has_inner_branches(rig) else Status.PROBED
             is_same = status is Status.SAME
             self.matched.update(
                 weights_of(rig.region.subject) if is_same else matched_weights(rig.region)
@@ -240,6 +240,14 @@ def _can_probe(rig: Rig) -> bool:
     """Not if its results are left to chance or to state, or differ on the sample already."""
     is_free = not any(each.has(Trait.RANDOM | Trait.READS_STATE) for each in rig.operations)
     return is_free and bool(rig.free) and rig.difference_on({}) is None
+
+
+def _has_inner_branches(rig: Rig) -> bool:
+    """Whether an If stands inside a subgraph, where no probe can choose its branch."""
+    subject = rig.region.subject
+    inner = (graph for graph in subject.program.model.graphs if graph is not subject.program.graph)
+    calls = any(each.has(Trait.CALLS) for each in subject.operations)
+    return calls and any(node.kernel is If for graph in inner for node in graph.nodes)
 
 
 def _with_each_branch(rig: Rig) -> Iterator[Rig]:

@@ -46,6 +46,15 @@ class SampleTotals:
         if result.breakdown and self.breakdown is None:
             self.breakdown = position, result.breakdown
 
+    @property
+    def idle_graphs(self) -> list[str]:
+        """The subgraphs of the converted model that no sample has run."""
+        model = self._comparison.converted
+        graphs = () if self.breakdown or model.signatures[1:] else enumerate(model.graphs)
+        return [
+            each.path for at, each in graphs if at not in self.graphs_run and not each.is_inlined
+        ]
+
     def worst_positions(self, failed: Collection[Target]) -> list[int]:
         """The samples to look at, worst first. A lossy model's fault may show on few."""
         if self._comparison.is_lossy:
@@ -62,12 +71,6 @@ def run_samples(prepared: Prepared, jobs: int, scheduler: str | None) -> SampleT
     )
     for position, (name, result) in enumerate(progress(results, count, "sample")):
         sampled.add(position, name, result)
-    graphs = enumerate(comparison.converted.graphs)
-    idle = [
-        each.path for at, each in graphs if at not in sampled.graphs_run and not each.is_inlined
-    ]
-    if idle and not sampled.breakdown and not comparison.converted.signatures[1:]:
-        sampled.warnings[f"no sample ran {', '.join(idle[:3])}, which is unchecked"] = None
     if not comparison.reference.runtime.can_run_again:
         for total in sampled.totals:
             total.varies = True

@@ -124,6 +124,7 @@ class _Verification:
             ]
         warnings = [
             *self._warnings,
+            self._idle_warning(),
             warning,
             *map(as_warning, diagnosis.differences),
             *diagnosis.warnings,
@@ -155,6 +156,13 @@ class _Verification:
             coverage=None if witness else beyond.coverage,
             witness=witness,
         )
+
+    def _idle_warning(self) -> str | None:
+        idle, coverage = self._sampled.idle_graphs, self._beyond.coverage
+        is_probed = coverage and not (coverage.unchecked or self._comparison.shares_graph)
+        if not idle or is_probed or self._beyond.witness:
+            return None
+        return f"no sample ran {', '.join(idle[:3])}, which is unchecked"
 
     def _reason(self, witness: str | None) -> str | None:
         if witness:

@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -148,3 +149,9 @@ def test_the_demo_passes_the_pair_and_finds_the_fault(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout.index("PASS") < done.stdout.index("First fault: operator 2 PAD")
     assert (tmp_path / "models/faulty.circle").read_bytes() == FAULTY.read_bytes()
+
+
+def test_an_empty_current_folder_is_filled_and_not_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("verify", SOURCE, FAULTY, "--reproducer", ".").status == 1
+    assert Path("model.circle").exists()
