@@ -13,6 +13,8 @@ from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.numerics.arrangement import Arrangement
 from luci_interp.golden.probe.rig import Rig
 
+_MOST_PASSED = 6
+
 
 class Cutter:
     def __init__(self, alignment: Alignment) -> None:
@@ -60,6 +62,28 @@ class Cutter:
             {t: run.values(t)[0] for t in (*reference.entries, *wanted)},
             sorted(t for t in free | wanted if t in run.shapes),
         )
+
+    def reaching_back(self, result: int, merged: Collection[int], doubted: Collection[int]) -> Rig:
+        """Also past the `doubted` entries, and those that follow an input which one side lacks."""
+        passed = set(merged)
+        for _ in range(_MOST_PASSED):
+            rig = self.rig(result, passed)
+            read = {link.source for link in rig.links.values()}
+            lone = set(rig.free) - read.intersection(rig.region.reference.entries)
+            more = {
+                tensor
+                for tensor, link in rig.links.items()
+                if tensor in doubted
+                or (tensor in self.subject.producer and self._follows(link.source, lone))
+            }
+            if not more:
+                break
+            passed |= more
+        return rig
+
+    def _follows(self, tensor: int, inputs: set[int]) -> bool:
+        behind = self.source.upstream([tensor], lambda _: True) if inputs else ()
+        return any(not inputs.isdisjoint(self.source.operations[at].reads) for at in behind)
 
     def following(self, tensors: Collection[int]) -> list[int]:
         """The ends of the regions that read any of these."""

@@ -32,7 +32,7 @@ from luci_interp.kernels.control.control_flow import If
 
 # Regions overlap where they must reach back. Each operator may be probed this often on average.
 _MOST_OVERLAP = 8
-_MOST_MERGED = 3
+_MOST_MERGED = 4
 _MOST_LATENT = 8
 
 
@@ -168,10 +168,12 @@ class RegionSurvey:
         return Reach(self._cutter.walk.reference, boxes)
 
     def _follow_up(self, suspicions: list[Suspicion]) -> Witness | None:
-        healed: set[int] = set()
-        for each in (each for each in suspicions if each.effect and each.is_reachable):
-            healed |= set() if each.result in healed else self._healed_with(each)
-        suspicions = [each for each in suspicions if each.result not in healed]
+        doubted = {each.result for each in suspicions if each.effect}
+        suspicions = [
+            each
+            for each in suspicions
+            if not (each.effect and each.is_reachable and self._heals(each, doubted))
+        ]
         candidates = Candidates(self._spans, self._sample, self._base.comparison.settings.seed)
         search = Search(self._cutter.source, candidates, self._referee, self._budget)
         reachable = [each for each in suspicions if each.effect and each.is_reachable]
@@ -208,28 +210,40 @@ class RegionSurvey:
                 self.latent.append(Latent(_finding(suspicion, effect)))
             return None
         candidate, _, witness = found
+        # A refusal is no silent fault, and TFLite's own operators refuse negative indices.
+        if error := witness.result.breakdown:
+            self._referee.warnings[
+                f"{error.node} refuses {candidate.description}, which the source takes"
+            ] = None
+            return None
         if candidate.must_stay_finite and any(each.counts[2] for each in witness.result.measures):
             return replace(
                 witness, findings=witness.findings or [_finding(suspicion, suspicion.effect)]
             )
-        effect = f"{suspicion.effect}; the outputs differ on {candidate.description}"
+        effect = f"{suspicion.effect}; only unusual inputs show it: {candidate.description}"
         self.latent.append(Latent(_finding(suspicion, effect), witness.steps))
         return None
 
-    def _healed_with(self, suspicion: Suspicion) -> set[int]:
-        """If the next regions undo it, the ends of them all. Tensors can agree by chance."""
+    def _heals(self, suspicion: Suspicion, doubted: set[int]) -> bool:
+        """Whether the regions around undo it: tensors can agree on the samples by chance.
+
+        `doubted` are the ends of all the regions that differ.
+        """
         cutter, pending = self._cutter, [suspicion.result]
-        merged: list[int] = []
+        merged: set[int] = set()
         with suppress(LuciError):
             for _ in range(_MOST_MERGED):
-                merged += pending
-                ends = cutter.following(merged)
-                if not (ends and set(cutter.subject.graph.outputs).isdisjoint(merged)):
+                rigs = [cutter.reaching_back(tensor, merged, doubted) for tensor in pending]
+                broken = {
+                    rig.region.subject.result for rig in rigs if self._stays_broken(rig, suspicion)
+                }
+                if not broken:
+                    return bool(rigs)
+                if not broken.isdisjoint(cutter.subject.graph.outputs):
                     break
-                pending = [t for t in ends if self._stays_broken(cutter.rig(t, merged), suspicion)]
-                if not pending:
-                    return {*merged, *ends}
-        return set()
+                merged |= broken
+                pending = cutter.following(merged)
+        return False
 
     def _stays_broken(self, rig: Rig, suspicion: Suspicion) -> bool:
         again = Stimulus("the same values", {**rig.sample, **(suspicion.probe or {})})
