@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from luci_interp.core import Array, Value
-from luci_interp.golden.probe.ordinary import LARGEST_REAL, Nature, Span, real_range
+from luci_interp.golden.probe.ordinary import HUGE, LARGEST_REAL, Nature, Span, real_range
 from luci_interp.golden.probe.rig import Probe
 
 _FRESH_SCALES = (2, 8, 32, 128)
@@ -131,6 +131,19 @@ class Candidates:
                 yield changed(beyond, at, x * 8)
                 yield changed(beyond, at, random.uniform(-LARGEST_REAL, LARGEST_REAL, x.shape))
                 yield changed(beyond, at, x * 1e-3)
+
+    def huge(self) -> Iterator[Candidate]:
+        """Beyond any data, so only for a region that is known to differ."""
+        reals = [
+            at
+            for at in self.of(Nature.REAL)
+            if not (self.spans[at].is_given or self.spans[at].type.is_quantized)
+        ]
+        for factor in (HUGE / 100, HUGE, HUGE * 100) if reals else ():
+            inputs = list(self.sample)
+            for at in reals:
+                inputs[at] = self.spans[at].type.nearest(self.spans[at].real(inputs[at]) * factor)
+            yield Candidate(f"values far beyond {LARGEST_REAL:g}", inputs, True)
 
     def sweeps(self, positions: list[int]) -> Iterator[tuple[int, Form]]:
         """Changes that set each block of an input, in turn, to each end of its range."""

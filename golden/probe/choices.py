@@ -4,12 +4,14 @@ Such an operator can give the same result on every sample, and on every probe, f
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
-from luci_interp.core import Array, Trait, Value
+from luci_interp.core import Array, LuciError, Trait, Value
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.region import Stretch
 from luci_interp.golden.analysis.scores import InnerScores
@@ -36,28 +38,79 @@ _KEEP_ORDER: tuple[Callable[[Array], Array], ...] = (
 _PASSES_ON = Trait.COPIES | Trait.JOINS | Trait.CONVERTS
 
 
-def wrong_scores(rig: Rig, comparison: Comparison) -> Iterator[Target]:
-    """Targets for the scores that differ on the first sample by more than their reader ignores."""
-    stretches = rig.region.subject, rig.region.reference
-    if not any(each.has(Trait.RANKS | Trait.SQUASHES) for each in rig.operations):
-        return
-    values = [stretch.run(entries) for stretch, entries in zip(stretches, rig.entries({}))]
-    for pair in _pairs(rig, lambda operation: operation.has(Trait.RANKS)):
-        arrange = [partial(_rows, getattr(each.params, "axis", -1)) for each in pair]
-        scores = [how(_scores(each, run)) for how, each, run in zip(arrange, pair, values)]
-        chosen = [np.asarray(run[each.writes[-1]]) for each, run in zip(pair, values)]
-        if not pair[0].has(Trait.PICKS):
-            chosen = [how(each) for how, each in zip(arrange, chosen)]
-        # Equal choices, row by row, show that the rows are in the same order.
-        is_paired = scores[0].shape == scores[1].shape and are_equal(*([x.ravel()] for x in chosen))
-        if is_paired and not (_follows(*scores) or _follows(*scores[::-1])):
-            yield _target(comparison, rig, pair, arrange)
-    last = _final_squashes(rig)
-    if last and _differ_unsquashed(rig, last):
-        for pair in last:
-            subject, reference = (_scores(each, run) for each, run in zip(pair, values))
-            arrangement = ranked(reference, subject)[0][1]
-            yield _target(comparison, rig, pair, [arrangement.undo, np.asarray])
+Pair: TypeAlias = tuple[Operation, Operation]
+Arranging: TypeAlias = Sequence[Callable[[Array], Array]]
+
+
+class ChoosingRig(Rig):
+    """Its sides differ too where their scores do, by more than their reader ignores."""
+
+    def difference_on(self, probe: Probe) -> str | None:
+        wrong = (
+            f"the scores before {pair[1].node.operator} differ"
+            for pair, _ in self._wrong_scores(probe)
+        )
+        return self.result_difference_on(probe) or next(wrong, None)
+
+    def inner_targets(self, probe: Probe, comparison: Comparison) -> list[Target]:
+        return [_target(comparison, self, *each) for each in self._wrong_scores(probe)]
+
+    def _wrong_scores(self, probe: Probe) -> Iterator[tuple[Pair, Arranging]]:
+        with suppress(LuciError):
+            values = self._values(probe) if self._rankings else []
+            for pair in self._rankings:
+                scores, arranging = _ranked_scores(pair, values)
+                # A function that was dropped may saturate, and then no longer keeps the order.
+                is_judged = pair in self._plain_rankings or not probe
+                if scores and is_judged and not (_follows(*scores) or _follows(*scores[::-1])):
+                    yield pair, arranging
+            if self._squashes and _differ_unsquashed(self, self._squashes, probe):
+                values = self._values(probe)
+                for pair in self._squashes:
+                    subject, reference = (_scores(each, run) for each, run in zip(pair, values))
+                    if subject.size == reference.size:
+                        yield pair, [ranked(reference, subject)[0][1].undo, np.asarray]
+
+    def _values(self, probe: Probe) -> list[dict[int, Value]]:
+        stretches = self.region.subject, self.region.reference
+        return [stretch.run(entries) for stretch, entries in zip(stretches, self.entries(probe))]
+
+    @cached_property
+    def _rankings(self) -> list[Pair]:
+        return _pairs(self, lambda operation: operation.has(Trait.RANKS))
+
+    @cached_property
+    def _plain_rankings(self) -> list[Pair]:
+        """Those whose scores on the sample differ by a shift and a factor at most, or are wrong."""
+        found = ((pair, _ranked_scores(pair, self._values({}))[0]) for pair in self._rankings)
+        return [
+            pair
+            for pair, scores in found
+            if scores
+            and (
+                _follows(*scores, _KEEP_ORDER[:1])
+                or not (_follows(*scores) or _follows(*scores[::-1]))
+            )
+        ]
+
+    @cached_property
+    def _squashes(self) -> list[Pair]:
+        return _final_squashes(self)
+
+
+def _ranked_scores(
+    pair: Pair, values: Sequence[Mapping[int, Value]]
+) -> tuple[tuple[Array, Array] | None, Arranging]:
+    """Both sides' scores in rows, if equal choices show that the rows are in one order."""
+    arranging = [partial(_rows, getattr(each.params, "axis", -1)) for each in pair]
+    subject, reference = (
+        how(_scores(each, run)) for how, each, run in zip(arranging, pair, values)
+    )
+    chosen = [np.asarray(run[each.writes[-1]]) for each, run in zip(pair, values)]
+    if not pair[0].has(Trait.PICKS):
+        chosen = [how(each) for how, each in zip(arranging, chosen)]
+    is_paired = subject.shape == reference.shape and are_equal(*([x.ravel()] for x in chosen))
+    return (subject, reference) if is_paired else None, arranging
 
 
 def margins(rig: Rig, probe: Probe) -> list[tuple[Array, Array]]:
@@ -75,7 +128,7 @@ def margins(rig: Rig, probe: Probe) -> list[tuple[Array, Array]]:
     return found
 
 
-def _pairs(rig: Rig, is_wanted: Callable[[Operation], bool]) -> list[tuple[Operation, Operation]]:
+def _pairs(rig: Rig, is_wanted: Callable[[Operation], bool]) -> list[Pair]:
     subject, reference = (
         list(filter(is_wanted, s.operations)) for s in (rig.region.subject, rig.region.reference)
     )
@@ -94,12 +147,12 @@ def _rows(axis: int, scores: Array) -> Array:
     return moved.reshape(-1, moved.shape[-1])
 
 
-def _follows(a: Array, b: Array) -> bool:
+def _follows(a: Array, b: Array, functions: Arranging = _KEEP_ORDER) -> bool:
     """Whether each row of `b` is `a`'s through a function that keeps the order, and a factor."""
     if not (np.isfinite(a).all() and np.isfinite(b).all()):
         return True
     centred = b - b.mean(-1, keepdims=True)
-    for function in _KEEP_ORDER:
+    for function in functions:
         if not np.isfinite(x := function(a)).all():
             continue
         x = x - x.mean(-1, keepdims=True)
@@ -110,9 +163,11 @@ def _follows(a: Array, b: Array) -> bool:
     return False
 
 
-def _final_squashes(rig: Rig) -> list[tuple[Operation, Operation]]:
+def _final_squashes(rig: Rig) -> list[Pair]:
     """Those whose results are only copied into an output."""
     reference = rig.region.reference
+    if not any(each.has(Trait.SQUASHES) for each in reference.operations):
+        return []
     outputs, program = set(reference.program.graph.outputs), reference.program
     reached = [reference.result]
     for tensor in reached:
@@ -136,7 +191,7 @@ def _last_squashes(stretch: Stretch) -> Iterator[Operation]:
             yield operation
 
 
-def _differ_unsquashed(rig: Rig, pairs: list[tuple[Operation, Operation]]) -> bool:
+def _differ_unsquashed(rig: Rig, pairs: list[Pair], probe: Probe) -> bool:
     """With the scores themselves carried to the region's end, which pairs them up."""
     squashes = {each for pair in pairs for each in pair}
 
@@ -162,14 +217,14 @@ def _differ_unsquashed(rig: Rig, pairs: list[tuple[Operation, Operation]]) -> bo
     ):
         return False
     plain = replace(region, subject=bypassed(region.subject), reference=bypassed(region.reference))
-    return replace(rig, region=plain).difference_on({}) is not None
+    return replace(rig, region=plain).result_difference_on(probe) is not None
 
 
 def _target(
     comparison: Comparison,
     rig: Rig,
-    pair: tuple[Operation, Operation],
-    arrange: Sequence[Callable[[Array], Array]],
+    pair: Pair,
+    arrange: Arranging,
 ) -> Target:
     output = comparison.targets[0]
     subject, reference = (

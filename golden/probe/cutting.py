@@ -1,17 +1,23 @@
 """Cut regions so that both sides start from the same tensors, and so can take the same probes."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from luci_interp.core import Trait, Value
+from luci_interp.golden.align.lanes import SAMPLES
 from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.region import Region, Stretch
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.numerics.arrangement import Arrangement
+from luci_interp.golden.numerics.values import is_float
+from luci_interp.golden.probe.choices import ChoosingRig
 from luci_interp.golden.probe.rig import Rig
+from luci_interp.kernels.common.fused import Activation, fused_activation
 
 _MOST_PASSED = 6
 
@@ -22,7 +28,8 @@ class Cutter:
         self.subject, self.source = self.walk.program, self.walk.reference.program
         # Sizes, and all that follows from sizes and constants. Other sizes test those.
         self.static, self._source_static = _static(self.subject), _static(self.source)
-        links = self.walk.anchors | self._ports()
+        links = {t: self._best_anchor(t, anchor) for t, anchor in self.walk.anchors.items()}
+        links |= self._ports()
         self._links = {t: anchor for t, anchor in links.items() if t not in self.static}
         self._anchored = {anchor.source for anchor in self._links.values()}
 
@@ -54,8 +61,10 @@ class Cutter:
             latest = max(lone, key=self.source.producer.__getitem__)
             passed_in_source.add(latest)
             passed.update(t for t, link in links.items() if link.source == latest)
-        run = self.walk.reference
-        return Rig(
+        run, comparison = self.walk.reference, self._comparison
+        # A lossy model's scores have no tolerance, and the user's is for the outputs alone.
+        kind = Rig if comparison.is_lossy or comparison.given else ChoosingRig
+        return kind(
             Region(subject, reference, anchor),
             links,
             {t: self.walk.lanes(t)[0] for t in subject.entries},
@@ -94,6 +103,41 @@ class Cutter:
                     found.add(result)
                     pending += [] if result in self._links else [result]
         return [tensor for tensor in self.results if tensor in found and tensor not in tensors]
+
+    def _best_anchor(self, tensor: int, anchor: Anchor) -> Anchor:
+        """An idle clamp or mask leaves several of the source's tensors equal on the samples.
+
+        Of those, the counterpart is the one that the most alike operator gives.
+        """
+        if tensor not in self.subject.producer or tensor in self.walk.goals:
+            return anchor
+        own, run = self.subject.operations[self.subject.producer[tensor]], self.walk.reference
+        is_fused = fused_activation(own.params) is not Activation.NONE
+        equal = [anchor.source]
+        for source in islice(equal, _MOST_PASSED):
+            writer = (
+                self.source.operations[run.position(source)] if run.position(source) >= 0 else None
+            )
+            if writer and (
+                writer.has(Trait.RECTIFIES) if is_fused else writer.kernel is own.kernel
+            ):
+                return replace(anchor, source=source)
+            for at in self.source.readers[source]:
+                equal += [
+                    t
+                    for t in self.source.operations[at].writes[:1]
+                    if self._are_equal(anchor.source, t)
+                ]
+        return anchor
+
+    def _are_equal(self, first: int, second: int) -> bool:
+        run = self.walk.reference
+        if second not in run.varying or run.shapes[first] != run.shapes[second]:
+            return False
+        a, b = (
+            np.stack([run.array(each, lane) for lane in range(SAMPLES)]) for each in (first, second)
+        )
+        return is_float(a) == is_float(b) and run.tolerance(first).excess(b, a) <= 1
 
     def _ports(self) -> dict[int, Anchor]:
         """Inputs and outputs are as pairing has them, whatever their values."""

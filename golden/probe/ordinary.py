@@ -14,6 +14,8 @@ from luci_interp.golden.numerics.values import as_float64, real_values
 from luci_interp.golden.probe.base import Base
 
 LARGEST_REAL, LARGEST_INTEGER = 255.0, 32767
+# Past what float16 holds, and so past the clamps that guard it.
+HUGE = 1e6
 _MOST_SAMPLES_READ = 64
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from luci_interp.core import CheckError, LuciError, Value
 from luci_interp.core.context import Concern
-from luci_interp.golden.compare.comparison import Comparison, Target
+from luci_interp.golden.compare.comparison import Comparison, SampleResult, Target
 from luci_interp.golden.compare.flips import check_sample
 from luci_interp.golden.compare.noise import Jitter
 from luci_interp.golden.locate.alignment import Alignment
@@ -29,12 +29,15 @@ _LOSSY_GROWTH = 2
 
 class Referee:
     def __init__(self, base: Base) -> None:
-        self._base = base
+        self._base, self.comparison = base, base.comparison
         self.warnings: dict[str, None] = {}
+
+    def widened(self, targets: Sequence[Target]) -> Comparison:
+        return replace(self.comparison, inner_targets=targets) if targets else self.comparison
 
     def screen(self, inputs: Sequence[Value]) -> bool | None:
         """Whether the outputs differ at first sight. None if the source does not take the input."""
-        comparison = self._base.comparison
+        comparison = self.comparison
         sessions = comparison.sessions
         try:
             feed = comparison.pairing.converted_inputs(inputs)
@@ -51,7 +54,7 @@ class Referee:
 
     def differ(self, actual: Mapping[int, Value], golden: Mapping[int, Value]) -> bool:
         """By more than they did on the samples."""
-        comparison = self._base.comparison
+        comparison = self.comparison
         for target, total in zip(comparison.targets, self._base.totals):
             tolerance = replace((total.worst or total.sum).tolerance, by_slice=())
             found = comparison.measure(target, actual, golden, tolerance)
@@ -62,18 +65,25 @@ class Referee:
         return False
 
     def confirm(
-        self, description: str, inputs: list[Value], comparison: Comparison | None = None
+        self,
+        description: str,
+        inputs: list[Value],
+        comparison: Comparison | None = None,
+        is_like_a_sample: bool = False,
     ) -> Witness | None:
-        comparison = comparison or self._base.comparison
+        """On values that are like a sample's, a lossy model fails as on one: by a layer alone."""
+        comparison = comparison or self.comparison
         with suppress(LuciError):
             if golden := self._sound_golden(comparison, inputs):
                 result = check_sample(comparison, inputs)
                 steps = [*map(list, comparison.reference.history), inputs]
                 witness = Witness(description, steps, comparison, result, Focus(comparison, inputs))
-                return self._judged(witness, golden)
+                return self._judged(witness, golden, is_like_a_sample)
         return None
 
-    def _judged(self, witness: Witness, golden: Mapping[int, Value]) -> Witness | None:
+    def _judged(
+        self, witness: Witness, golden: Mapping[int, Value], is_like_a_sample: bool
+    ) -> Witness | None:
         comparison, result, inputs = witness.comparison, witness.result, witness.steps[-1]
         is_undefined = any(each.kind is Concern.UNDEFINED for each in result.cautions)
         if result.disputes_golden or is_undefined:
@@ -81,7 +91,10 @@ class Referee:
         if any(found.mismatch for found in result.measures):
             return witness
         if comparison.is_lossy:
-            findings = self._lossy_faults(witness)
+            is_telling = is_like_a_sample or self._is_worse(result)
+            findings = (
+                faulty_layers(comparison, self._base.beside_another(inputs)) if is_telling else []
+            )
             return replace(witness, focus=None, findings=findings) if findings else None
         for target, found in zip(comparison.targets, result.measures):
             if found.is_rounding:
@@ -96,7 +109,7 @@ class Referee:
         return None
 
     def _source_runs(self, inputs: Sequence[Value]) -> bool:
-        source = self._base.comparison.sessions.source
+        source = self.comparison.sessions.source
         with suppress(LuciError), source.bounded(MOST_TENSOR_BYTES):
             source.sample(inputs)
             return True
@@ -147,15 +160,13 @@ class Referee:
                 return False
         return True
 
-    def _lossy_faults(self, witness: Witness) -> list[Finding]:
-        """No tolerance judges a lossy output, so a layer must be at fault as well."""
-        for total, found in zip(self._base.totals, witness.result.measures):
-            is_worse = (found.sqnr_db or math.inf) < (total.sum.sqnr_db or math.inf)
-            if is_worse or (found.max_abs_error or 0) > (total.sum.max_abs_error or 0):
-                return faulty_layers(
-                    witness.comparison, self._base.beside_another(witness.steps[-1])
-                )
-        return []
+    def _is_worse(self, result: SampleResult) -> bool:
+        """Whether some output is further off than on the samples."""
+        return any(
+            (found.sqnr_db or math.inf) < (total.sum.sqnr_db or math.inf)
+            or (found.max_abs_error or 0) > (total.sum.max_abs_error or 0)
+            for total, found in zip(self._base.totals, result.measures)
+        )
 
 
 def faulty_layers(comparison: Comparison, samples: list[list[Value]]) -> list[Finding]:

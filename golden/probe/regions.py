@@ -17,8 +17,7 @@ from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.numerics.values import are_equal, flatten
 from luci_interp.golden.probe.base import MOST_TENSOR_BYTES, Base, Budget, Latent, Witness
 from luci_interp.golden.probe.bounds import Box, Reach
-from luci_interp.golden.probe.candidates import Candidates
-from luci_interp.golden.probe.choices import wrong_scores
+from luci_interp.golden.probe.candidates import Candidate, Candidates
 from luci_interp.golden.probe.constants import matched_weights, weights_of
 from luci_interp.golden.probe.cutting import Cutter
 from luci_interp.golden.probe.ordinary import Nature, ordinary_spans
@@ -34,6 +33,7 @@ from luci_interp.kernels.control.control_flow import If
 _MOST_OVERLAP = 8
 _MOST_MERGED = 4
 _MOST_LATENT = 8
+_FIRST_SAMPLE = "the scores inside, which only probing compares"
 
 
 class Status(IntEnum):
@@ -53,6 +53,7 @@ class RegionSurvey:
         self.weights: set[Constant] = set()
         self.matched: set[Constant] = set()
         self.latent: list[Latent] = []
+        self._unusual_kinds: set[str] = set()
 
     def run(self) -> Witness | None:
         cutter, suspicions = self._cutter, []
@@ -69,8 +70,6 @@ class RegionSurvey:
                     cutter.subject.bounded(MOST_TENSOR_BYTES),
                     cutter.source.bounded(MOST_TENSOR_BYTES),
                 ):
-                    if witness := self._by_scores(rig):
-                        return witness
                     if _can_probe(rig):
                         suspicions += self._probe(rig)
                         status = Status.UNCHECKED if _has_inner_branches(rig) else Status.PROBED
@@ -112,17 +111,9 @@ class RegionSurvey:
         ]
         return self._sameness.of_stretches(region.subject, region.reference, alike)
 
-    def _by_scores(self, rig: Rig) -> Witness | None:
-        comparison = self._base.comparison
-        targets = (
-            [] if comparison.is_lossy or comparison.given else list(wrong_scores(rig, comparison))
-        )
-        if not targets:
-            return None
-        wider = replace(comparison, inner_targets=targets)
-        return self._referee.confirm("the first sample's inner scores", self._sample, wider)
-
     def _probe(self, rig: Rig) -> list[Suspicion]:
+        if effect := rig.difference_on({}):
+            return [Suspicion(rig, {}, f"on the samples, {effect}")]
         if broken := self._broken(rig):
             return [broken]
         for forced in _with_each_branch(rig):
@@ -172,7 +163,7 @@ class RegionSurvey:
         suspicions = [
             each
             for each in suspicions
-            if not (each.effect and each.is_reachable and self._heals(each, doubted))
+            if each.probe is None or not (each.is_reachable and self._heals(each, doubted))
         ]
         candidates = Candidates(self._spans, self._sample, self._base.comparison.settings.seed)
         search = Search(self._cutter.source, candidates, self._referee, self._budget)
@@ -183,7 +174,9 @@ class RegionSurvey:
             if each.probe
             for c in candidates.aimed(each.rig.sample, each.probe)
         )
-        found = search.among(chain(candidates.ordinary(), aimed), reachable)
+        found = search.among(
+            chain([Candidate(_FIRST_SAMPLE, self._sample)], candidates.ordinary(), aimed), reachable
+        )
         for each in (each for each in suspicions if each.is_reachable):
             found = found or search.among(
                 chain(search.at_boundaries(each), search.climbing(each)), [each]
@@ -203,7 +196,7 @@ class RegionSurvey:
     def _by_unusual(
         self, search: Search, candidates: Candidates, suspicion: Suspicion
     ) -> Witness | None:
-        found = search.among(candidates.unusual(), [suspicion])
+        found = search.among(chain(candidates.unusual(), candidates.huge()), [suspicion])
         if found is None:
             if suspicion.is_reachable:
                 effect = f"{suspicion.effect}; no input was found that shows it at an output"
@@ -221,7 +214,10 @@ class RegionSurvey:
                 witness, findings=witness.findings or [_finding(suspicion, suspicion.effect)]
             )
         effect = f"{suspicion.effect}; only unusual inputs show it: {candidate.description}"
-        self.latent.append(Latent(_finding(suspicion, effect), witness.steps))
+        # One input breaks every region after the first that it reaches.
+        if candidate.description not in self._unusual_kinds:
+            self._unusual_kinds.add(candidate.description)
+            self.latent.append(Latent(_finding(suspicion, effect), witness.steps))
         return None
 
     def _heals(self, suspicion: Suspicion, doubted: set[int]) -> bool:
@@ -253,7 +249,7 @@ class RegionSurvey:
 def _can_probe(rig: Rig) -> bool:
     """Not if its results are left to chance or to state, or differ on the sample already."""
     is_free = not any(each.has(Trait.RANDOM | Trait.READS_STATE) for each in rig.operations)
-    return is_free and bool(rig.free) and rig.difference_on({}) is None
+    return is_free and bool(rig.free) and rig.result_difference_on({}) is None
 
 
 def _has_inner_branches(rig: Rig) -> bool:

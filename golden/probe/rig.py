@@ -13,6 +13,7 @@ from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.region import Region, Stretch
 from luci_interp.golden.align.rounding import step_of
 from luci_interp.golden.align.twin import Twin
+from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.compare.noise import after_cast
 from luci_interp.golden.numerics.describe import describe_error
 from luci_interp.golden.numerics.tolerance import Tolerance, typical
@@ -88,6 +89,13 @@ class Rig:
 
     def difference_on(self, probe: Probe) -> str | None:
         """How the sides differ. None, too, if the source gives no result for these values."""
+        return self.result_difference_on(probe)
+
+    def inner_targets(self, probe: Probe, comparison: Comparison) -> list[Target]:
+        """What must be compared besides the outputs, to see that difference."""
+        return []
+
+    def result_difference_on(self, probe: Probe) -> str | None:
         subject, reference = self.entries(probe)
         try:
             golden = self._result(self.region.reference, reference)
@@ -129,6 +137,7 @@ class Rig:
         arrangement, subject = self.region.anchor.arrangement, self.region.subject
         actual, golden = flatten(actual)[1], flatten(golden)[1]
         golden = arrangement.apply(golden) if golden.shape == arrangement.origin else golden
+        golden = as_float64(golden) if is_float(actual) and not is_float(golden) else golden
         grid = subject.program.grids.get(subject.result)
         if grid and grid.is_quantized and is_float(actual):
             actual, golden = (np.clip(each, *real_range(grid)) for each in (actual, golden))

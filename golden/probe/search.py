@@ -53,10 +53,22 @@ class Search:
             reached = self._reached(candidate.inputs, [each.rig for each in suspicions])
             if self._budget.ran_out:
                 break
-            broken = next((each for each in suspicions if _breaks(each.rig, reached)), None)
+            is_sample = candidate.inputs is self._candidates.sample
+            broken = next(
+                (
+                    each
+                    for each in suspicions
+                    if (each.probe == {} if is_sample else _breaks(each.rig, reached))
+                ),
+                None,
+            )
             if broken is None or not self._budget.spend(_CONFIRMING):
                 continue
-            if witness := self._referee.confirm(candidate.description, candidate.inputs):
+            probe = {} if is_sample else {t: (reached or {})[t] for t in broken.rig.free}
+            targets = broken.rig.inner_targets(probe, self._referee.comparison)
+            if witness := self._referee.confirm(
+                candidate.description, candidate.inputs, self._referee.widened(targets)
+            ):
                 return candidate, broken, witness
         return None
 
@@ -64,7 +76,7 @@ class Search:
         """Change parts of the inputs, and keep each change that nears the breaking values."""
         rig, candidates = suspicion.rig, self._candidates
         movable = candidates.of(Nature.REAL, Nature.INDEX, Nature.INTEGER)
-        if suspicion.probe is None or not movable:
+        if not (suspicion.probe and movable):
             return
         goal = _shrunk(rig, suspicion.probe)
         best, nearest = candidates.sample, _distance(rig.sample, goal, rig.sample)

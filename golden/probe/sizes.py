@@ -1,8 +1,10 @@
 """Try the open axes at other sizes."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +25,7 @@ _MOST_AXES = 4
 _MOST_SMALL_MARKS, _MOST_LARGE_MARKS, _SMALL = 3, 4, 64
 # Networks that halve an axis five times take only its multiples.
 _STRIDE = 32
+_FEW_WEIGHTS = 1 << 20
 
 
 class SizeSurvey:
@@ -73,8 +76,9 @@ class SizeSurvey:
             large = [mark for mark in ahead if mark > _SMALL][:_MOST_LARGE_MARKS]
             is_batch = axis in self._batches and len(axes) > 1
             # A window of 128 may take distances up to 128, so it takes 130 places to pass it.
+            # A table of 512 positions can only be filled.
             for sizes in (
-                [m + more for m in group for more in (2, 1)]
+                [m + more for m in group for more in (2, 1, 0)]
                 for group in ([] if is_batch else large, *([m] for m in small))
             ):
                 any(self._try(least | {axis: size}) for size in sizes)
@@ -89,9 +93,39 @@ class SizeSurvey:
                 inputs = self._inputs(sizes)
                 differs = self._referee.screen(inputs)
                 self._tried[key] = differs is not None
-                if differs:
-                    self._witness = self._referee.confirm(self._described(inputs), inputs)
+                if differs is not None and (differs or self._hides_differences(inputs)):
+                    self._witness = self._referee.confirm(
+                        self._described(inputs), inputs, is_like_a_sample=True
+                    )
         return self._tried.get(key, True)
+
+    def _hides_differences(self, inputs: list[Value]) -> bool:
+        """A lossy model's rounding may. A small one's layers are always worth comparing."""
+        comparison = self._base.comparison
+        if not comparison.is_lossy:
+            return False
+        weights = sum(
+            info.constant.size
+            for info in comparison.source.graph.tensors
+            if info.constant is not None
+        )
+        return weights <= _FEW_WEIGHTS or self._odd_sizes(inputs) > self._usual_odd_sizes
+
+    def _odd_sizes(self, inputs: list[Value]) -> int:
+        """How many of the subject's tensors have a size that none of the source's has."""
+        comparison = self._base.comparison
+        runs = (
+            comparison.sessions.source.writes(inputs),
+            comparison.sessions.subject.writes(comparison.pairing.converted_inputs(inputs)),
+        )
+        source, subject = (
+            Counter(w.array.size for w in run if w.array is not None) for run in runs
+        )
+        return sum(count for size, count in subject.items() if size not in source)
+
+    @cached_property
+    def _usual_odd_sizes(self) -> int:
+        return self._odd_sizes(self._first)
 
     def _inputs(self, sizes: Sizes) -> list[Value]:
         base, shapes = (

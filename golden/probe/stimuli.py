@@ -11,7 +11,7 @@ from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.data.uses import Use, use_of
 from luci_interp.golden.numerics.values import as_float64, is_float, rms
 from luci_interp.golden.probe.constants import odd_rows
-from luci_interp.golden.probe.ordinary import LARGEST_INTEGER, real_range
+from luci_interp.golden.probe.ordinary import HUGE, LARGEST_INTEGER, real_range
 from luci_interp.golden.probe.rig import Probe, Rig
 
 # Ordinary inputs are some hundred times the samples' size, and layers may amplify them.
@@ -102,6 +102,8 @@ def _reals(
     yield made("negative values", lambda draws, size: -np.abs(draws) * max(size, 1) * 4)
     yield made("zeros", zero)
     if is_simple:
+        if any(each.has(Trait.RECTIFIES) for each in rig.operations):
+            yield made("huge values", lambda draws, size: draws * HUGE)._replace(is_unusual=True)
         return
     marks = thresholds(rig)
     near = np.concatenate([marks, marks, marks * 1.001 + 1e-6, marks * 0.999 - 1e-6, -marks])
