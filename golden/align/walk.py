@@ -16,7 +16,7 @@ from luci_interp.golden.align.matching import Anchor, Matcher
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.region import Region, Stretch
-from luci_interp.golden.analysis.pairing import find_layout
+from luci_interp.golden.analysis.pairing import Reading, find_layout
 from luci_interp.golden.numerics.arrangement import Arrangement
 
 _MOST_WEAKLY_VOUCHED = 2
@@ -27,7 +27,7 @@ class Goal:
     """What an output must be: that tensor of the source, in the layout that the shapes give."""
 
     source: int
-    is_forced: bool
+    reading: Reading
 
 
 class Walk:
@@ -156,7 +156,7 @@ class Walk:
         """What an output of this shape must be. None if the shapes do not fit."""
         goal = self.goals[tensor]
         theirs = self.reference.shapes[goal.source]
-        order = find_layout(theirs, shape, goal.is_forced)
+        order = find_layout(theirs, shape, goal.reading)
         return (
             None if order is None else Anchor(goal.source, Arrangement.transposing(theirs, order))
         )

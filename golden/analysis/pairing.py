@@ -7,18 +7,33 @@ import itertools
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import TypeVar
 
 import numpy as np
 
 from luci_interp.core import Array, DataType, InputError, Model, Shape, TensorInfo, Value
 from luci_interp.core.tensor_type import OpenShape, format_shape
+from luci_interp.golden.analysis.channels import Channels, find_channels
 from luci_interp.golden.analysis.reductions import input_grid
 from luci_interp.golden.numerics.values import is_float, real_values
+from luci_interp.kernels.common.layout import Layout
 
 Axis = TypeVar("Axis")
 # The source's axes in the converted model's order.
 Order = tuple[int, ...]
+
+
+class Reading(Enum):
+    """What is known of a converted port's layout, for where the shapes allow several."""
+
+    UNTOLD = auto()
+    # The graphs show that it is the source's, or that the channels have moved to this place.
+    KEPT = auto()
+    CHANNELS_LAST = auto()
+    CHANNELS_FIRST = auto()
+    # The user has said that it is channels-last.
+    FORCED = auto()
 
 
 def reordered(axes: Sequence[Axis], order: Order | None) -> tuple[Axis, ...]:
@@ -35,12 +50,19 @@ def _fits(ours: OpenShape, theirs: OpenShape) -> bool:
     )
 
 
-def find_layout(source: OpenShape, converted: OpenShape, is_forced: bool = False) -> Order | None:
-    """Decided by the shapes alone, never by what would agree. None if no layout fits."""
+def find_layout(
+    source: OpenShape, converted: OpenShape, reading: Reading = Reading.UNTOLD
+) -> Order | None:
+    """Decided by the shapes and the reading, never by what would agree. None if no layout fits."""
     rank = len(source)
-    orders = [] if is_forced and rank >= 3 else [tuple(range(rank))]
-    if rank >= 3:
-        orders += [(0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1))]
+    kept, last = tuple(range(rank)), (0, *range(2, rank), 1)
+    first = (0, rank - 1, *range(1, rank - 1))
+    by_reading = {
+        Reading.FORCED: [last, first],
+        Reading.CHANNELS_LAST: [last, kept, first],
+        Reading.CHANNELS_FIRST: [first, kept, last],
+    }
+    orders = by_reading.get(reading, [kept, last, first]) if rank >= 3 else [kept]
     fitting = [order for order in orders if _fits(reordered(source, order), converted)]
 
     def equal_sizes(order: Order) -> int:
@@ -49,6 +71,11 @@ def find_layout(source: OpenShape, converted: OpenShape, is_forced: bool = False
         )
 
     return max(fitting, key=equal_sizes, default=None)
+
+
+def is_cube(shape: Shape) -> bool:
+    """Whether it is the same in both layouts."""
+    return len(shape) >= 3 and find_layout(shape, shape, Reading.FORCED) is not None
 
 
 def is_identity(order: Order | None) -> bool:
@@ -61,8 +88,11 @@ class Link:
 
     source: int
     converted: int
-    # The user has said that the converted one is channels-last.
-    is_forced: bool = False
+    reading: Reading = Reading.UNTOLD
+
+    @property
+    def moves_channels(self) -> bool:
+        return self.reading not in (Reading.UNTOLD, Reading.KEPT)
 
 
 class Pairing:
@@ -73,8 +103,13 @@ class Pairing:
         self.notes: list[str] = []
         self.warnings: list[str] = []
         self.channels_last = set(channels_last)
-        self.inputs = sorted(self._pair("input"), key=lambda link: link.converted)
-        self.outputs = self._pair("output")
+        inputs, outputs = self._pair("input"), self._pair("output")
+        keeps_a_layout = any(pair.keeps_layout for pair in (*inputs, *outputs))
+        self.inputs, self.outputs = (
+            [pair.link(self.channels_last, keeps_a_layout) for pair in pairs]
+            for pairs in (inputs, outputs)
+        )
+        self.inputs.sort(key=lambda link: link.converted)
         for name in self.channels_last.difference(self._all_names()):
             raise InputError(f"--channels-last: neither model has an input or output '{name}'")
         self._check_all_inputs_are_fed()
@@ -173,7 +208,7 @@ class Pairing:
         ours, theirs = self._input_infos(link)
         if not ours.type or not theirs.type or ours.type.shape is None or theirs.type.shape is None:
             return None
-        order = find_layout(ours.type.shape, theirs.type.shape, link.is_forced)
+        order = find_layout(ours.type.shape, theirs.type.shape, link.reading)
         if order is None:
             raise self._refusal(
                 f"input '{theirs.name}' is {theirs.type}, but the source's '{ours.name}' is "
@@ -202,7 +237,7 @@ class Pairing:
             for name in model.names_of(tensor)
         }
 
-    def _pair(self, side: str) -> list[Link]:
+    def _pair(self, side: str) -> list[_Pair]:
         ours, theirs = (_ports(model, side) for model in (self.source, self.converted))
         pairs: dict[int, int] = {}
         for rule in (_by_name, _by_signature, _by_bare_name, _by_shape, _by_position):
@@ -226,24 +261,52 @@ class Pairing:
             self.warnings += [
                 f"output '{p.info.name}' is not in the source: unchecked" for p in extra
             ]
-        return [
-            Link(a, b, not self.channels_last.isdisjoint(ours[a].names + theirs[b].names))
-            for a, b in sorted(pairs.items())
-        ]
+        return [_Pair(ours[a], theirs[b]) for a, b in sorted(pairs.items())]
 
 
 @dataclass(frozen=True)
 class _Port:
+    position: int
     info: TensorInfo
     names: list[str]
+    channels: Channels | None
+
+
+@dataclass(frozen=True)
+class _Pair:
+    source: _Port
+    converted: _Port
+
+    @property
+    def keeps_layout(self) -> bool:
+        a, b = self.source.channels, self.converted.channels
+        return a is not None and b is not None and a.layout is b.layout
+
+    def link(self, channels_last: set[str], others_keep_layout: bool) -> Link:
+        channels = self.source.channels and self.converted.channels
+        if not channels_last.isdisjoint(self.source.names + self.converted.names):
+            reading = Reading.FORCED
+        elif self.keeps_layout:
+            reading = Reading.KEPT
+        # A transposition at one port, where the others have none, may be a stray one.
+        elif channels is None or (channels.is_transposed and others_keep_layout):
+            reading = Reading.UNTOLD
+        elif channels.layout is Layout.CHANNELS_LAST:
+            reading = Reading.CHANNELS_LAST
+        else:
+            reading = Reading.CHANNELS_FIRST
+        return Link(self.source.position, self.converted.position, reading)
 
 
 _Ports = dict[int, _Port]
 
 
 def _ports(model: Model, side: str) -> list[_Port]:
-    tensors = model.graph.inputs if side == "input" else model.graph.outputs
-    return [_Port(model.graph.tensors[tensor], model.names_of(tensor)) for tensor in tensors]
+    graph = model.graph
+    return [
+        _Port(at, graph.tensors[tensor], model.names_of(tensor), find_channels(graph, tensor))
+        for at, tensor in enumerate(graph.inputs if side == "input" else graph.outputs)
+    ]
 
 
 def _by_key(left: _Ports, right: _Ports, keys: Callable[[_Port], list[str]]) -> dict[int, int]:

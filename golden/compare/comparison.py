@@ -248,7 +248,7 @@ class Comparison:
         reference, subject = golden[target.source.output], actual[target.converted.output]
         order: Order | None = ()
         if isinstance(reference, np.ndarray) and isinstance(subject, np.ndarray):
-            order = find_layout(reference.shape, subject.shape, target.link.is_forced)
+            order = find_layout(reference.shape, subject.shape, target.link.reading)
         elif flatten(reference)[0] != flatten(subject)[0]:
             order = None
         if order is None:

@@ -30,14 +30,36 @@ def second_sample(
     shapes: dict[str | int, Shape] = {
         at: value.shape for at, value in enumerate(first) if isinstance(value, np.ndarray)
     }
-    options = replace(data, shape=shapes, samples=1, seed=data.seed + 1, mean=None, std=None)
-    generated = open_samples(model, None, options)[0].values
+    options = replace(
+        data, shape=shapes, samples=_MOST_TRIED, seed=data.seed + 1, mean=None, std=None
+    )
+    generated = _unlike(first, open_samples(model, None, options))
     return [_stirred(a, b) for a, b in zip(first, generated)] if stays_in_range else generated
+
+
+def _unlike(first: Sequence[Value], draws: Samples) -> list[Value]:
+    """A draw may repeat an input: a flag by chance, or any array if the user had our seed."""
+    values = list(first)
+    repeated = list(range(len(first)))
+    for draw in draws:
+        for at in repeated:
+            values[at] = draw.values[at]
+        repeated = [at for at in repeated if _repeats(first[at], values[at])]
+        if not repeated:
+            break
+    return values
+
+
+def _repeats(given: Value, drawn: Value) -> bool:
+    return isinstance(given, np.ndarray) and np.array_equal(given, np.asarray(drawn))
 
 
 def _stirred(given: Value, generated: Value) -> Value:
     """Rolled along its longest axis, and drawn a little towards its greatest value."""
-    if not isinstance(given, np.ndarray) or given.dtype.kind != "f" or np.unique(given).size < 3:
+    if not isinstance(given, np.ndarray) or given.dtype.kind != "f":
+        return generated
+    finite = np.unique(given[np.isfinite(given)])
+    if finite.size < 3:
         return generated
     rolled = np.roll(given, max(given.shape) // 3 + 1, int(np.argmax(given.shape)))
-    return np.asarray(0.97 * rolled + 0.03 * given.max()).astype(given.dtype)
+    return np.asarray(0.97 * rolled + 0.03 * finite[-1]).astype(given.dtype)

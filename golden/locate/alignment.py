@@ -61,7 +61,7 @@ class Alignment:
             feeds = self.feeds
         inputs = dict(zip(program.graph.inputs, map(list, zip(*feeds))))
         goals = {
-            target.converted.output: Goal(target.source.output, target.link.is_forced)
+            target.converted.output: Goal(target.source.output, target.link.reading)
             for target in reversed(comparison.targets)
             if target.source.output in matcher.reference.shapes
         }

@@ -28,7 +28,7 @@ class Sameness:
 
     def of_models(self, pairing: Pairing) -> bool:
         links = [*pairing.inputs, *pairing.outputs]
-        is_plain = all(link.source == link.converted and not link.is_forced for link in links)
+        is_plain = all(link.source == link.converted and not link.moves_channels for link in links)
         is_plain &= all(is_identity(pairing.input_order(link)) for link in pairing.inputs)
         return is_plain and self._of_graphs(*(model.entry for model in self._models))
 

@@ -19,6 +19,8 @@ class Grounds:
     layers_obstacle: str | None = None
     # Each operator that differs has met values for which runtimes promise no result.
     undefined: str | None = None
+    # What differs agrees in another layout, which may be the one that is meant.
+    layout_doubt: str | None = None
     other_doubt: str | None = None
     # Nothing that was compared follows the inputs; but that is only an activation's doing.
     is_static: bool = False
@@ -35,8 +37,8 @@ class Decision(NamedTuple):
 
 
 def decide(grounds: Grounds) -> Decision:
-    if grounds.undefined:
-        return Decision("inconclusive", grounds.undefined)
+    if reason := grounds.undefined or grounds.layout_doubt:
+        return Decision("inconclusive", reason)
     if grounds.outputs_fail or grounds.fails_strictly:
         return Decision("fail")
     if grounds.outputs_doubt:

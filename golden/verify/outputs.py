@@ -36,6 +36,12 @@ class Judgement:
         doubtful = (each for each in self.outputs + self.scores if each.verdict == "inconclusive")
         return next((f"'{each.name}' {each.note}" for each in doubtful), None)
 
+    def withhold_failures(self) -> None:
+        self.outputs, self.scores = (
+            [replace(r, verdict="inconclusive") if r.verdict == "fail" else r for r in results]
+            for results in (self.outputs, self.scores)
+        )
+
 
 def judge(
     comparison: Comparison, totals: Sequence[Total], first_inputs: Sequence[Value], gates: Question

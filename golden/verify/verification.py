@@ -24,6 +24,7 @@ from luci_interp.golden.runtimes.dump import Dump
 from luci_interp.golden.verify.decision import Grounds, decide
 from luci_interp.golden.verify.examination import Examination, examine, examine_witness
 from luci_interp.golden.verify.hint import debug_command
+from luci_interp.golden.verify.layouts import layout_doubt
 from luci_interp.golden.verify.options import Options
 from luci_interp.golden.verify.outputs import is_saturated_over_agreeing_layers, judge
 from luci_interp.golden.verify.preparation import Prepared
@@ -60,6 +61,7 @@ class _Verification:
         self._judge()
         self.diagnosis, self._position, self._alignment = self._examine()
         self._inputs = prepared.samples[self._position].values
+        self._doubt_layouts()
         self._trace_non_finite()
         self._explain_dispute()
 
@@ -207,6 +209,13 @@ class _Verification:
             self._warnings.append(self._obstacle)
         return Examination(Diagnosis(), positions[0])
 
+    def _doubt_layouts(self) -> None:
+        differs = self._judgement.failed or self.diagnosis.findings
+        self._layout_doubt = layout_doubt(self._prepared, self._position) if differs else None
+        if self._layout_doubt:
+            self.diagnosis = Diagnosis()
+            self._judgement.withhold_failures()
+
     def _trace_non_finite(self) -> None:
         comparison, counts = self._comparison, (total.sum.counts for total in self._sampled.totals)
         is_finite = not any(
@@ -247,6 +256,7 @@ class _Verification:
             layers_obstacle=self._obstacle
             or (None if diagnosis.layers else "no layer could be compared"),
             undefined=self._undefined() if comparison.shares_graph else None,
+            layout_doubt=self._layout_doubt,
             other_doubt=doubt,
             fails_strictly=self._options.strict and bool(self._beyond.latent),
             is_static=judgement.is_static,

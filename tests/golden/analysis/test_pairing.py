@@ -22,11 +22,9 @@ def test_channels_last_is_recognized_and_reported():
     assert sum("channels-last" in note for note in report.notes) == 2
 
 
-def test_a_cube_is_compared_as_it_is_unless_the_user_says_otherwise():
+def test_a_cube_has_the_layout_that_the_graph_or_the_user_gives():
     pair = convolution([1, 4, 4, 4]), channels_last([1, 4, 4, 4])
-    report = luci.verify(*pair)
-    assert report.verdict == "fail"
-    assert "axis order" in report.findings[0].cause
+    assert luci.verify(*pair).verdict == "pass"
     assert luci.verify(*pair, channels_last=["x", "out"]).verdict == "pass"
     with pytest.raises(luci.InputError, match="'nobody'"):
         luci.verify(*pair, channels_last="nobody")
