@@ -8,7 +8,7 @@ import numpy as np
 from luci_interp.core import AffineQuantization, Arity, Array, DataType, Kernel, TensorType, Trait
 from luci_interp.golden.align.operation import Constant, Operand, Operation
 from luci_interp.golden.align.program import Program
-from luci_interp.golden.align.rounding import honest_step
+from luci_interp.golden.align.rounding import folded_activation, honest_step
 from luci_interp.golden.analysis.reductions import operand_grid
 from luci_interp.golden.numerics.values import rms
 from luci_interp.kernels.common.float_form import FloatForm
@@ -74,11 +74,7 @@ class CodedTranslator:
             return operation
         self._twin.grids[result] = grid
         # A quantized source may have folded a Relu into a range that starts at zero.
-        if self._is_source and set(grid.quantization.zero_point) == {
-            grid.element_type.integer_range[0]
-        }:
-            return replace(operation, after=lambda x: np.maximum(x, 0))
-        return operation
+        return replace(operation, after=folded_activation(grid)) if self._is_source else operation
 
     def _dequantize(self, operation: Operation) -> Operation:
         codes, scale = operation.operands[0], operation.constants.get(1)

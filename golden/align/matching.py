@@ -8,7 +8,7 @@ import numpy as np
 
 from luci_interp.core import Array, TensorType, Trait
 from luci_interp.golden.align.lanes import ROUNDING_DRAWS, SAMPLES
-from luci_interp.golden.align.rounding import rounding_excess
+from luci_interp.golden.align.rounding import clamped_forms, rounding_excess
 from luci_interp.golden.align.source_run import SourceRun
 from luci_interp.golden.numerics.arrangement import Arrangement, ranked
 from luci_interp.golden.numerics.values import difference, is_float, rms
@@ -104,6 +104,17 @@ class LossyMatcher(Matcher):
         super().__init__(reference)
         self._grids = grids
 
+    def find(self, tensor: int, arrays: Sequence[Array], near: int) -> Anchor | None:
+        for form in (*self._clamped(tensor, arrays), arrays):
+            if found := super().find(tensor, form, near):
+                return found
+        return None
+
+    def _clamped(self, tensor: int, arrays: Sequence[Array]) -> Iterator[list[Array]]:
+        """A quantized source's twin has no tensor from before an activation that it folded."""
+        if self.reference.program.grids:
+            yield from clamped_forms(arrays, self._grids.get(tensor))
+
     def guesses(self, arrays: Sequence[Array], near: int) -> Iterable[Anchor]:
         """Neighbours in the source may agree too, so the nearest comes first."""
         probed = sorted(self._probed(arrays, near), key=lambda pair: pair[0])
@@ -113,6 +124,9 @@ class LossyMatcher(Matcher):
         judged = super().judge(tensor, arrays, anchor)
         if judged.agrees or math.isinf(judged.error):
             return judged
+        for form in self._clamped(tensor, arrays):
+            if (clamped := super().judge(tensor, form, anchor)).agrees:
+                return clamped
         # An output must be its very counterpart, though its range may stand in for an activation.
         for earlier in self._before_folded_activations(tensor, anchor.source):
             if super().judge(tensor, arrays, replace(anchor, source=earlier)).agrees:

@@ -1,7 +1,7 @@
 """How much of a difference the rounding of a lossy model's own constants explains."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import ml_dtypes
 import numpy as np
@@ -25,11 +25,33 @@ def honest_step(real: Array, scale: Array, kind: DataType) -> Array:
     return np.asarray(np.minimum(scale, coarsest))
 
 
+def top_of_range_from_zero(grid: TensorType | None) -> float | None:
+    if grid is None or grid.quantization is None or grid.quantization.is_per_channel:
+        return None
+    low, high = grid.quantization.dequantize(np.array(grid.element_type.finite_range))
+    return float(high) if low == 0 else None
+
+
+def folded_activation(grid: TensorType | None) -> Callable[[Array], Array] | None:
+    """The Relu or Relu6 that a range from zero may stand for."""
+    top = top_of_range_from_zero(grid)
+    if top is None:
+        return None
+    return lambda x: np.clip(x, 0, 6 if abs(top - 6) < 0.01 else None)
+
+
+def clamped_forms(arrays: Sequence[Array], grid: TensorType | None) -> Iterator[list[Array]]:
+    """The arrays after each activation that their range would make needless."""
+    top = top_of_range_from_zero(grid)
+    for most in () if top is None else (6, None) if top < 6.01 else (None,):
+        yield [np.clip(array, 0, most) for array in arrays]
+
+
 def step_of(grid: TensorType | None, values: Array) -> float:
     """The typical distance between the values that the tensor can store."""
     if grid is None:
         return 0.0
-    if grid.quantization is not None:
+    if grid.quantization is not None and grid.element_type.is_integer:
         return min(grid.quantization.scale)
     return float(ml_dtypes.finfo(grid.element_type.numpy).eps) * rms(values)
 

@@ -11,11 +11,12 @@ import ml_dtypes
 import numpy as np
 
 from luci_interp.core import DataType, Model, TensorInfo, TensorType, Trait, Value
+from luci_interp.core.data_type import FLOAT8S
 from luci_interp.golden.align.coded_twin import CodedTranslator
 from luci_interp.golden.align.operation import Constant, Operation
 from luci_interp.golden.align.program import Program
-from luci_interp.golden.align.rounding import honest_step
-from luci_interp.golden.analysis.reductions import HALVES, reductions_of
+from luci_interp.golden.align.rounding import folded_activation, honest_step
+from luci_interp.golden.analysis.reductions import HALVES, NARROW_FLOATS, reductions_of
 from luci_interp.golden.numerics.values import real_values
 from luci_interp.golden.runtimes.base import Settings
 from luci_interp.kernels.elementwise.cast import Cast
@@ -42,13 +43,8 @@ class Twin(Program):
 
     def activated(self, tensor: int, lanes: list[Value]) -> list[Value]:
         """With the Relu or Relu6 that a range from zero may stand for."""
-        grid = self.grids.get(tensor)
-        if grid is None or grid.quantization is None or grid.quantization.is_per_channel:
-            return lanes
-        low, high = grid.quantization.dequantize(np.array(grid.element_type.integer_range))
-        if low != 0:
-            return lanes
-        return [np.clip(np.asarray(lane), 0, 6 if abs(high - 6) < 0.01 else None) for lane in lanes]
+        clamp = folded_activation(self.grids.get(tensor))
+        return [clamp(np.asarray(lane)) for lane in lanes] if clamp else lanes
 
     def declare(self, tensor: int, declared: TensorType) -> TensorType:
         if declared.is_quantized or declared.element_type in HALVES:
@@ -63,15 +59,25 @@ class Twin(Program):
             real = stored.quantization.dequantize(stored.array).astype(np.float32)
             scale = stored.quantization.broadcast(real.ndim)[0]
             return Constant(real, step=None if info.is_variable else honest_step(real, scale, kind))
-        if kind in HALVES:
-            real, limits = stored.array.astype(np.float32), ml_dtypes.finfo(kind.numpy)
-            step = np.nan_to_num(np.abs(real), posinf=0) * np.float32(limits.eps)
-            return Constant(real, step=np.maximum(step, np.float32(limits.smallest_subnormal)))
-        return stored
+        return _widened(stored) if kind in HALVES else stored
 
     def translate(self, operation: Operation) -> Operation:
         if operation.has(Trait.CONVERTS) and operation.has(Trait.ENCODES | Trait.DECODES):
             return replace(operation, kernel=Identity)
-        if operation.kernel is Cast and operation.params.to in HALVES:
-            self.grids[operation.writes[0]] = TensorType(operation.params.to, None)
-        return self._translator.translate(operation)
+        return self._translator.translate(
+            self._unrounded_cast(operation) if operation.kernel is Cast else operation
+        )
+
+    def _unrounded_cast(self, operation: Operation) -> Operation:
+        to, constant = operation.params.to, operation.constants.get(0)
+        if constant and DataType.from_numpy(constant.array.dtype) in FLOAT8S:
+            operation = operation.with_operand(0, _widened(constant))
+        if to in NARROW_FLOATS:
+            self.grids[operation.writes[0]] = TensorType(to, None)
+        return replace(operation, kernel=Identity, params=None) if to in FLOAT8S else operation
+
+
+def _widened(constant: Constant) -> Constant:
+    real, limits = constant.array.astype(np.float32), ml_dtypes.finfo(constant.array.dtype)
+    step = np.nan_to_num(np.abs(real), posinf=0) * np.float32(limits.eps)
+    return Constant(real, step=np.maximum(step, np.float32(limits.smallest_subnormal)))

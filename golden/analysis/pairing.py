@@ -151,11 +151,11 @@ class Pairing:
             elif ours and ours.element_type.is_float and theirs and theirs.quantization:
                 scale, zero_point = theirs.quantization.scale[0], theirs.quantization.zero_point[0]
                 low, high = (
-                    scale * (code - zero_point) for code in theirs.element_type.integer_range
+                    scale * (code - zero_point) for code in theirs.element_type.finite_range
                 )
                 # A range like this was calibrated on standardized data. Filling it evenly would
                 # more than double that data's spread.
-                if not (-8 < low < -2.5 and 2.5 < high < 8):
+                if theirs.element_type.is_integer and not (-8 < low < -2.5 and 2.5 < high < 8):
                     ranges[link.source] = (low, high)
         return ranges
 

@@ -10,7 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from luci_interp.core import Array, CheckError, DataType, LuciError, Model, UnsupportedError, Value
+from luci_interp.core import (
+    Array,
+    CheckError,
+    DataType,
+    LuciError,
+    Model,
+    TensorType,
+    UnsupportedError,
+    Value,
+)
 from luci_interp.core.context import Caution
 from luci_interp.golden.analysis.pairing import (
     Link,
@@ -21,7 +30,8 @@ from luci_interp.golden.analysis.pairing import (
     is_identity,
     layout_name,
 )
-from luci_interp.golden.analysis.reductions import is_lossy, quantizes_in_operators
+from luci_interp.golden.analysis.precision import computes_in_float64
+from luci_interp.golden.analysis.reductions import is_lossy, output_grids, quantizes_in_operators
 from luci_interp.golden.analysis.scores import InnerScores, Scores, find_scores, keeps_order
 from luci_interp.golden.compare.noise import Jitter, keep_casts
 from luci_interp.golden.numerics.measure import Measure, measure, mismatch
@@ -47,6 +57,8 @@ class Outlet(NamedTuple):
     model: Model
     output: int
     scores: Scores | None
+    # What its codes stand for, where its declared type does not say.
+    grid: TensorType | None = None
 
     @property
     def needs(self) -> list[int]:
@@ -55,9 +67,8 @@ class Outlet(NamedTuple):
     def view(self, values: Values) -> Array:
         if self.scores:
             return self.scores.view(values)
-        return real_values(
-            flatten(values[self.output])[1], self.model.graph.tensors[self.output].type
-        )
+        stored = flatten(values[self.output])[1]
+        return real_values(stored, self.grid or self.model.graph.tensors[self.output].type)
 
 
 class Target(NamedTuple):
@@ -155,6 +166,10 @@ class Comparison:
         return not self.shares_graph and is_lossy(self.source, self.converted)
 
     @cached_property
+    def drops_float64(self) -> bool:
+        return computes_in_float64(self.source) and not computes_in_float64(self.converted)
+
+    @cached_property
     def sessions(self) -> _Sessions:
         return _Sessions(self)
 
@@ -182,6 +197,9 @@ class Comparison:
         for link in self.pairing.outputs:
             source = Outlet(self.source, self.source.graph.outputs[link.source], None)
             converted = Outlet(self.converted, self.converted.graph.outputs[link.converted], None)
+            if self.is_lossy:
+                a, b = output_grids(self.source, source.output, self.converted, converted.output)
+                source, converted = source._replace(grid=a), converted._replace(grid=b)
             if self.reference.shows(source.output):
                 name = self.source.graph.tensors[source.output].name or f"output {link.source}"
                 yield Target(
@@ -214,6 +232,9 @@ class Comparison:
             for target, found in zip(self.targets, result.measures):
                 by_source = self.measure(target, actual, noise.first_run, found.tolerance)
                 found.is_disputed = by_source.agrees and not found.agrees
+        if self.is_lossy and any(found.mismatch or found.counts[2] for found in result.measures):
+            with suppress(LuciError):
+                self._note_disputed_non_finite(inputs, actual, result)
         if result.clearly_fails and not (self.is_lossy or self.shares_graph):
             with suppress(LuciError):
                 self._note_noisier(inputs, result)
@@ -231,6 +252,18 @@ class Comparison:
         ]
         return SampleResult(measures, [], breakdown=error)
 
+    def _note_disputed_non_finite(
+        self, inputs: Sequence[Value], actual: Values, result: SampleResult
+    ) -> None:
+        """Runtimes treat NaN each in its own way, which is not the conversion's doing."""
+        ours = self.sessions.source.sample(inputs)
+        for target, found in zip(self.targets, result.measures):
+            by_source = self.measure(target, actual, ours, found.tolerance)
+            if (found.mismatch or found.counts[2]) and not (
+                by_source.mismatch or by_source.counts[2]
+            ):
+                found.is_disputed = True
+
     def _note_noisier(self, inputs: Sequence[Value], result: SampleResult) -> None:
         """A finite difference that float64 takes away is rounding, however large it is."""
         feed, sessions = self.pairing.converted_inputs(inputs), self.sessions
@@ -241,7 +274,7 @@ class Comparison:
                 continue
             found.is_rounding = self.measure(target, actual, golden, found.tolerance).excess <= 1
             is_slight = (found.sqnr_db or 0) >= _LEAST_DECIBELS_OF_A_REWRITE
-            if found.is_rounding and is_slight and found.tolerance.basis == "model":
+            if found.is_rounding and is_slight and found.tolerance.basis != "given":
                 found.excuse = "the conversion rounds more than its source, and agrees in float64"
 
     def measure(self, target: Target, actual: Values, golden: Values, own: Tolerance) -> Measure:
@@ -322,7 +355,8 @@ class _Noise:
         declared = target.converted.model.graph.tensors[target.converted.output].type
         ours = DataType.from_numpy(stored.dtype)
         is_single = declared is not None and declared.element_type is DataType.FLOAT32
-        return DataType.FLOAT32 if is_single and ours is DataType.FLOAT64 else ours
+        is_narrowed = ours is DataType.FLOAT64 and (is_single or self._comparison.drops_float64)
+        return DataType.FLOAT32 if is_narrowed else ours
 
     def run_again(self, target: Target, excess: float = 0) -> bool:
         """Take another look at the noise, with other runtimes' errors put in, if one is due."""

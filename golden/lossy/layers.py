@@ -5,26 +5,36 @@ each tensor's range must be able to hold the values that come to it.
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from luci_interp.core import Trait, UnsupportedError, Value
+from luci_interp.golden.align import lanes as lanes_of
+from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.analysis.reductions import is_reduced
-from luci_interp.golden.compare.comparison import Comparison
+from luci_interp.golden.analysis.scores import Scores
+from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.layers import tabulate_layers
 from luci_interp.golden.locate.passing import masked_faults
+from luci_interp.golden.lossy.inherited import Inheritance
 from luci_interp.golden.lossy.range_review import RangeReview
 from luci_interp.golden.lossy.ranges import RangeUse
-from luci_interp.golden.lossy.scales import contradictions
+from luci_interp.golden.lossy.scales import contradictions, rescaled_outputs
 from luci_interp.golden.lossy.stored_run import Observations, Observer
-from luci_interp.golden.lossy.weights import unexplained_weights, withdraw_excuses
+from luci_interp.golden.lossy.weights import (
+    allow_for_rounded_source,
+    unexplained_weights,
+    withdraw_excuses,
+)
+from luci_interp.golden.numerics.arrangement import ranked
 from luci_interp.golden.numerics.values import are_equal
 from luci_interp.golden.output.text import listed
 from luci_interp.golden.report.records import Finding, Layer
@@ -37,10 +47,13 @@ def diagnose_lossy(
 ) -> Diagnosis:
     """`others` are more samples for the source, on which the stored model alone is watched."""
     comparison = alignment.comparison
+    inherited = Inheritance(alignment)
+    if (start := allow_for_rounded_source(alignment.walk)) is not None:
+        alignment.walk.advance(start)
     if (start := withdraw_excuses(alignment.walk)) is not None:
         alignment.walk.advance(start)
-    # No verdict on the outputs says which scores are wrong, so all must have a counterpart.
-    alignment.find_faults(comparison.score_targets, masked_faults(alignment.walk))
+    _find_faults(alignment, inherited)
+    inherited.follow_anchors()
     twin = alignment.walk.program
     if not isinstance(twin, Twin):
         raise UnsupportedError("a lossy model needs its float twin")
@@ -53,11 +66,12 @@ def diagnose_lossy(
             observer.see(written, lane, given.get(written.tensor))
     seen = observer.seen
     findings = [fault.finding for fault in alignment.faults]
-    review = RangeReview(alignment.walk, twin, seen, is_real_data)
+    review = RangeReview(alignment.walk, twin, seen, inherited.ranges, is_real_data)
     stored = [
-        *unexplained_weights(alignment.walk),
-        *contradictions(twin.graph),
-        *seen.findings.values(),
+        *unexplained_weights(alignment.walk, inherited.nodes),
+        *contradictions(twin.graph, inherited),
+        *rescaled_outputs(comparison, twin, inherited),
+        *(finding for node, finding in seen.findings.items() if node not in inherited.nodes),
         *review.findings(),
     ]
     for finding in stored:
@@ -84,6 +98,44 @@ def is_rounding_of_converted(comparison: Comparison, samples: Sequence[Sequence[
     swapped = Comparison(Pairing(converted, source), comparison.subject)
     feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
     return not diagnose_lossy(Alignment(swapped, feeds, trusts_interpreter=True)).findings
+
+
+def _find_faults(alignment: Alignment, inherited: Inheritance) -> None:
+    """Samples that are constant or not finite pair tensors badly, so trust the graphs first."""
+    walk = alignment.walk
+    for output in inherited.outputs:
+        del walk.goals[output]
+    if walk.goals or not inherited.outputs:
+        # No verdict on the outputs says which scores are wrong, so all must have a counterpart.
+        scores = _unsettled_scores(alignment)
+        wanted = [each for each in scores if each.converted.output not in inherited.outputs]
+        alignment.find_faults(wanted, masked_faults(walk))
+
+
+def _unsettled_scores(alignment: Alignment) -> list[Target]:
+    """Scores that hardly move between the samples find no counterpart, though they may agree."""
+    walk = alignment.walk
+
+    def agree(ours: Scores | None, theirs: Scores | None) -> bool:
+        if not (ours and theirs) or ours.tensor in walk.anchors:
+            return False
+        arrays = lanes_of.numbers(walk.lanes(ours.tensor))
+        if (
+            not arrays
+            or math.prod(walk.reference.shapes.get(theirs.tensor, (0,))) != arrays[0].size
+        ):
+            return False
+        arrangement = ranked(walk.reference.array(theirs.tensor), arrays[0])[0][1]
+        golden = np.stack(walk.matcher.golden(Anchor(theirs.tensor, arrangement)))
+        return (
+            walk.reference.tolerance(theirs.tensor).excess(
+                np.stack(arrays[: lanes_of.SAMPLES]), golden
+            )
+            <= 1
+        )
+
+    targets = alignment.comparison.score_targets
+    return [each for each in targets if not agree(each.converted.scores, each.source.scores)]
 
 
 def _lossy_layers(alignment: Alignment, seen: Observations, findings: list[Finding]) -> list[Layer]:

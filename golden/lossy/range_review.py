@@ -1,7 +1,7 @@
 """Tell a wrong range from inputs that are unlike the calibration data, by the other ranges."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from luci_interp.core import Trait
 from luci_interp.golden.align.twin import Twin
@@ -18,7 +18,11 @@ _CAUSE = "a scale or zero point does not suit the values: without its rounding t
 
 
 class RangeReview:
-    def __init__(self, walk: Walk, twin: Twin, seen: Observations, is_real_data: bool) -> None:
+    def __init__(
+        self, walk: Walk, twin: Twin, seen: Observations, inherited: Set[int], is_real_data: bool
+    ) -> None:
+        """The `inherited` tensors' ranges are the source's own, and so no fault."""
+        self._inherited = inherited
         self._walk, self._twin, self._seen, self._is_real_data = walk, twin, seen, is_real_data
         self._results = {t: use for t, use in seen.ranges.items() if t in twin.producer}
         # Inputs that miss their own range say nothing about the ranges after it.
@@ -38,7 +42,7 @@ class RangeReview:
 
     def doubt(self) -> str | None:
         for tensor, use in self._results.items():
-            if use.is_doubtful and not self.input_warnings:
+            if use.is_doubtful and not (self.input_warnings or tensor in self._inherited):
                 return (
                     f"clipping takes {use.clipping_loss:.0%} of '{self._twin.name(tensor)}'; real "
                     "data, with --inputs, would tell whether its range is wrong"
@@ -62,7 +66,8 @@ class RangeReview:
         usual_usage = statistics.median([use.usage for use in telling.values()] or [0])
         for tensor, use in self._results.items():
             # The formats fix these operators' output ranges.
-            if self._twin.operations[self._twin.producer[tensor]].has(Trait.SQUASHES):
+            is_fixed = self._twin.operations[self._twin.producer[tensor]].has(Trait.SQUASHES)
+            if is_fixed or tensor in self._inherited:
                 continue
             usual_loss = next((loss for loss in losses if loss != use.clipping_loss), 0.0)
             fault = use.fault(usual_loss, self._is_real_data)
@@ -81,14 +86,16 @@ class RangeReview:
         twin, ranges = self._twin, self._seen.ranges
         operation = twin.operations[twin.producer[tensor]]
         is_fed_well = all(t in ranges and ranges[t].usage > _WELL_USED for t in operation.reads)
-        is_hardly_used = ranges[tensor].grid.is_quantized and ranges[tensor].usage < _HARDLY_USED
+        is_hardly_used = (
+            ranges[tensor].grid.element_type.is_integer and ranges[tensor].usage < _HARDLY_USED
+        )
         shares_range = any(twin.operations[at].has(Trait.JOINS) for at in twin.readers[tensor])
         return operation.has(Trait.WEIGHS) and is_fed_well and is_hardly_used and not shares_range
 
     def _collapsed_parts(self) -> Iterator[Finding]:
         name = self._twin.name
         for (tensor, part), use in self._seen.parts.items():
-            if use.has_collapsed:
+            if use.has_collapsed and self._seen.rounded_in[tensor] not in self._inherited:
                 yield self._finding(
                     tensor,
                     f"'{name(part)}' collapses towards zero in '{name(tensor)}', where it shares "
@@ -109,7 +116,10 @@ class RangeReview:
                 for t in twin.operations[twin.producer[each]].reads
             ]
             rounded = [ranges[t] for t in reads if t in ranges]
-            if all(use.clipping_loss < _SLIGHT for use in rounded):
+            is_inherited = bool(self._inherited) and all(
+                t in self._inherited for t in (tensor, *reads) if t in ranges
+            )
+            if not is_inherited and all(use.clipping_loss < _SLIGHT for use in rounded):
                 suspects = [
                     each for operation in stretch for each in with_producers(twin, operation)[::-1]
                 ]

@@ -2,10 +2,10 @@
 
 import math
 
-import ml_dtypes
 import numpy as np
 
 from luci_interp.core import Array, TensorType
+from luci_interp.core.data_type import FLOAT8S
 from luci_interp.golden.numerics.values import as_float64, real_values
 
 # Shares of the tensor's norm. On generated inputs, right public models lose up to 0.25 by clipping.
@@ -21,6 +21,7 @@ _MASKING = 1e8
 class RangeUse:
     def __init__(self, grid: TensorType) -> None:
         self.grid = grid
+        self._saturates = grid.is_quantized or grid.element_type in FLOAT8S
         self._count = self._clipped = self._overflows = 0
         # Sums of squares: of the values, and of what clipping and rounding take from them.
         self.energy = self.lost_to_clipping = self.lost_to_rounding = 0.0
@@ -39,7 +40,7 @@ class RangeUse:
         self._count += values.size
         self._clipped += outside
         # A negative overflow is most often a mask, which the next softmax turns to zero.
-        self._overflows += 0 if self.grid.is_quantized else int((values > high).sum())
+        self._overflows += 0 if self._saturates else int((values > high).sum())
         self.energy += float(np.square(values).sum())
         self.lost_to_clipping += float(np.square(values - inside).sum())
         self.lost_to_rounding += float(np.square(inside - stored).sum())
@@ -54,10 +55,9 @@ class RangeUse:
     def bounds(self, rank: int) -> tuple[Array | float, Array | float, Array | float]:
         """The least and greatest value that can be stored, and the step."""
         if self.grid.quantization is None:
-            most = float(ml_dtypes.finfo(self.grid.element_type.numpy).max)
-            return -most, most, 0
+            return *self.grid.element_type.finite_range, 0
         scale, zero_point = self.grid.quantization.broadcast(rank)
-        low, high = self.grid.element_type.integer_range
+        low, high = self.grid.element_type.finite_range
         return scale * (low - zero_point), scale * (high - zero_point), scale
 
     @property
@@ -70,7 +70,7 @@ class RangeUse:
 
     @property
     def clipping_loss(self) -> float:
-        is_measured = self.energy and self.grid.is_quantized
+        is_measured = self.energy and self._saturates
         return math.sqrt(self.lost_to_clipping / self.energy) if is_measured else 0.0
 
     @property

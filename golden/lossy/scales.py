@@ -1,4 +1,4 @@
-"""Scales and zero points that contradict the rest of a circle or TFLite file.
+"""Scales and zero points that contradict the rest of the file, or the source's outputs.
 
 Such a tensor still reads back what was written to it, so the float twin cannot show the fault.
 """
@@ -8,6 +8,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from luci_interp.core import Graph, Node, TensorType, Trait
+from luci_interp.golden.align.twin import Twin
+from luci_interp.golden.analysis.reductions import are_same_grid
+from luci_interp.golden.compare.comparison import Comparison
+from luci_interp.golden.lossy.inherited import Inheritance
 from luci_interp.golden.report.records import Finding, Suspect
 from luci_interp.kernels.common.fused import Activation, fused_activation
 
@@ -20,18 +24,18 @@ _MOST_EXCEPTIONS = 0.34
 Rule = Callable[[Graph, Node, TensorType], bool | None]
 
 
-def contradictions(graph: Graph) -> Iterator[Finding]:
-    for node in _exceptions(graph, _spans_recorded_range):
+def contradictions(graph: Graph, inherited: Inheritance) -> Iterator[Finding]:
+    for node in _exceptions(graph, _spans_recorded_range, inherited):
         low, high = graph.tensors[node.writes[0]].recorded_range or (0, 0)
         yield _finding(
             graph, node, f"does not span the range that the file records, {low:.4g} to {high:.4g}"
         )
-    for node in _exceptions(graph, _starts_at_zero):
+    for node in _exceptions(graph, _starts_at_zero, inherited):
         yield _finding(
             graph, node, "spends codes on negative values, which its activation never gives"
         )
     for node in graph.nodes:
-        if (ratio := _bias_scale_ratio(graph, node)) is not None:
+        if node not in inherited.nodes and (ratio := _bias_scale_ratio(graph, node)) is not None:
             # The weights are right, or the twin would have shown it. That leaves the input.
             producer = graph.producers.get(node.reads[0])
             description = (
@@ -43,13 +47,34 @@ def contradictions(graph: Graph) -> Iterator[Finding]:
             )
 
 
+def rescaled_outputs(
+    comparison: Comparison, twin: Twin, inherited: Inheritance
+) -> Iterator[Finding]:
+    """Bare codes carry no scale, so a user reads them on the source's, unless all was redone."""
+    graph = twin.graph
+    changed = {twin.grids[t].quantization for t in twin.grids.keys() - inherited.ranges}
+    for target in comparison.targets if len(changed) < 2 else ():
+        ours, theirs, output = target.converted.grid, target.source.grid, target.converted.output
+        declared = graph.tensors[output].type
+        is_bare = not (declared and declared.is_quantized)
+        if ours and theirs and is_bare and not are_same_grid(ours, theirs):
+            node = graph.producers[output]
+            while not node.has(Trait.CODED):
+                node = graph.producers[node.reads[0]]
+            description = (
+                f"the codes of '{target.name}' have {ours.quantization}, "
+                f"but the source's have {theirs.quantization}"
+            )
+            yield Finding([Suspect.of(node)], [], None, description)
+
+
 def _finding(graph: Graph, node: Node, problem: str) -> Finding:
     info = graph.tensors[node.writes[0]]
     quantization = info.type.quantization if info.type else None
     return Finding([Suspect.of(node)], [], None, f"'{info.name}', with {quantization}, {problem}")
 
 
-def _exceptions(graph: Graph, rule: Rule) -> list[Node]:
+def _exceptions(graph: Graph, rule: Rule, inherited: Inheritance) -> list[Node]:
     verdicts = {}
     for node in graph.nodes:
         declared = graph.tensors[node.writes[0]].type if node.writes else None
@@ -57,7 +82,8 @@ def _exceptions(graph: Graph, rule: Rule) -> list[Node]:
             verdicts[node] = rule(graph, node, declared)
     broken = [node for node, keeps in verdicts.items() if keeps is False]
     judged = sum(keeps is not None for keeps in verdicts.values())
-    return broken if len(broken) <= _MOST_EXCEPTIONS * judged else []
+    own = [node for node in broken if node.writes[0] not in inherited.ranges]
+    return own if len(broken) <= _MOST_EXCEPTIONS * judged else []
 
 
 def _is_own(graph: Graph, node: Node, declared: TensorType) -> bool:

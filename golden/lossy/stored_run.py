@@ -9,7 +9,7 @@ from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.rounding import step_of
 from luci_interp.golden.align.twin import Twin
-from luci_interp.golden.analysis.reductions import HALVES
+from luci_interp.golden.analysis.reductions import NARROW_FLOATS
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.layers import counterparts
 from luci_interp.golden.lossy.ranges import RangeUse
@@ -39,6 +39,8 @@ class Observations:
     ranges: dict[int, RangeUse] = field(default_factory=dict)
     # Of each operand of a concatenation, on the result's range.
     parts: dict[tuple[int, int], RangeUse] = field(default_factory=dict)
+    # The tensor that has that range: the result, or in a QDQ graph the next.
+    rounded_in: dict[int, int] = field(default_factory=dict)
     findings: dict[Node, Finding] = field(default_factory=dict)
 
 
@@ -56,10 +58,11 @@ class Observer:
         if stored is None or not stored.size or tensor in twin.opaque or stored.dtype == object:
             return
         kind = DataType.from_numpy(stored.dtype)
-        grid = twin.grids.get(tensor) or (TensorType(kind, None) if kind in HALVES else None)
+        grid = twin.grids.get(tensor) or (TensorType(kind, None) if kind in NARROW_FLOATS else None)
         actual = real_values(stored, grid)
         if not is_float(actual):
             return
+        holds_codes = grid is not None and (grid.element_type is kind or not kind.is_float)
         ideal = self._by_twin(written) if given is None else given
         if ideal is not None and written.node is not None:
             self._check_operator(written.node, tensor, grid, actual, ideal)
@@ -82,13 +85,9 @@ class Observer:
             self.seen.inner_losses[tensor] = max(
                 beyond / (rms(ideal) or 1), self.seen.inner_losses.get(tensor, 0)
             )
-            fed = real_values(fed, grid) if is_float(stored) else fed
+            fed = fed if holds_codes else real_values(fed, grid)
             written.replace(TensorType(kind, None).nearest(fed))
-        if (
-            grid is not None
-            and ideal is not None
-            and (grid.quantization is None) == is_float(stored)
-        ):
+        if grid is not None and ideal is not None and holds_codes:
             self.seen.ranges.setdefault(tensor, RangeUse(grid)).add(
                 ideal, self._channel_axis(ideal)
             )
@@ -123,7 +122,8 @@ class Observer:
             for each in readers
             if each.node.has(Trait.GIVES_CODES) and each.node.has(Trait.ENCODES)
         ]
-        grid = twin.grids.get(written.tensor) or (twin.grids.get(later[0]) if later else None)
+        rounded = later[0] if later and written.tensor not in twin.grids else written.tensor
+        grid, self.seen.rounded_in[written.tensor] = twin.grids.get(rounded), rounded
         if grid is not None and grid.quantization and not grid.quantization.is_per_channel:
             for part in operation.reads:
                 values = np.asarray(twin.real(part, written.frame.tensor(part).value))

@@ -3,12 +3,13 @@
 Weights that rounding cannot have made must not be excused by the noise that rounding makes.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Set
 from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.core import Array, Trait
+from luci_interp.core import Array, Node, Trait
 from luci_interp.golden.align.operation import Constant
 from luci_interp.golden.align.region import Stretch
 from luci_interp.golden.align.walk import Walk
@@ -21,7 +22,41 @@ from luci_interp.kernels.elementwise.binary import Add
 _MOST_MEAN_STEPS, _MOST_STEPS = 0.65, 3
 _MOST_SORTED_STEPS = 0.45
 _NEAR_TOP = 60
+_MOST_ALIKE = 8
 _KEEPS_WEIGHTS = Trait.MOVES | Trait.CONVERTS | Trait.ACTIVATES | Trait.PADS | Trait.SLICES
+
+
+def allow_for_rounded_source(walk: Walk) -> int | None:
+    """Two roundings of one constant differ by both steps. Gives the first position that changed."""
+    originals = defaultdict(list)
+    for operation in walk.reference.program.operations:
+        for constant in operation.constants.values():
+            if constant.step is not None:
+                originals[constant.array.size].append((rms(constant.array), constant))
+    first = None
+    for at, operation in enumerate(walk.operations if originals else ()):
+        for position, ours in operation.constants.items():
+            size = rms(ours.array) if is_float(ours.array) else None
+            alike = originals[ours.array.size] if size is not None else []
+            nearest = sorted(alike, key=lambda pair: abs(pair[0] - (size or 0)))[:_MOST_ALIKE]
+            steps = (_joint_step(ours, original) for _, original in nearest)
+            if (step := next((each for each in steps if each is not None), None)) is not None:
+                walk.operations[at] = walk.operations[at].with_operand(
+                    position, replace(ours, step=step)
+                )
+                first = at if first is None else first
+    return first
+
+
+def _joint_step(ours: Constant, original: Constant) -> Array | None:
+    """None unless both are roundings of the same values."""
+    arrangement = ranked(original.array, ours.array)[0][1]
+    theirs = arrangement.apply(np.broadcast_to(np.asarray(original.step), original.array.shape))
+    own = np.zeros(()) if ours.step is None else ours.step
+    if np.array_equal(arrangement.apply(original.array), ours.array):
+        return None
+    step = np.hypot(own, theirs).astype(np.float32)
+    return step if _is_near(as_float64(ours.array), step, original.array) else None
 
 
 def withdraw_excuses(walk: Walk) -> int | None:
@@ -33,10 +68,16 @@ def withdraw_excuses(walk: Walk) -> int | None:
             continue
         operation = walk.operations[at]
         ours, original = operation.constants[1], region.reference.by_position[theirs].constants[1]
-        if original.step is None and not _is_rounding_of(ours, original.array):
+        if not _is_rounding_of(_with_both_steps(ours, original), original.array):
             walk.operations[at] = operation.with_operand(1, replace(ours, is_suspect=True))
             first = at if first is None else min(first, at)
     return first
+
+
+def _with_both_steps(ours: Constant, original: Constant) -> Constant:
+    if ours.step is None or original.step is None:
+        return ours
+    return replace(ours, step=np.hypot(ours.step, original.step.max()))
 
 
 def _only_weighing(stretch: Stretch) -> int | None:
@@ -80,10 +121,11 @@ def _is_rounding_of(ours: Constant, original: Array) -> bool:
     )
 
 
-def unexplained_weights(walk: Walk) -> Iterator[Finding]:
+def unexplained_weights(walk: Walk, inherited: Set[Node]) -> Iterator[Finding]:
     """Wrong weights that no repair has replaced, however little they move these samples."""
     for operation in walk.operations:
-        if any(constant.is_suspect for constant in operation.constants.values()):
+        is_suspect = any(constant.is_suspect for constant in operation.constants.values())
+        if is_suspect and operation.node not in inherited:
             description = "its weights are no rounding of the source's"
             yield Finding([Suspect.of(operation.node)], [], None, description)
 

@@ -142,6 +142,8 @@ class Total:
         self.furthest_position = 0
         self.failures = 0
         self.clear_failures = 0
+        # Samples of another shape, or with NaN or infinity on one side, that nothing explains.
+        self.gross_failures = 0
         self.excuses: list[str] = []
         self.varies = self.is_disputed = False
 
@@ -155,6 +157,7 @@ class Total:
             total.max_abs_error = max(total.max_abs_error or 0, new.max_abs_error)
         self.failures += not new.agrees
         self.clear_failures += new.is_clear_failure
+        self.gross_failures += bool(new.mismatch or new.counts[2]) and not new.is_disputed
         self.is_disputed = self.is_disputed or (new.is_disputed and not new.is_within_noise)
         if new.excuse and new.excuse not in self.excuses:
             self.excuses.append(new.excuse)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from luci_interp.core import Array, DataType, TensorType, Value
+from luci_interp.core.data_type import FLOAT8S
 from luci_interp.core.tensor_type import format_shape
 
 
@@ -24,7 +25,9 @@ def as_float64(array: Array) -> Array:
 
 def real_values(array: Array, declared: TensorType | None) -> Array:
     """What the codes of a quantized tensor stand for; any other tensor as it is."""
-    if declared is None or declared.quantization is None or is_float(array):
+    if declared is None or declared.quantization is None:
+        return array
+    if is_float(array) and DataType.from_numpy(array.dtype) not in FLOAT8S:
         return array
     return declared.quantization.dequantize(array)
 

@@ -76,16 +76,16 @@ def _decide(comparison: Comparison, total: Total, is_by_chance: bool) -> tuple[V
             "inconclusive",
             "depends on random operators, which each runtime draws in its own way",
         )
-    if worst.mismatch and not worst.excuse:
+    if worst.mismatch and not worst.excuse and total.gross_failures:
         return "fail", worst.mismatch
     if comparison.is_lossy:
-        if unmatched:
+        if unmatched and total.gross_failures:
             return "fail", f"has NaN or infinity on one side only, in {unmatched:,} values"
     elif total.clear_failures:
         return "fail", None
-    elif total.is_disputed:
+    if total.is_disputed:
         return "inconclusive", "agrees with luci-interp's run of the source, but not the golden's"
-    elif total.is_noisy:
+    if total.is_noisy and not comparison.is_lossy:
         return "inconclusive", "differs, but by no more than the source's own large rounding noise"
     if elements and not finite:
         return "inconclusive", "is all NaN or infinity on both sides"

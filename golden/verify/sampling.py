@@ -75,7 +75,7 @@ def run_samples(prepared: Prepared, jobs: int, scheduler: str | None) -> SampleT
         for total in sampled.totals:
             total.varies = True
     elif count == 1 and not sampled.breakdown:
-        with suppress(LuciError):
+        with suppress(LuciError), np.errstate(all="ignore"):
             _try_another(prepared, sampled)
     return sampled
 
@@ -83,7 +83,8 @@ def run_samples(prepared: Prepared, jobs: int, scheduler: str | None) -> SampleT
 def _check(work: tuple[Comparison, Samples], position: int) -> tuple[str, SampleResult]:
     comparison, samples = work
     sample = samples[position]
-    result = check_sample(comparison, sample.values)
+    with np.errstate(all="ignore"):
+        result = check_sample(comparison, sample.values)
     # At an axis that it declares open, not running is a fault of the conversion.
     if result.breakdown and not has_open_axes(comparison.converted):
         raise result.breakdown

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from luci_interp.core.data_type import DataType
+from luci_interp.core.data_type import FLOAT8S, DataType
 from luci_interp.core.errors import check
 
 Array: TypeAlias = NDArray[Any]
@@ -111,7 +111,10 @@ class TensorType:
     def nearest(self, reals: Array) -> Array:
         """The nearest values that a tensor of this type can hold."""
         with np.errstate(over="ignore"):
-            if self.quantization is not None:
+            if self.element_type in FLOAT8S:
+                scale = self.quantization.broadcast(reals.ndim)[0] if self.quantization else 1
+                reals = np.clip(reals.astype(np.float64) / scale, *self.element_type.finite_range)
+            elif self.quantization is not None:
                 codes = self.quantization.quantize(np.nan_to_num(reals))
                 reals = np.clip(codes, *self.element_type.integer_range)
             return np.asarray(reals).astype(self.element_type.numpy, copy=False)
