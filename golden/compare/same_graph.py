@@ -21,6 +21,7 @@ from luci_interp.golden.numerics.values import (
     relative_error,
     rms,
 )
+from luci_interp.golden.report.neighbourhood import survey_one_graph
 from luci_interp.golden.report.records import MOST_SUSPECTS, Evidence, Finding, Layer, Suspect
 from luci_interp.golden.runtimes.interpreter import InterpreterSession, Written
 from luci_interp.golden.runtimes.side import Side
@@ -76,6 +77,7 @@ class _Judge:
         self._model, self._runtime, self._trace = model, reference.runtime.name, trace
         self._inputs = dict(zip(model.graph.inputs, inputs))
         self._errors: dict[int, float] = {}
+        self._agreeing: set[int] = set()
         # For a tensor that the golden lacks: the nodes since the last that it has.
         self._unchecked: dict[int, list[Node]] = {}
         self.diagnosis = Diagnosis()
@@ -131,6 +133,8 @@ class _Judge:
                 self._errors[written.tensor],
             )
         )
+        if agrees:
+            self._agreeing.add(written.tensor)
         if agrees or len(diagnosis.findings) == _MOST_FINDINGS:
             return
         if not diagnosis.findings:
@@ -143,6 +147,9 @@ class _Judge:
             [node.name or name],
             None,
             description,
+            neighbourhood=survey_one_graph(
+                self._model.graph, nodes, self._agreeing, written.tensor
+            ),
         )
         if fits:
             location = locate_error(wrong, format_of(self._model).channels_first)

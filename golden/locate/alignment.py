@@ -10,6 +10,7 @@ from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.matching import Anchor, LossyMatcher, Matcher
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.source_run import SourceRun
+from luci_interp.golden.align.surroundings import around_tensor
 from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.align.walk import Goal, Walk
 from luci_interp.golden.compare.comparison import Comparison, Target
@@ -125,6 +126,7 @@ class Alignment:
                 else [repaired[0], *order]
             )
         finding = self._finding(breach, order, swap or (repaired[1].cause() if repaired else None))
+        finding = around_tensor(walk, finding, breach.tensor, breach.counterpart, breach.lost)
         # One dropped step breaks each of its readers, which is no second fault.
         if not any(self._repeats(finding, fault.finding) for fault in self.faults):
             self.faults.append(Fault(finding, breach.tensor, breach.counterpart))

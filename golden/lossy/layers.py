@@ -15,6 +15,7 @@ from luci_interp.core import Trait, UnsupportedError, Value
 from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.operation import Operation
+from luci_interp.golden.align.surroundings import around_suspects
 from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.analysis.reductions import is_reduced
@@ -81,7 +82,7 @@ def diagnose_lossy(
             for each in earlier.suspects[: 2 if earlier.cause else None]
         }
         if blamed.isdisjoint(suspect.index for suspect in finding.suspects[:2]):
-            findings.append(finding)
+            findings.append(around_suspects(alignment.walk, finding))
     findings.sort(key=lambda finding: finding.suspects[0].index if finding.suspects else -1)
     layers = _lossy_layers(alignment, seen, findings)
     is_first = bool(alignment.faults) and findings[0] is alignment.faults[0].finding

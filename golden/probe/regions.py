@@ -12,6 +12,7 @@ import numpy as np
 from luci_interp.core import LuciError, Node, Trait
 from luci_interp.golden.align.operation import Constant, Operation
 from luci_interp.golden.align.region import Stretch
+from luci_interp.golden.align.surroundings import around_region
 from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.numerics.values import are_equal, flatten
@@ -297,6 +298,7 @@ def _finding(suspicion: Suspicion, effect: str) -> Finding:
         each.node.name or f"{each.node.index} {each.node.operator}"
         for each in region.reference.operations
     ]
-    return Finding(
+    finding = Finding(
         suspects[:MOST_SUSPECTS], names[:MOST_SUSPECTS], None, effect or "its scores differ"
     )
+    return around_region(region, suspicion.rig.links, finding)

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from luci_interp.core import Array, Node
+from luci_interp.golden.report.neighbourhood import Neighbourhood
 
 FORMAT_VERSION = 1
 MOST_SUSPECTS = 12
@@ -105,6 +106,9 @@ class Finding:
     # Where in the tensor the error lies.
     location: str | None = None
     evidence: Evidence | None = field(default=None, repr=False, metadata={"stored": False})
+    neighbourhood: Neighbourhood | None = field(
+        default=None, repr=False, compare=False, metadata={"stored": False}
+    )
 
 
 @dataclass(frozen=True)

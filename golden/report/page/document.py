@@ -2,17 +2,22 @@
 
 import html
 import json
+from pathlib import PurePath
 
 from luci_interp.golden.output.templates import page_template
 from luci_interp.golden.output.text import counted, printable
+from luci_interp.golden.report.page.diagram import draw
 from luci_interp.golden.report.page.evidence import illustrate
+from luci_interp.golden.report.page.names import shorten_all
 from luci_interp.golden.report.page.plot import plot_layers
 from luci_interp.golden.report.page.tables import layer_columns, output_columns
 from luci_interp.golden.report.records import Results
+from luci_interp.golden.report.text import coverage_line
 from luci_interp.loaders import FORMATS
 
 # Pictures take up to 60 kB a finding, and a badly quantized model has hundreds of findings.
 MOST_ILLUSTRATED = 20
+_FILE_COLUMNS = 40
 
 _FRAME_STYLE = "width: calc(100% - 2px); height: 44rem; border: 1px solid #8884; resize: vertical"
 
@@ -35,16 +40,31 @@ def notebook_html(report: Results) -> str:
 
 def _render(report: Results, is_framed: bool) -> str:
     channels_first = FORMATS[report.source.format].channels_first
-    shown = [(at, each.evidence) for at, each in enumerate(report.findings) if each.evidence]
+    latent = [each for each in report.latent if each not in report.findings]
+    findings = [*latent, *report.findings]
+    shown = [(at, each.evidence) for at, each in enumerate(findings) if each.evidence]
+    places = [(at, each.neighbourhood) for at, each in enumerate(findings) if each.neighbourhood]
     return page_template(__package__, counted=counted, setting=_setting).render(
         report=report,
         is_framed=is_framed,
         pictures={at: illustrate(each, channels_first) for at, each in shown[:MOST_ILLUSTRATED]},
+        latent=latent,
+        coverage=report.coverage and report.verdict == "pass" and coverage_line(report.coverage),
+        diagrams={at: draw(each) for at, each in places[:MOST_ILLUSTRATED]},
+        sides=_sides(report),
         most_illustrated=MOST_ILLUSTRATED,
         outputs=output_columns(report.outputs + report.scores, report.samples),
         plot=plot_layers(report.layers),
         layers=layer_columns(report.layers),
     )
+
+
+def _sides(report: Results) -> tuple[str, str]:
+    if report.converted is None:
+        return f"Golden: {report.golden}", "luci-interp"
+    source, converted = (PurePath(each.path).name for each in (report.source, report.converted))
+    short = shorten_all((source, converted), _FILE_COLUMNS)
+    return f"Source: {short[source]}", f"Converted: {short[converted]}"
 
 
 def _setting(value: object) -> str:

@@ -4,9 +4,11 @@ from importlib.resources import files
 import pytest
 
 import luci_interp
+from luci_interp.golden.output.text import printable
+from luci_interp.golden.report.neighbourhood import Neighbourhood, Step
 from luci_interp.golden.report.page import notebook_html, render_page
 from luci_interp.golden.report.page.document import MOST_ILLUSTRATED
-from luci_interp.golden.report.records import Finding
+from luci_interp.golden.report.records import Coverage, Finding
 from tests.golden.report.page.reports import layer, report
 
 
@@ -115,3 +117,34 @@ def test_thousands_of_layers_and_many_findings_make_a_small_page(rng):
     assert page.tags.count("article") == 50
     assert page.tags.count("details") == MOST_ILLUSTRATED
     assert f"Only the first {MOST_ILLUSTRATED} tensors are drawn" in page.text
+
+
+def drawn(name):
+    steps = [Step(at, name, "[2]", name, name, "suspect", tuple(range(at))) for at in range(2)]
+    return Finding([], [], None, "", neighbourhood=Neighbourhood(steps, steps, {0: 0}, 1, 1))
+
+
+@pytest.mark.parametrize(
+    "name", ["</title></svg><script>alert(1)</script>", "\x1b[31m\udc80{{ 7 }}"]
+)
+def test_names_in_the_graphs_stay_text(name):
+    markup, plain = (render_page(report(findings=[drawn(each)])) for each in (name, "harmless"))
+    assert Parsed(markup).tags == Parsed(plain).tags
+    assert printable(name) in Parsed(markup).text
+    assert markup.replace("\n", "").isprintable()
+
+
+def test_latent_findings_and_coverage_stand_right_under_the_headline():
+    latent, coverage = [drawn("rare")], Coverage(5, 3, 1, [4])
+    page = Parsed(
+        render_page(report(verdict="pass", findings=[], latent=latent, coverage=coverage))
+    )
+    told = ["Covered: 4 of 5 operators", "Latent", "first to differ", "Warnings"]
+    places = [page.text.index(each) for each in told]
+    assert places == sorted(places)
+
+
+def test_a_latent_finding_that_fails_is_told_once():
+    failure = report()
+    page = Parsed(render_page(report(findings=failure.findings, latent=failure.findings)))
+    assert page.tags.count("article") == 1
