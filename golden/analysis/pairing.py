@@ -146,6 +146,9 @@ class Pairing:
         for link in self.inputs:
             ours = self.source.inputs[link.source].type
             theirs = input_grid(self.converted.graph, self.converted.graph.inputs[link.converted])
+            # A source that quantizes its input says better what it is meant for.
+            own = input_grid(self.source.graph, self.source.graph.inputs[link.source])
+            theirs = own if own and own.is_quantized else theirs
             if ours and theirs and theirs.element_type is DataType.BOOL is not ours.element_type:
                 ranges[link.source] = (0.0, 1.0)
             elif ours and ours.element_type.is_float and theirs and theirs.quantization:

@@ -49,7 +49,7 @@ def _render(report: Results, is_framed: bool) -> str:
         is_framed=is_framed,
         pictures={at: illustrate(each, channels_first) for at, each in shown[:MOST_ILLUSTRATED]},
         latent=latent,
-        coverage=report.coverage and report.verdict == "pass" and coverage_line(report.coverage),
+        coverage=coverage_line(report),
         diagrams={at: draw(each) for at, each in places[:MOST_ILLUSTRATED]},
         sides=_sides(report),
         most_illustrated=MOST_ILLUSTRATED,

@@ -82,6 +82,14 @@ def test_the_sources_range_is_no_excuse_in_another_place():
     assert luci.verify(network.onnx("QDQ", grids), network.onnx("QDQ", wrong)).verdict == "fail"
 
 
+@pytest.mark.parametrize("form", ["QDQ", "QOperator", "tflite"])
+def test_inputs_are_drawn_for_the_sources_range_and_not_for_a_wrong_one(form):
+    network = Network(LAYERS)
+    grids = network.calibrate(1)
+    wrong = [(grids[0][0] * np.float32(300), grids[0][1]), *grids[1:]]
+    assert first_suspect(luci.verify(*(stored(network, form, g) for g in (grids, wrong)))) == 0
+
+
 def test_an_overflow_that_the_source_lacks_is_not_inherited():
     def model(first, last):
         body = f"""q = QuantizeLinear(x, s, z)  d = DequantizeLinear(q, s, z)  h = {first}(d)
