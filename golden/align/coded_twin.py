@@ -91,6 +91,10 @@ class CodedTranslator:
                 step = np.abs(real) / 4
             weights = Constant(real, step=honest_step(real, step, kind), makers=codes.makers)
             return replace(operation, kernel=Identity, params=None, operands=(weights,))
+        grid = self._twin.grids.get(codes) if isinstance(codes, int) else None
+        if grid and grid.element_type.is_float and scale and scale.array.size == 1:
+            # A cast gave these codes, so the twin holds them as float32.
+            return replace(operation, kernel=Mul, params=BinaryParams(), operands=(codes, scale))
         # Codes picked from a constant table, as by a Gather.
         return replace(operation, inner_step=lambda _: scale.array.max()) if scale else operation
 

@@ -39,7 +39,8 @@ class Twin(Program):
         if not isinstance(value, np.ndarray):
             return value
         real = real_values(value, self.grids.get(tensor))
-        return value if real is value else real.astype(np.float32)
+        is_float8 = tensor in self.grids and DataType.from_numpy(value.dtype) in FLOAT8S
+        return value if real is value and not is_float8 else real.astype(np.float32)
 
     def activated(self, tensor: int, lanes: list[Value]) -> list[Value]:
         """With the Relu or Relu6 that a range from zero may stand for."""

@@ -108,6 +108,7 @@ ENDINGS = {
     "moved codes": ("uint8", "q = QuantizeLinear(m, s, z)  t = Transpose(q)  y = Transpose(t)"),
     "float8": ("float8e4m3fn", "y = Cast<to=17>(m)"),
     "through float8": ("float", "c = Cast<to=19>(m)  y = Cast<to=1>(c)"),
+    "cast codes": ("float", "d = Div(m, s)  c = Cast<to=17>(d)  y = DequantizeLinear(c, r)"),
     "float8 codes": ("float8e4m3fn", "y = QuantizeLinear(m, s, f)"),
     "through float8 codes": ("float", "q = QuantizeLinear(m, s, f)  y = DequantizeLinear(q, r, f)"),
 }
