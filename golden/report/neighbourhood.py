@@ -167,5 +167,4 @@ def _core(
 
 
 def _label(node: Node) -> str:
-    label = f"{node.index} {node.operator}"
-    return f"{label} in {node.path}" if node.path else label
+    return str(node).removeprefix("operator ")
