@@ -10,6 +10,11 @@ The faulty operator is the one that was edited or inserted. Where that is not on
 "Explained" means that the first finding has the faulty operator and that its cause has a word
 that belongs to the kind of fault. An exception from `verify` is a miss.
 
+"False cause" means that the repairs behind a report's causes, applied here, do not bring the
+outputs back to those of the source's runtime: on samples of another seed, at another size if an
+axis is open, and on a hidden fault's own witness. A cause that has no repair, such as swapped
+outputs, or that stands beside a fault without one, must instead name a planted fault and its kind.
+
 A hidden fault is scored if `verify --quick` passes it, and an input that the planting code knows
 changes an output by over 1e-3 of its largest value (0.1 in a lossy model), or stops the model.
 Most need the networks of scripts/hidden_networks.py and scripts/stateful_networks.py. To leave
@@ -32,9 +37,16 @@ from faults.pairs import find_pairs
 from faults.scoring import Result, examine, table, verify
 from tqdm import tqdm
 
-SINGLE_MARKS = ("failed", "among_suspects", "named_first", "explained", "no_extra_finding")
-DOUBLE_MARKS = ("failed", "among_suspects", "all_found", "no_extra_finding")
-HIDDEN_MARKS = ("failed", "failed_or_latent", "among_suspects", "named_first")
+SINGLE_MARKS = (
+    "failed",
+    "among_suspects",
+    "named_first",
+    "explained",
+    "no_extra_finding",
+    "false_cause",
+)
+DOUBLE_MARKS = ("failed", "among_suspects", "all_found", "no_extra_finding", "false_cause")
+HIDDEN_MARKS = ("failed", "failed_or_latent", "among_suspects", "named_first", "false_cause")
 RIGHT_MARKS = ("passed", "has_a_latent_finding")
 
 

@@ -53,7 +53,7 @@ class Walk:
         self._depths: dict[int, int] = {}
         self.largest_bytes = 0
         self._inputs = inputs
-        self._dtypes: dict[int, np.dtype[np.generic]] = {}
+        self.dtypes: dict[int, np.dtype[np.generic]] = {}
         self._known: dict[int, Lanes] = {}
         for tensor, lanes in inputs.items():
             self._visit(tensor, lanes, -1)
@@ -72,6 +72,13 @@ class Walk:
                 if max(self.program.readers[tensor], default=at) == at:
                     self._known.pop(tensor, None)
         self._known.clear()
+
+    def restart(self, operations: Iterable[Operation]) -> None:
+        """Forget all repairs and pins, and walk again through these operations."""
+        self.operations = list(operations)
+        self.mended.clear()
+        self.pins.clear()
+        self.advance()
 
     def is_settled(self, tensor: int) -> bool:
         """Whether its value does not depend on how the operations before it compute."""
@@ -128,7 +135,7 @@ class Walk:
         return lanes_of.numbers(self.evaluate(operation, {})[tensor])
 
     def as_converted(self, tensor: int, anchor: Anchor) -> Lanes:
-        dtype = self._dtypes[tensor]
+        dtype = self.dtypes[tensor]
         return [golden.astype(dtype, copy=False) for golden in self.matcher.golden(anchor)]
 
     def evaluate(
@@ -178,7 +185,7 @@ class Walk:
         arrays = lanes_of.numbers(lanes)
         if arrays is None:
             return
-        self._dtypes[tensor] = arrays[0].dtype
+        self.dtypes[tensor] = arrays[0].dtype
         self.largest_bytes = max(self.largest_bytes, arrays[0].nbytes)
         if lanes_of.varies(arrays):
             self.varying.add(tensor)

@@ -9,8 +9,9 @@ from luci_interp.core import Array, DataType, Model, Node, Trait, Value
 from luci_interp.golden.analysis.pairing import find_layout, in_source_layout
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.diagnosis import Diagnosis, Excerpt, Reproducer
+from luci_interp.golden.compare.dump_layout import turn_cubes
 from luci_interp.golden.compare.noise import runtime_error
-from luci_interp.golden.numerics.describe import describe_error, locate_error
+from luci_interp.golden.numerics.describe import describe_error, locate_error, unit_of
 from luci_interp.golden.numerics.tolerance import NOISE_MULTIPLE, Tolerance
 from luci_interp.golden.numerics.trace import Trace
 from luci_interp.golden.numerics.values import (
@@ -22,7 +23,14 @@ from luci_interp.golden.numerics.values import (
     rms,
 )
 from luci_interp.golden.report.neighbourhood import survey_one_graph
-from luci_interp.golden.report.records import MOST_SUSPECTS, Evidence, Finding, Layer, Suspect
+from luci_interp.golden.report.records import (
+    MOST_SUSPECTS,
+    Evidence,
+    Finding,
+    Layer,
+    Suspect,
+    guess_among,
+)
 from luci_interp.golden.runtimes.interpreter import InterpreterSession, Written
 from luci_interp.golden.runtimes.side import Side
 from luci_interp.loaders.detect import format_of
@@ -38,7 +46,10 @@ def check_nodes(comparison: Comparison, inputs: Sequence[Value]) -> Diagnosis:
     """The subject's model is the reference's own, or that with other casts."""
     subject, reference = comparison.subject, comparison.reference
     plain, alone, exact = (subject.interpret((), wide) for wide in (False, False, True))
-    judge = _Judge(subject.model, reference, _golden_trace(plain, reference, inputs), inputs)
+    trace = _golden_trace(plain, reference, inputs)
+    if not reference.runtime.can_run_again:
+        turn_cubes(trace, plain.writes(inputs))
+    judge = _Judge(subject.model, reference, trace, inputs)
     for together in zip(plain.writes(inputs), alone.writes(inputs), exact.writes(inputs)):
         judge.see(*together)
     return judge.diagnosis
@@ -139,22 +150,30 @@ class _Judge:
             return
         if not diagnosis.findings:
             diagnosis.reproducer = self._reproducer(nodes, written.tensor, expected, tolerance)
-        description = describe_error(name, actual, expected)
+        unit = unit_of(self._model.graph, written.tensor, actual)
+        description = describe_error(name, actual, expected, unit)
         if fits and exact is not None and is_float(actual) and exact.shape == actual.shape:
-            description += f"; {self._arbitration(actual, expected, exact)}"
-        finding = Finding(
-            [Suspect.of(each) for each in nodes[:MOST_SUSPECTS]],
-            [node.name or name],
-            None,
-            description,
-            neighbourhood=survey_one_graph(
-                self._model.graph, nodes, self._agreeing, written.tensor
-            ),
-        )
+            description = f"{self._arbitration(actual, expected, exact)}; {description}"
+        suspects = [Suspect.of(each) for each in nodes[:MOST_SUSPECTS]]
+        around = survey_one_graph(self._model.graph, nodes, self._agreeing, written.tensor)
+        finding = Finding(suspects, [node.name or name], None, description, neighbourhood=around)
+        finding = self._qualified(finding, nodes)
         if fits:
             location = locate_error(wrong, format_of(self._model).channels_first)
             finding = replace(finding, location=location, evidence=Evidence(name, expected, actual))
         diagnosis.findings.append(finding)
+
+    def _qualified(self, finding: Finding, nodes: list[Node]) -> Finding:
+        """Nothing tells the nodes between two of the golden's tensors apart."""
+        graph = self._model.graph
+        shown = (t for t in graph.producers if t in self._trace and t not in graph.outputs)
+        if nodes[1:] and next(shown, None) is None:
+            caveat = (
+                "only the outputs are known, so any operator may be at fault; add inner tensors "
+                "to the dump, under the model's names for them, to locate it"
+            )
+            return replace(finding, suspects=[], source_nodes=[], caveat=caveat)
+        return replace(finding, caveat=guess_among(finding.suspects[1:]))
 
     def _tolerance(self, written: Written, actual: Array, exact: Array | None) -> Tolerance:
         kind = DataType.from_numpy(actual.dtype)

@@ -3,9 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from luci_interp.core import Array, LuciError, Node, Trait, Value
+from luci_interp.core import LuciError, Value
 from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.matching import Anchor, LossyMatcher, Matcher
 from luci_interp.golden.align.program import Program
@@ -15,15 +13,17 @@ from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.align.walk import Goal, Walk
 from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.compare.diagnosis import Reproducer
+from luci_interp.golden.data import DataOptions
+from luci_interp.golden.data.held_out import HeldOut
 from luci_interp.golden.locate.excerpts import reproducer_for
+from luci_interp.golden.locate.findings import explained_finding, unexplained_finding
 from luci_interp.golden.locate.frontier import Breach, Frontier
-from luci_interp.golden.locate.trials import Trials, ranked_suspects
-from luci_interp.golden.numerics.describe import describe_error, locate_error
-from luci_interp.golden.numerics.values import difference, real_values, rms
-from luci_interp.golden.report.records import MOST_SUSPECTS, Evidence, Finding, Suspect
-from luci_interp.loaders.detect import format_of
+from luci_interp.golden.locate.interface import open_axes
+from luci_interp.golden.locate.recheck import Recheck
+from luci_interp.golden.locate.trials import Success, Trials
+from luci_interp.golden.report.records import Finding
 
-_MOST_FINDINGS = 8
+_MOST_FINDINGS, _MOST_SEARCHES = 8, 3
 _TRIAL_BYTES = 32 << 20
 _SWAPPED = "the outputs are swapped"
 
@@ -35,55 +35,102 @@ class Fault:
     counterpart: Anchor | None
 
 
+@dataclass(frozen=True)
+class _Claim:
+    """A repair that has yet to be checked at the outputs."""
+
+    success: Success
+    breach: Breach
+    fault: Fault
+    # What to say if the check fails.
+    unexplained: Finding
+
+
 class Alignment:
-    """`samples` are two sets of inputs for the source, of the same shapes."""
+    """`samples` are two sets of inputs for the source, of the same shapes.
+
+    `data` says how to generate more, on which causes are checked.
+    """
 
     def __init__(
-        self, comparison: Comparison, samples: Sequence[Sequence[Value]], trusts_interpreter: bool
+        self,
+        comparison: Comparison,
+        samples: Sequence[Sequence[Value]],
+        trusts_interpreter: bool,
+        data: DataOptions | None = None,
     ) -> None:
         self.comparison, self.samples = comparison, samples
         source, converted, settings = comparison.source, comparison.converted, comparison.settings
         self.feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
-        golden = None if trusts_interpreter else comparison.reference
+        self._golden = None if trusts_interpreter else comparison.reference
+        self._programs = (
+            (Twin(source, settings, is_source=True), Twin(converted, settings))
+            if comparison.is_lossy
+            else (Program(source, settings), Program(converted, settings))
+        )
+        self.walk = self._start(samples)
+        self.walk.advance()
+        data = data or DataOptions(seed=settings.seed)
+        self.held_out = HeldOut(source, samples, data, open_axes(comparison.pairing))
+        self.recheck = Recheck(self.walk, self.held_out, self._start)
+        self.faults: list[Fault] = []
+        self.reproducer: Reproducer | None = None
+        self._claims: list[_Claim] = []
+        self._refuted: set[tuple[int, str]] = set()
+
+    def _start(self, samples: Sequence[Sequence[Value]]) -> Walk:
+        comparison, (source, program) = self.comparison, self._programs
+        feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
         matcher: Matcher
-        if comparison.is_lossy:
-            program: Program
-            program = twin = Twin(converted, settings)
-            source_twin = Twin(source, settings, is_source=True)
-            feeds = [twin.real_inputs(feed) for feed in self.feeds]
+        if isinstance(source, Twin) and isinstance(program, Twin):
+            feeds = [program.real_inputs(feed) for feed in feeds]
             # The source gets what the converted model's inputs hold once rounded.
-            real = [source_twin.real_inputs(sample) for sample in samples]
+            real = [source.real_inputs(sample) for sample in samples]
             for sample, feed in zip(real, feeds):
                 comparison.pairing.carry_back(feed, sample)
-            matcher = LossyMatcher(SourceRun(source_twin, real, golden), program.grids)
+            matcher = LossyMatcher(SourceRun(source, real, self._golden), program.grids)
         else:
-            program = Program(converted, settings)
-            matcher = Matcher(SourceRun(Program(source, settings), samples, golden))
-            feeds = self.feeds
+            matcher = Matcher(SourceRun(source, samples, self._golden))
         inputs = dict(zip(program.graph.inputs, map(list, zip(*feeds))))
         goals = {
             target.converted.output: Goal(target.source.output, target.link.reading)
             for target in reversed(comparison.targets)
             if target.source.output in matcher.reference.shapes
         }
-        self.walk = Walk(program, matcher, inputs, goals)
-        self.walk.advance()
-        self.faults: list[Fault] = []
-        self.reproducer: Reproducer | None = None
+        return Walk(program, matcher, inputs, goals)
 
     def find_faults(
         self, failed: Collection[Target], pairs: Mapping[int, int] | None = None
     ) -> None:
-        """Go from fault to fault, mending each or putting the source's value in after it.
+        """Name the faults. A cause stays only if the outputs bear it out on other samples.
 
         Besides the outputs, the failed scores must agree, and so must these pairs of tensors.
         """
-        walk = self.walk
         scores = {
             target.converted.scores.tensor: target.source.scores.tensor
             for target in failed
             if target.converted.scores and target.source.scores
         } | dict(pairs or {})
+        unmended = list(self.walk.operations)
+        for searches_left in reversed(range(_MOST_SEARCHES)):
+            is_sound = self._search(scores)
+            false = self._false_claims(scores) if is_sound else self._claims[-1:]
+            if not (false and searches_left):
+                break
+            self._refuted.update(claim.success.claim for claim in false)
+            self.faults, self._claims, self.reproducer = [], [], None
+            self.walk.restart(unmended)
+        for claim in false:
+            at = next(at for at, fault in enumerate(self.faults) if fault is claim.fault)
+            self.faults[at] = replace(claim.fault, finding=claim.unexplained)
+        self.faults.sort(key=lambda fault: fault.finding.suspects[0].index)
+
+    def _search(self, scores: dict[int, int]) -> bool:
+        """Go from fault to fault, mending each or putting the source's value in after it.
+
+        False if the last repair suits its witness, but leaves a model that cannot run.
+        """
+        walk = self.walk
         given_up: set[int] = set()
         while len(self.faults) < _MOST_FINDINGS:
             wanted = (*walk.goals, *scores)
@@ -100,46 +147,71 @@ class Alignment:
                 try:
                     walk.advance(resume)
                 except LuciError:
-                    # The repair suits the witness but not the rest, so it proves nothing.
-                    last = self.faults[-1]
-                    self.faults[-1] = replace(last, finding=replace(last.finding, cause=None))
-                    break
+                    return resume not in walk.mended
             elif breach.tensor in seeds:
                 given_up.add(breach.tensor)
             else:
                 break
-        self.faults.sort(key=lambda fault: fault.finding.suspects[0].index)
+        return True
+
+    def _false_claims(self, scores: Collection[int]) -> list[_Claim]:
+        recheck, claims = self.recheck, self._claims
+        if not claims or recheck.restores_outputs(scores):
+            return []
+        witnesses = {claim.breach.witness for claim in claims}
+        # With the source's values in for the other faults, each claim stands alone.
+        false = [
+            claim
+            for claim in claims
+            if claims[1:]
+            and not recheck.restores_outputs(scores, witnesses - {claim.breach.witness})
+        ]
+        return false or claims
 
     def _explain(self, breach: Breach) -> int | None:
         """Record the fault, and say where to walk on from, if there is a way past it."""
         walk = self.walk
-        swap = self._swapped_output(breach)
+        if self._is_echo(breach):
+            return self._pin(breach)
+        seen = self._misplaced_output(breach)
+        swap = seen is not None and seen.startswith(_SWAPPED)
         with walk.program.bounded(max(_TRIAL_BYTES, 8 * walk.largest_bytes)):
-            repaired = None if swap else Trials(walk, breach).find_repair()
-        order = ranked_suspects(walk, breach)
-        if repaired:
-            # Of several transpositions in a row, mending any one will do.
-            run = walk.program.upstream(walk.operations[repaired[0]].writes[:1], walk.is_only_moved)
-            order = (
-                [*reversed(run), *order]
-                if walk.operations[repaired[0]].has(Trait.MOVES)
-                else [repaired[0], *order]
-            )
-        finding = self._finding(breach, order, swap or (repaired[1].cause() if repaired else None))
-        finding = around_tensor(walk, finding, breach.tensor, breach.counterpart, breach.lost)
+            trials = Trials(walk, breach, self.recheck, self._refuted)
+            success = None if swap else trials.find_repair()
+            equals = trials.equals(success) if success else []
+        finding = unexplained_finding(walk, breach)
+        if seen:
+            finding = replace(finding, cause=seen, caveat=None if swap else finding.caveat)
+        unexplained = finding
+        if success:
+            finding = explained_finding(walk, breach, unexplained, success, equals)
+        finding, unexplained = (
+            around_tensor(walk, each, breach.tensor, breach.counterpart, breach.lost)
+            for each in (finding, unexplained)
+        )
         # One dropped step breaks each of its readers, which is no second fault.
         if not any(self._repeats(finding, fault.finding) for fault in self.faults):
             self.faults.append(Fault(finding, breach.tensor, breach.counterpart))
-        if not swap and len(self.faults) == 1 and self.reproducer is None:
-            self.reproducer = reproducer_for(walk, breach, repaired[0] if repaired else None)
-        if repaired:
-            walk.operations[repaired[0]] = repaired[1].operation
-            walk.mended.add(repaired[0])
-            return repaired[0]
+        if (success or not seen) and len(self.faults) == 1 and self.reproducer is None:
+            self.reproducer = reproducer_for(walk, breach, success.position if success else None)
+        if success:
+            self._claims.append(_Claim(success, breach, self.faults[-1], unexplained))
+            walk.operations[success.position] = success.repair.operation
+            walk.mended.add(success.position)
+            return success.position
+        return self._pin(breach)
+
+    def _pin(self, breach: Breach) -> int | None:
         if breach.counterpart is None:
             return None
-        walk.pins[breach.tensor] = breach.counterpart
-        return walk.program.producer[breach.tensor]
+        self.walk.pins[breach.tensor] = breach.counterpart
+        return self.walk.program.producer[breach.tensor]
+
+    def _is_echo(self, breach: Breach) -> bool:
+        """Whether an unexplained fault flows into it. A repair here could only make up for that."""
+        inside = {self.walk.operations[at].node.index for at in breach.inside}
+        findings = (fault.finding for fault in self.faults)
+        return any(each.cause is None and each.suspects[0].index in inside for each in findings)
 
     def _repeats(self, new: Finding, old: Finding) -> bool:
         if all((each.cause or "").startswith(_SWAPPED) for each in (new, old)):
@@ -151,7 +223,7 @@ class Alignment:
             and new.source_nodes[:1] == old.source_nodes[:1]
         )
 
-    def _swapped_output(self, breach: Breach) -> str | None:
+    def _misplaced_output(self, breach: Breach) -> str | None:
         walk = self.walk
         arrays = lanes_of.numbers(walk.lanes(breach.tensor))
         if breach.tensor not in walk.goals or arrays is None:
@@ -160,6 +232,9 @@ class Alignment:
         found = found or walk.matcher.find(breach.tensor, arrays, walk.near[breach.tensor])
         source, goal = walk.reference.program, walk.goals[breach.tensor].source
         if found is None:
+            return None
+        before = {t: each for t, each in walk.anchors.items() if t != breach.tensor}
+        if not self.recheck.agrees(walk.operations, {breach.tensor: found}, before):
             return None
         family = walk.reference.family
         ours, wanted = walk.program.name(breach.tensor), source.name(goal)
@@ -172,58 +247,3 @@ class Alignment:
         if family.get(goal) == family[found.source] and breach.counterpart is None:
             return f"'{ours}' has the values of '{wanted}' in another shape or axis order"
         return None
-
-    def _finding(self, breach: Breach, order: list[int], cause: str | None) -> Finding:
-        walk, source = self.walk, self.walk.reference.program
-        nodes: list[Node] = []
-        for operation in (walk.operations[at] for at in dict.fromkeys(order)):
-            nodes.append(operation.node)
-        makers = [
-            node
-            for at in order
-            for each in walk.operations[at].constants.values()
-            for node in each.makers
-        ]
-        suspects = [Suspect.of(node) for node in dict.fromkeys(nodes + makers)][:MOST_SUSPECTS]
-        lost = [source.operations[at].node for at in breach.lost][:MOST_SUSPECTS]
-        names = [node.name or f"{node.index} {node.operator}" for node in lost]
-        finding = Finding(suspects, names, cause, "no later tensor has a counterpart in the source")
-        arrays = lanes_of.numbers(walk.lanes(breach.tensor))
-        anchor = breach.counterpart
-        if arrays is None or anchor is None:
-            goal = walk.goals.get(breach.tensor)
-            if arrays is None or goal is None:
-                return finding
-            golden = walk.reference.array(goal.source)
-            return replace(
-                finding, description=describe_error(source.name(goal.source), arrays[0], golden)
-            )
-        actual, golden = self._worse_sample(breach.tensor, arrays, anchor)
-        name = source.name(anchor.source)
-        error = np.abs(difference(actual, golden))
-        wrong = error > min(
-            max(4 * anchor.allowed * rms(golden), 1e-3 * error.max()), error.max() / 2
-        )
-        return replace(
-            finding,
-            description=describe_error(name, actual, golden),
-            location=locate_error(wrong | np.isinf(error), format_of(source.model).channels_first),
-            evidence=Evidence(name, golden, actual),
-        )
-
-    def _worse_sample(
-        self, tensor: int, arrays: list[Array], anchor: Anchor
-    ) -> tuple[Array, Array]:
-        """Both sides as real values in the source's layout."""
-        program, reference = self.walk.program, self.walk.reference
-        pairs = [
-            (
-                anchor.arrangement.undo(real_values(arrays[lane], program.declared.get(tensor))),
-                real_values(
-                    reference.array(anchor.source, lane),
-                    reference.program.declared.get(anchor.source),
-                ),
-            )
-            for lane in range(lanes_of.SAMPLES)
-        ]
-        return max(pairs, key=lambda pair: float(np.abs(difference(*pair)).max()))

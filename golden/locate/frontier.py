@@ -70,7 +70,9 @@ class Frontier:
         tensors = [
             t for at in self._broken for t in walk.operations[at].writes if self._is_loose(t)
         ]
-        candidates = [t for t in tensors if t in self._seeds or t not in self._healed]
+        # What follows from sizes alone can be no tensor of the source that follows its inputs.
+        excused = self._healed | self._from_sizes_alone()
+        candidates = [t for t in tensors if t in self._seeds or t not in excused]
         for tensor in candidates[:_MOST_TRIED]:
             arrays = lanes_of.numbers(walk.lanes(tensor))
             if arrays and tensor in scores:
@@ -90,6 +92,14 @@ class Frontier:
 
     def _is_loose(self, tensor: int) -> bool:
         return not self._walk.is_settled(tensor)
+
+    def _from_sizes_alone(self) -> set[int]:
+        found: set[int] = set()
+        for operation in self._walk.operations:
+            is_measured = operation.reads and found.issuperset(operation.reads)
+            if operation.has(Trait.MEASURES) or is_measured:
+                found.update(operation.writes)
+        return found - self._walk.varying
 
     def _find_healed(self) -> set[int]:
         """Tensors without a counterpart that lead to one, as the parts of a decomposition do."""
@@ -139,9 +149,20 @@ class Frontier:
         for later, anchor in self._matches(tensor, guess):
             if later in self._walk.goals:
                 return later, None
-            if family[anchor.source] != family[guess.source] and not self._commutes(later):
+            is_more = family[anchor.source] != family[guess.source] and not self._commutes(later)
+            if is_more and self._follows(anchor.source, guess.source):
                 return later, anchor
         return None
+
+    def _follows(self, later: int, earlier: int) -> bool:
+        """Whether the source computes one from the other. Else a guess has only undone a step."""
+        reference = self._reference
+        source, root = reference.program, reference.family[earlier]
+        start = reference.position(root)
+        behind = source.upstream([later], lambda t: reference.position(t) > start)
+        return any(
+            reference.family.get(t) == root for at in behind for t in source.operations[at].reads
+        )
 
     def _best_arranged(
         self, tensor: int, guess: Anchor, witness: Witness

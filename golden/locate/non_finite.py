@@ -26,7 +26,9 @@ class Origin(NamedTuple):
             return finding
         ordered = finding.suspects if finding.cause else [suspect, *finding.suspects]
         description = f"{self}; {finding.description}"
-        return replace(finding, suspects=list(dict.fromkeys(ordered)), description=description)
+        caveat = finding.caveat if finding.cause else None
+        suspects = list(dict.fromkeys(ordered))
+        return replace(finding, suspects=suspects, description=description, caveat=caveat)
 
 
 def first_non_finite(session: InterpreterSession, inputs: Sequence[Value]) -> Origin | None:

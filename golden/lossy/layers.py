@@ -26,6 +26,7 @@ from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.layers import tabulate_layers
 from luci_interp.golden.locate.passing import masked_faults
 from luci_interp.golden.lossy.inherited import Inheritance
+from luci_interp.golden.lossy.range_causes import RangeCauses
 from luci_interp.golden.lossy.range_review import RangeReview
 from luci_interp.golden.lossy.ranges import RangeUse
 from luci_interp.golden.lossy.scales import contradictions, rescaled_outputs
@@ -73,8 +74,11 @@ def diagnose_lossy(
         *contradictions(twin.graph, inherited),
         *rescaled_outputs(comparison, twin, inherited),
         *(finding for node, finding in seen.findings.items() if node not in inherited.nodes),
-        *review.findings(),
+        *review.findings(RangeCauses(alignment, is_real_data)),
     ]
+    # The twin is the repair behind these causes: it is this model without its rounding.
+    if any(each.cause for each in stored) and not alignment.recheck.restores_outputs():
+        stored = [replace(each, cause=None, repair=None) for each in stored]
     for finding in stored:
         blamed = {
             each.index

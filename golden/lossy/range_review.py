@@ -6,6 +6,7 @@ from collections.abc import Iterator, Set
 from luci_interp.core import Trait
 from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.align.walk import Walk
+from luci_interp.golden.lossy.range_causes import Harm, RangeCauses
 from luci_interp.golden.lossy.stored_run import Observations, with_producers
 from luci_interp.golden.report.records import MOST_SUSPECTS, Finding
 
@@ -13,8 +14,6 @@ from luci_interp.golden.report.records import MOST_SUSPECTS, Finding
 _MOST_INNER_LOSS, _SLIGHT = 0.5, 0.05
 # Shares of a range. Right public models use half or more of each range of their own.
 _WELL_USED, _HARDLY_USED = 0.5, 0.15
-# The twin is the trial: it is this model without that rounding, and it agrees.
-_CAUSE = "a scale or zero point does not suit the values: without its rounding the layer agrees"
 
 
 class RangeReview:
@@ -34,11 +33,11 @@ class RangeReview:
             if use.clipping_loss > 4 * _SLIGHT or use.usage < _WELL_USED
         ]
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, causes: RangeCauses) -> Iterator[Finding]:
         if not self.input_warnings:
-            yield from self._wrong_ranges()
-            yield from self._collapsed_parts()
-            yield from self._drowned_layers()
+            yield from causes.of(
+                [*self._wrong_ranges(), *self._collapsed_parts(), *self._drowned_layers()]
+            )
 
     def doubt(self) -> str | None:
         for tensor, use in self._results.items():
@@ -52,9 +51,9 @@ class RangeReview:
     def _finding(self, tensor: int, description: str) -> Finding:
         twin = self._twin
         suspects = with_producers(twin, twin.operations[twin.producer[tensor]])
-        return Finding(suspects, [], _CAUSE, description)
+        return Finding(suspects, [], None, description)
 
-    def _wrong_ranges(self) -> Iterator[Finding]:
+    def _wrong_ranges(self) -> Iterator[Harm]:
         # Values that are only moved on would count their producer's loss again.
         telling = {
             tensor: use
@@ -79,7 +78,8 @@ class RangeReview:
             ):
                 fault = f"uses {use.usage:.0%} of the range of its {use.grid.quantization}"
             if fault:
-                yield self._finding(tensor, f"'{self._twin.name(tensor)}' {fault}")
+                finding = self._finding(tensor, f"'{self._twin.name(tensor)}' {fault}")
+                yield finding, {tensor: use}, tensor
 
     def _is_idle(self, tensor: int) -> bool:
         """Whether a layer with weights hardly uses its range, though its operand fills its own."""
@@ -92,17 +92,18 @@ class RangeReview:
         shares_range = any(twin.operations[at].has(Trait.JOINS) for at in twin.readers[tensor])
         return operation.has(Trait.WEIGHS) and is_fed_well and is_hardly_used and not shares_range
 
-    def _collapsed_parts(self) -> Iterator[Finding]:
+    def _collapsed_parts(self) -> Iterator[Harm]:
         name = self._twin.name
         for (tensor, part), use in self._seen.parts.items():
             if use.has_collapsed and self._seen.rounded_in[tensor] not in self._inherited:
-                yield self._finding(
+                finding = self._finding(
                     tensor,
                     f"'{name(part)}' collapses towards zero in '{name(tensor)}', where it shares "
                     f"the {use.grid.quantization} with far larger values",
                 )
+                yield finding, {part: use, tensor: use}, part
 
-    def _drowned_layers(self) -> Iterator[Finding]:
+    def _drowned_layers(self) -> Iterator[Harm]:
         """Layers whose signal is a small part of an operand, such as scores beside a mask."""
         walk, twin, ranges = self._walk, self._twin, self._seen.ranges
         for tensor in (t for t, loss in self._seen.inner_losses.items() if loss > _MOST_INNER_LOSS):
@@ -125,6 +126,6 @@ class RangeReview:
                 ]
                 loss = self._seen.inner_losses[tensor]
                 description = f"'{twin.name(tensor)}' loses {loss:.0%} to its operands' rounding"
-                yield Finding(
-                    list(dict.fromkeys(suspects))[:MOST_SUSPECTS], [], _CAUSE, description
-                )
+                suspects = list(dict.fromkeys(suspects))[:MOST_SUSPECTS]
+                uses = {t: ranges[t] for t in reads if t in ranges}
+                yield Finding(suspects, [], None, description), uses, tensor

@@ -1,6 +1,6 @@
 """Watch a lossy model run: each operator against its twin, each range against its values."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from luci_interp.golden.analysis.reductions import NARROW_FLOATS
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.layers import counterparts
 from luci_interp.golden.lossy.ranges import RangeUse
-from luci_interp.golden.numerics.describe import describe_error
+from luci_interp.golden.numerics.describe import describe_error, unit_of
 from luci_interp.golden.numerics.values import (
     difference,
     is_float,
@@ -21,7 +21,7 @@ from luci_interp.golden.numerics.values import (
     relative_error,
     rms,
 )
-from luci_interp.golden.report.records import Evidence, Finding, Suspect
+from luci_interp.golden.report.records import Evidence, Finding, Mend, Suspect
 from luci_interp.golden.runtimes.interpreter import Written
 from luci_interp.loaders.detect import format_of
 
@@ -147,20 +147,26 @@ class Observer:
             share = _HYBRID_SHARE
         if np.isfinite(error).all() and rms(error) <= step_of(grid, ideal) + share * rms(expected):
             return
-        effect = describe_error(twin.name(tensor), actual, expected)
-        self.seen.findings.setdefault(
-            node,
-            Finding(
-                with_producers(twin, operation),
-                self._source_names(tensor),
+        name, unit = twin.name(tensor), unit_of(twin.graph, tensor, actual, grid)
+        finding = Finding(
+            with_producers(twin, operation),
+            self._source_names(tensor),
+            None,
+            describe_error(name, actual, expected, unit),
+            evidence=Evidence(name, expected, actual),
+        )
+        cause = None
+        if grid and grid.is_quantized:
+            cause = (
                 "the scale or zero point of an operand or of its result does not suit it: "
                 "on real values the operator agrees"
-                if grid and grid.is_quantized
-                else None,
-                effect,
-                evidence=Evidence(twin.name(tensor), expected, actual),
-            ),
-        )
+            )
+        elif grid and np.isinf(actual[np.isfinite(expected)]).any():
+            cause = (
+                f"an overflow of {grid.element_type} inside it: in more bits the operator agrees"
+            )
+        repair = Mend(unrounded=(tensor, *operation.reads)) if cause else None
+        self.seen.findings.setdefault(node, replace(finding, cause=cause, repair=repair))
 
     def _source_names(self, tensor: int) -> list[str]:
         anchor, graph = self._anchors.get(tensor), self._matcher.reference.program.graph

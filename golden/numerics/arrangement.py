@@ -42,8 +42,35 @@ class Arrangement(NamedTuple):
 
     @property
     def is_identity(self) -> bool:
+        return self.origin == self.target and self.is_reshape
+
+    @property
+    def is_reshape(self) -> bool:
+        """Whether the elements keep their flat order."""
         moved = [axis for axis in self.order if self.split[axis] != 1]
-        return self.origin == self.target and moved == sorted(moved)
+        return moved == sorted(moved)
+
+    @property
+    def axis_order(self) -> tuple[int, ...] | None:
+        """The same as a transposition, if it is one. Axes of size 1 keep their order."""
+        if not self.keeps_axes or len(self.origin) != len(self.target):
+            return None
+        long = [axis for axis, size in enumerate(self.origin) if size != 1]
+        ranks = [axis for axis, size in enumerate(self.split) if size != 1]
+        moved = (long[ranks.index(axis)] for axis in self.order if axis in ranks)
+        units = (axis for axis, size in enumerate(self.origin) if size == 1)
+        return tuple(next(units if size == 1 else moved) for size in self.target)
+
+    def apply_at_any_size(self, array: Array) -> Array:
+        """At another size only a transposition is known to hold. A reshape is left undone."""
+        if array.shape == self.origin:
+            return self.apply(array)
+        return array if self.axis_order is None else array.transpose(self.axis_order)
+
+    def undo_at_any_size(self, array: Array) -> Array:
+        if array.shape == self.target:
+            return self.undo(array)
+        return array if self.axis_order is None else array.transpose(np.argsort(self.axis_order))
 
     def apply(self, array: Array) -> Array:
         return array.reshape(self.split).transpose(self.order).reshape(self.target)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from luci_interp.core import Array, Node
+from luci_interp.golden.output.text import listed
 from luci_interp.golden.report.neighbourhood import Neighbourhood
 
 FORMAT_VERSION = 1
@@ -95,10 +97,32 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finding:
-    """One fault. It has a `cause` only if mending that restored agreement."""
+class Mend:
+    """The repair behind a cause, in terms of the converted model's `Program`."""
 
-    # Likeliest first. Empty if the fault lies in no operator, as with swapped outputs.
+    # An `Operation` to put at each of these positions.
+    operations: Mapping[int, Any] = field(default_factory=dict)
+    # Tensors of a lossy model to hold unrounded.
+    unrounded: tuple[int, ...] = ()
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        """It holds live kernels, so a pickled report goes without."""
+        return type(None), ()
+
+
+def guess_among(equals: list[Suspect]) -> str | None:
+    """The caveat for a first suspect that the evidence does not tell from these."""
+    if not equals:
+        return None
+    names = listed([f"{each.index} {each.operator}" for each in equals], 4)
+    return f"this operator is a guess: the evidence fits {names} as well"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault. It has a `cause` only if mending that restored agreement on other samples."""
+
+    # Likeliest first. Empty if the fault lies in no operator, or cannot be located.
     suspects: list[Suspect]
     source_nodes: list[str]
     cause: str | None
@@ -106,6 +130,9 @@ class Finding:
     # Where in the tensor the error lies.
     location: str | None = None
     evidence: Evidence | None = field(default=None, repr=False, metadata={"stored": False})
+    # Why the first suspect is only a guess, or why there is none.
+    caveat: str | None = None
+    repair: Mend | None = field(default=None, repr=False, compare=False, metadata={"stored": False})
     neighbourhood: Neighbourhood | None = field(
         default=None, repr=False, compare=False, metadata={"stored": False}
     )

@@ -64,13 +64,16 @@ def _finding(finding: Finding, title: str) -> str:
     if finding.source_nodes:
         noun = "node" if len(finding.source_nodes) == 1 else "nodes"
         place += f" (source {noun} {listed(finding.source_nodes, 4)})"
-    lines = [f"{title}: {place}"]
+    is_located = operators or not finding.caveat
+    lines = [f"{title}: {place}" if is_located else "The fault cannot be located."]
     if finding.cause:
         lines.append(f"Cause: {finding.cause}.")
     where = f", {finding.location}" if finding.location else ""
     lines.append(f"Effect: {finding.description}{where}.")
     if operators[1:] and not finding.cause:
         lines.append(f"Other suspects: {', '.join(operators[1:])}")
+    if finding.caveat:
+        lines.append(f"Note: {finding.caveat}.")
     return "\n".join(map(printable, lines))
 
 

@@ -44,7 +44,10 @@ def examine(
         (
             at,
             Alignment(
-                comparison, prepared.beside_another(prepared.samples[at].values), trusts_interpreter
+                comparison,
+                prepared.beside_another(prepared.samples[at].values),
+                trusts_interpreter,
+                prepared.question,
             ),
         )
         for at in positions[:_MOST_ALIGNED]
@@ -86,9 +89,9 @@ def _exact(alignment: Alignment, failed: Collection[Target]) -> Diagnosis:
     if (
         failed
         and not is_explained
-        and (cause := interface_cause(alignment.comparison, alignment.samples[0]))
+        and (cause := interface_cause(alignment.comparison, alignment.held_out))
     ):
-        diagnosis.findings = [replace(first, cause=cause)]
+        diagnosis.findings = [replace(first, cause=cause, caveat=None, repair=None)]
     return diagnosis
 
 

@@ -1,10 +1,12 @@
 """The parts of a report that say what was compared with what."""
 
+from collections.abc import Iterator
 from importlib import metadata
 
 from luci_interp.core import Model
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.diagnosis import Diagnosis
+from luci_interp.golden.numerics.describe import holds_codes
 from luci_interp.golden.output.text import counted
 from luci_interp.golden.report.records import FileRecord, Verdict
 from luci_interp.golden.runtimes.dump import Dump
@@ -38,6 +40,7 @@ def notes(comparison: Comparison, judgement: Judgement, diagnosis: Diagnosis) ->
         for each in judgement.outputs
         if each.layout
     ]
+    notes += _units(comparison)
     if diagnosis.layers:
         total = len(comparison.converted.nodes)
         compared = len({layer.index for layer in diagnosis.layers})
@@ -45,6 +48,18 @@ def notes(comparison: Comparison, judgement: Judgement, diagnosis: Diagnosis) ->
             f"{compared} of {counted(total, 'operator')} had a counterpart to compare with."
         )
     return notes
+
+
+def _units(comparison: Comparison) -> Iterator[str]:
+    for target in comparison.targets:
+        graph, output = comparison.converted.graph, target.converted.output
+        declared = graph.tensors[output].type
+        if target.is_scores or not (declared and declared.element_type.is_integer):
+            continue
+        if declared.is_quantized:
+            yield f"The errors of '{target.name}' are in real values, not in codes."
+        elif holds_codes(graph, output):
+            yield f"The errors of '{target.name}' are in codes."
 
 
 def file_record(model: Model) -> FileRecord:

@@ -237,10 +237,10 @@ class _Verification:
             alone = Comparison(Pairing(source, source), reference, shares_graph=True)
             inputs = self._prepared.samples[self._sampled.disputed].values
             for finding in check_nodes(alone, inputs).findings[:1]:
-                first = finding.suspects[0]
-                warning += (
-                    f": at its operator {first.index} {first.operator}, {finding.description}"
-                )
+                for first in finding.suspects[:1]:
+                    warning += (
+                        f": at its operator {first.index} {first.operator}, {finding.description}"
+                    )
         self._warnings.append(warning)
 
     def _grounds(self) -> Grounds:
@@ -269,7 +269,8 @@ class _Verification:
         cautions = reversed(self._sampled.cautions)
         texts = {str(each.node): each.text for each in cautions if each.kind is Concern.UNDEFINED}
         nodes = (
-            self._comparison.converted.nodes[f.suspects[0].index] for f in self.diagnosis.findings
+            self._comparison.converted.nodes[f.suspects[0].index] if f.suspects else None
+            for f in self.diagnosis.findings
         )
         reasons = [texts.get(str(node)) for node in nodes]
         return reasons[0] if reasons and all(reasons) else None

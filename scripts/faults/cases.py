@@ -65,6 +65,8 @@ class Case:
     faults: tuple[Fault, ...] = ()
     movement: float = 0.0
     witness: Witness | None = None
+    # The converted model before any fault.
+    clean: bytes = field(default=b"", repr=False)
 
     @property
     def shown_by(self) -> str:
@@ -138,7 +140,17 @@ class Planter:
         )
         edited, movement = pair.finish(graph)
         kind = TWO_FAULTS if len(sites) > 1 else EDITS[sites[0].edit].kind
-        return Case(name, kind, *where, edited, graph.format, self.seed, faults, movement)
+        return Case(
+            name,
+            kind,
+            *where,
+            edited,
+            graph.format,
+            self.seed,
+            faults,
+            movement,
+            clean=pair.converted,
+        )
 
     def _parse(self, name: str) -> list[Site]:
         pair_name, _, edits = name.rpartition("-")

@@ -12,6 +12,7 @@ from tabulate import tabulate
 import luci_interp
 
 from .cases import Case, Fault
+from .repairs import has_false_cause
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Result:
     causes: Sequence[str | None] = ()
     # If there are only latent findings, the suspects and causes are theirs.
     has_a_latent_finding: bool = False
+    false_cause: bool = False
 
     @property
     def passed(self) -> bool:
@@ -65,6 +67,8 @@ class Result:
     @property
     def miss(self) -> str | None:
         """The worst thing about the answer, if anything is wrong with it."""
+        if self.false_cause:
+            return "FALSE CAUSE"
         if not self.case.faults:
             marks = {"FALSE ALARM": self.passed, "latent finding": not self.has_a_latent_finding}
         elif witness := self.case.witness:
@@ -122,8 +126,10 @@ def examine(case: Case) -> Result:
     findings = report.findings or report.latent
     suspects = [[suspect.index for suspect in each.suspects] for each in findings]
     causes = [each.cause for each in findings]
-    result = Result(case, report.verdict, suspects, causes, bool(report.latent))
-    return result if result.miss else replace(result, case=replace(case, converted=b""))
+    result = Result(
+        case, report.verdict, suspects, causes, bool(report.latent), has_false_cause(case, findings)
+    )
+    return result if result.miss else replace(result, case=replace(case, converted=b"", clean=b""))
 
 
 def share(results: Sequence[Result], mark: str) -> float:

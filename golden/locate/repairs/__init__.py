@@ -1,46 +1,50 @@
 """Explanations of a fault, each as a change to one operation that can be tried."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.locate.frontier import Breach
-from luci_interp.golden.locate.repairs.base import Repair
+from luci_interp.golden.locate.repairs.arithmetic import ArithmeticRepairs
+from luci_interp.golden.locate.repairs.base import Kind, Repair
+from luci_interp.golden.locate.repairs.grafts import GraftRepairs
 from luci_interp.golden.locate.repairs.options import OptionRepairs
+from luci_interp.golden.locate.repairs.sizes import SizeRepairs
 from luci_interp.golden.locate.repairs.structure import StructureRepairs
 from luci_interp.golden.locate.repairs.values import ValueRepairs
 
-__all__ = ["Repair", "far_proposals", "proposals"]
+__all__ = ["Kind", "Repair", "far_kind", "kinds"]
 
 
-def proposals(walk: Walk, breach: Breach, suspects: list[int]) -> Iterator[tuple[int, Repair]]:
-    """The most specific kinds first, since a general repair can mimic a specific one."""
+def kinds(walk: Walk, breach: Breach, open_axes: Callable[[int], list[int]]) -> Iterator[Kind]:
+    """The most specific first, since a general repair can mimic a specific one."""
     options, values = OptionRepairs(walk, breach), ValueRepairs(walk, breach)
-    structure = StructureRepairs(walk, breach)
-    # An activation mends a later operator too, but only one of the branches that lost it.
-    for at in (at for at in suspects if at in breach.before):
-        yield from ((at, repair) for repair in options.activations(at))
-    for kind in (
+    structure, grafts = StructureRepairs(walk, breach), GraftRepairs(walk, breach)
+    arithmetic = ArithmeticRepairs(walk, breach)
+    yield from (
+        options.activations,
+        arithmetic.overflows,
+        arithmetic.divisions,
         options.paddings,
         options.sources_options,
         options.axis_orders,
         options.other_options,
         options.small_operands,
+        options.omitted_operands,
         structure.operand_orders,
         structure.other_operators,
         values.disarranged_constants,
         values.sources_values,
+        SizeRepairs(walk, breach, open_axes).baked_sizes,
+        grafts.masks_and_guards,
         structure.missing_steps,
         structure.extra_steps,
         structure.mere_reshapes,
         structure.missing_transpositions,
         structure.other_operands,
-    ):
-        for at in suspects:
-            yield from ((at, repair) for repair in kind(at))
+        grafts.other_steps,
+    )
 
 
-def far_proposals(walk: Walk, breach: Breach) -> Iterator[tuple[int, Repair]]:
+def far_kind(walk: Walk, breach: Breach) -> Kind:
     """For a wrong axis order that many layers have carried along without minding."""
-    options = OptionRepairs(walk, breach)
-    for at in breach.far:
-        yield from ((at, repair) for repair in options.axis_orders(at))
+    return OptionRepairs(walk, breach).axis_orders

@@ -1,7 +1,7 @@
 """What all repairs share."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,14 @@ class Repair(NamedTuple):
     operation: Operation
     # Says what was wrong. Lazy, since most repairs fail.
     cause: Callable[[], str]
+    # The position of the faulty operation, if that is not the one that is replaced.
+    blamed: int | None = None
+    # A simpler change that must fail on other samples, or else the cause claims too much.
+    unless: Operation | None = None
+
+
+# Proposes repairs of one kind for the operation at a position.
+Kind: TypeAlias = Callable[[int], Iterator[Repair]]
 
 
 def saying(cause: str, operation: Operation) -> Repair:

@@ -90,8 +90,8 @@ class LeastSquares:
         for channel_axis in channel_axes[:3] if count > 1 else [None]:
             change = self._solve(outcome, count, channel_axis, nudge)
             if change is not None:
-                name, step = constant_name(operation, position), operation.constants[position].step
-                cause = partial(describe_difference, name, old, values(change), step)
+                name, constant = constant_name(operation, position), operation.constants[position]
+                cause = partial(describe_difference, name, constant, values(change))
                 yield Repair(operation.with_array(position, values(change)), cause)
 
     def _solve(

@@ -18,13 +18,15 @@ from luci_interp.kernels.common.fused import Activation
 from luci_interp.kernels.movement.pad import Pad, PadMode
 from luci_interp.kernels.movement.transpose import Transpose
 
-_SMALL_OPERAND = 12
+_SMALL_OPERAND, _MOST_EARLIER = 12, 8
 
 
 class OptionRepairs(Repairs):
     def activations(self, at: int) -> Iterator[Repair]:
+        """One mends a later operator too, but only on one of the branches that lost it."""
         old = getattr(self.walk.operations[at].params, "activation", None)
-        for repair in self.other_options(at) if old is Activation.NONE else ():
+        is_wanted = old is Activation.NONE and at in self.breach.before
+        for repair in self.other_options(at) if is_wanted else ():
             if repair.operation.params.activation is not old:
                 yield repair
 
@@ -94,11 +96,32 @@ class OptionRepairs(Repairs):
                 options += itertools.islice(itertools.permutations(old.ravel().tolist()), 24)
             else:
                 options += variants.other_axes(old)
+                options += variants.one_changed(old, [each for each in theirs if each.size == 1])
             for new in dict.fromkeys(options):
                 if list(new) != old.ravel().tolist():
                     subject = "the axis" if operation.has(Trait.REDUCES) else f"operand {position}"
                     cause = instead(subject, old.ravel().tolist(), new)
                     yield saying(cause, operation.with_array(position, np.reshape(new, old.shape)))
+
+    def omitted_operands(self, at: int) -> Iterator[Repair]:
+        """Optional ones, such as a Squeeze's axes or a Clip's bound."""
+        operation = self.walk.operations[at]
+        if operation.has(Trait.WEIGHS):
+            return
+        # A lost axis passes through elementwise operators unnoticed.
+        source = self.walk.reference.program
+        passing = {
+            t for each in source.operations if each.has(Trait.ELEMENTWISE) for t in each.reads
+        }
+        reads = (tensor for each in self.lost for tensor in each.reads)
+        earlier = source.upstream(reads, passing.__contains__)[-_MOST_EARLIER:]
+        near = dict.fromkeys([*self.nearby, *(source.operations[at] for at in earlier)])
+        for theirs in (each for each in near if each.kernel is operation.kernel):
+            for position, constant in theirs.constants.items():
+                is_omitted = operation.operands[position : position + 1] in ((), (None,))
+                if is_omitted and constant.array.size <= _SMALL_OPERAND:
+                    cause = instead(f"operand {position}", "left out", constant.array.tolist())
+                    yield saying(cause, operation.with_operand(position, constant))
 
     def _source_scalars(self) -> list[float]:
         arrays = (constant.array for constant in self.source_constants())

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from luci_interp.core import Array, Kernel, Shape, Trait
+from luci_interp.core.executor import Executor
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.locate.repairs.base import RESTORES, Repair, Repairs, saying
 from luci_interp.golden.numerics.arrangement import Arrangement, arrangements
@@ -79,7 +80,8 @@ class StructureRepairs(Repairs):
                     else "step"
                 )
                 cause = f"the {kind} after it is missing: adding {theirs.node.operator} {RESTORES}"
-                step = partial(self._in_source, theirs, anchor.arrangement if anchor else None)
+                layout = anchor.arrangement if anchor else None
+                step = partial(_in_source, theirs, self.walk.reference.program.executor, layout)
                 yield saying(cause, replace(operation, after=step))
 
     def extra_steps(self, at: int) -> Iterator[Repair]:
@@ -117,7 +119,7 @@ class StructureRepairs(Repairs):
                             kernel=Identity,
                             params=None,
                             operands=operation.reads[:1],
-                            after=option.apply,
+                            after=option.apply_at_any_size,
                         ),
                     )
 
@@ -132,11 +134,13 @@ class StructureRepairs(Repairs):
                     cause = _transposing(f"'{name}'", option)
                     if is_input and option.order[-1] == 1:
                         cause += f" (if that input is channels-last, pass --channels-last {name})"
-                    yield saying(cause, replace(operation, before=(position, option.apply)))
+                    yield saying(
+                        cause, replace(operation, before=(position, partial(_reordered, option)))
+                    )
         if self.breach.tensor in operation.writes[:1]:
             for option in _reorderings(np.asarray(self.walk.lanes(self.breach.tensor)[0]).shape):
                 cause = _transposing("its result", option)
-                yield saying(cause, replace(operation, after=option.apply))
+                yield saying(cause, replace(operation, after=partial(_reordered, option)))
 
     def other_operands(self, at: int) -> Iterator[Repair]:
         walk, operation = self.walk, self.walk.operations[at]
@@ -160,11 +164,20 @@ class StructureRepairs(Repairs):
                 cause = "it reads the wrong operand, '{}', where '{}' ".format(*names) + RESTORES
                 yield saying(cause, operation.with_operand(position, other))
 
-    def _in_source(self, theirs: Operation, layout: Arrangement | None, x: Array) -> Array:
-        operand = layout.undo(x) if layout else x
-        executor = self.walk.reference.program.executor
-        result = np.asarray(theirs.evaluate(executor, {theirs.reads[0]: operand})[0])
-        return (layout.apply(result) if layout else result).astype(x.dtype)
+
+def _in_source(
+    theirs: Operation, executor: Executor, layout: Arrangement | None, x: Array
+) -> Array:
+    operand = layout.undo_at_any_size(x) if layout else x
+    result = np.asarray(theirs.evaluate(executor, {theirs.reads[0]: operand})[0])
+    return (layout.apply_at_any_size(result) if layout else result).astype(x.dtype)
+
+
+def _reordered(option: Arrangement, x: Array) -> Array:
+    """One of `_reorderings`, for an array of any size."""
+    if option.split == option.origin:
+        return x.transpose(option.order).reshape(x.shape)
+    return x.reshape([x.shape[axis] for axis in np.argsort(option.order)]).transpose(option.order)
 
 
 def _transposing(what: str, option: Arrangement) -> str:

@@ -35,7 +35,7 @@ class ValueRepairs(Repairs):
             for array in (a for a in theirs if a.size == old.size and is_float(a) == is_float(old)):
                 for option in [o for o in arrangements(array.shape, old.shape) if o.keeps_axes][:8]:
                     new = option.apply(array)
-                    cause = partial(describe_difference, name, old, new, constant.step)
+                    cause = partial(describe_difference, name, constant, new)
                     yield Repair(operation.with_array(position, new), cause)
         if operation.has(Trait.WEIGHS) and not any(operation.operands[2:3]):
             for array in (each for each in theirs if is_float(each) and each.size in each.shape):

@@ -132,3 +132,15 @@ def other_orders(old: Array) -> list[tuple[int, ...]]:
 def other_axes(old: Array) -> list[tuple[int, ...]]:
     sets = itertools.combinations(range(_MOST_AXES), old.size)
     return [axes for axes in sets if list(axes) != np.sort(old, axis=None).tolist()]
+
+
+def one_changed(old: Array, theirs: Sequence[Array]) -> list[tuple[int, ...]]:
+    """With one element off by one, or as the source has it: converters merge slices and pads."""
+    values = old.ravel().tolist()
+    limits = np.iinfo(old.dtype)
+    return [
+        (*values[:at], new, *values[at + 1 :])
+        for at, value in enumerate(values)
+        for new in dict.fromkeys([*(each.item() for each in theirs), value + 1, value - 1])
+        if limits.min <= new <= limits.max
+    ]

@@ -64,7 +64,7 @@ class HiddenPlanter(Planter):
         )
         if witness is None:
             raise DiscardedError("no known input showed to be wrong")
-        return Case(*made, (Fault.of(planted, graph, edit),), change, witness)
+        return Case(*made, (Fault.of(planted, graph, edit),), change, witness, host.converted)
 
     def _cases(self, sites_by_pair: list[list[Site]]) -> Iterator[Case]:
         """Each edit and format gets its turn: most hosts are ONNX, and some edits suit few."""

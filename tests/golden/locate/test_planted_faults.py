@@ -1,13 +1,17 @@
 """A seeded sample of scripts/fault_benchmark.py, held to the benchmark's thresholds."""
 
+from dataclasses import replace
+
 import pytest
 
 import luci_interp
+from luci_interp.golden.report.records import Mend
 from scripts.faults.cases import Case, Fault, Planter, Witness
 from scripts.faults.hidden.hosts import find_hosts
 from scripts.faults.hidden.planter import HiddenPlanter
 from scripts.faults.pairs import find_pairs
-from scripts.faults.scoring import Result, examine, share
+from scripts.faults.repairs import has_false_cause
+from scripts.faults.scoring import Result, examine, share, verify
 from tests.support.shared_data import DATA, needs_shared_data
 
 
@@ -43,6 +47,16 @@ def test_planted_faults_fail_at_their_operator(pairs):
     assert share(results, "failed") == 1, misses(results)
     assert share(results, "among_suspects") >= 0.95, misses(results)
     assert share(results, "named_first") >= 0.8, misses(results)
+    assert share(results, "false_cause") == 0, misses(results)
+
+
+@pytest.mark.parametrize("pair", ["examples.circle", "examples_qdq.onnx"])
+def test_the_benchmark_catches_a_repair_that_does_not_mend(pair):
+    case = next(Planter(find_pairs(None), pattern=f"^{pair}-.*mirrored").faults(1))
+    (finding,) = verify(case).findings
+    assert not has_false_cause(case, [finding])
+    assert has_false_cause(case, [replace(finding, repair=Mend())])
+    assert has_false_cause(case, [replace(finding, repair=None, cause="the stride is 2")])
 
 
 def test_clean_and_equivalent_models_pass(pairs):

@@ -1,0 +1,88 @@
+"""A cause is claimed only if other samples, other sizes and the outputs bear it out."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import luci_interp as luci
+from luci_interp.golden.locate.recheck import Recheck
+from tests.support.pairs import FAULTY, SOURCE, first_suspect, graph, weights
+
+X = np.random.default_rng(3).standard_normal((7, 6), np.float32)
+
+
+def test_a_factor_that_holds_at_one_size_is_no_cause():
+    """The factor is the cube of the length, which no repair tries."""
+    signature = "(float[n,6] x) => (float[n,4] y)"
+    cube = "s = Shape<end=1>(x)  f = Cast<to=1>(s)  c = Pow(f, three)"
+    source = graph(
+        signature, f"{cube}  d = Div(x, c)  y = MatMul(d, w)", three=np.float32(3), w=(6, 4)
+    )
+    converted = graph(signature, "d = Div(x, c)  y = MatMul(d, w)", c=np.float32(8), w=(6, 4))
+    (finding,) = luci.verify(source, converted, inputs=[[X]]).findings
+    assert (finding.cause, finding.repair) == (None, None)
+
+
+def test_a_repair_that_suits_only_the_samples_is_no_cause():
+    """Both samples are positive, where leaving the Neg out does as well as the source's Abs."""
+    signature = "(float[7,6] x) => (float[7,4] y)"
+    source = graph(signature, "m = Mul(x, x)  a = Sqrt(m)  y = MatMul(a, w)", w=(6, 4))
+    converted = graph(signature, "a = Neg(x)  y = MatMul(a, w)", w=(6, 4))
+    report = luci.verify(source, converted, inputs=[[np.abs(X)], [np.abs(X[::-1])]])
+    assert [finding.cause for finding in report.findings] == [None]
+
+
+def test_a_cause_that_the_outputs_refute_is_withdrawn(monkeypatch):
+    monkeypatch.setattr(Recheck, "restores_outputs", lambda *_: False)
+    report = luci.verify(SOURCE, FAULTY)
+    assert report.verdict == "fail"
+    assert [(finding.cause, finding.repair) for finding in report.findings] == [(None, None)]
+
+
+def test_a_cause_holds_at_another_size_and_layout():
+    signature = "(float[n,3,h,w] x) => (float[n,3,h,w] y)"
+    source = graph(signature, "a = Tanh(x)  b = Relu(a)  y = Softmax<axis=1>(b)")
+    converted = graph(
+        signature,
+        """t = Transpose<perm=[0,2,3,1]>(x)  a = Tanh(t)  s = Softmax<axis=3>(a)
+        y = Transpose<perm=[0,3,1,2]>(s)""",
+    )
+    report = luci.verify(source, converted, inputs=[[X[:5].reshape(1, 3, 2, 5)]])
+    assert first_suspect(report) == 1
+    assert "adding Relu" in report.findings[0].cause
+
+
+def test_more_faults_than_a_report_holds_keep_their_causes():
+    def model(alpha):
+        steps = (
+            f"m{at} = MatMul(x{at}, w)  x{at + 1} = LeakyRelu<alpha={alpha}>(m{at})"
+            for at in range(10)
+        )
+        return graph("(float[4,6] x0) => (float[4,6] x10)", " ".join(steps), w=(6, 6))
+
+    findings = luci.verify(model(0.2), model(0.3)).findings
+    assert [finding.cause.startswith("alpha is 0.3") for finding in findings] == [True] * 8
+
+
+def test_places_that_can_be_mended_alike_make_a_guess():
+    signature, w = "(float[7,6] x) => (float[7,6] y)", weights("w", (6, 6))
+    source = graph(signature, "y = MatMul(x, w)", w=w)
+    scale = np.linspace(1, 2, 6, dtype=np.float32)
+    converted = graph(
+        signature, "m = MatMul(x, w)  y = Mul(m, s)", w=w / scale, s=scale * scale[::-1]
+    )
+    report = luci.verify(source, converted)
+    assert {suspect.index for suspect in report.findings[0].suspects[:2]} == {0, 1}
+    assert "Note: this operator is a guess: the evidence fits" in str(report)
+
+
+def test_a_fault_with_one_repair_is_no_guess():
+    assert luci.verify(SOURCE, FAULTY).findings[0].caveat is None
+
+
+@pytest.mark.parametrize("store", [pickle.dumps, lambda report: report.to_json().encode()])
+def test_the_repair_is_not_stored(store):
+    report = luci.verify(SOURCE, FAULTY)
+    assert report.findings[0].repair.operations
+    assert b"Operation" not in store(report)
