@@ -16,7 +16,7 @@ class Format:
     reader: str
     # `mappings()` imports the translations of its operators.
     mappings: str
-    # A class with `reads(node)` and `write(cut)`, made from a model.
+    # A class with `reads(node)`, `write(cut)` and, as `lift` asks, `write_body`; made from a model.
     cutter: str
     # The runtime that defines what its models compute, and whether that is a source's golden.
     native_runtime: str

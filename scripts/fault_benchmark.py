@@ -19,6 +19,9 @@ A hidden fault is scored if `verify --quick` passes it, and an input that the pl
 changes an output by over 1e-3 of its largest value (0.1 in a lossy model), or stops the model.
 Most need the networks of scripts/hidden_networks.py and scripts/stateful_networks.py. To leave
 out those that are held out from tuning, give --filter '^(?!held_out)'.
+
+For a fault inside a subgraph, both models of a case are enclosed in a branch, a loop or a function.
+A suspect must then have the right path too.
 """
 
 import argparse
@@ -33,6 +36,7 @@ import numpy as np
 from faults.cases import Case, Planter
 from faults.hidden.hosts import find_hosts
 from faults.hidden.planter import HiddenPlanter
+from faults.inside.planter import InsidePlanter
 from faults.pairs import find_pairs
 from faults.scoring import Result, examine, table, verify
 from tqdm import tqdm
@@ -61,6 +65,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--count", type=int, default=500, help="single faults to score (default 500)")
     add("--hidden", type=int, default=180, metavar="N", help="hidden faults to score (default 180)")
     add("--only-hidden", action="store_true", help="only hidden faults and the right models")
+    add("--inside", type=int, default=100, metavar="N", help="faults in subgraphs (default 100)")
+    add("--only-inside", action="store_true", help="only models with subgraphs")
     add("--seed", type=int, default=0)
     add("--jobs", type=int, default=1)
     add("--misses", action="store_true", help="list each miss")
@@ -93,19 +99,22 @@ def keep(case: Case, folder: Path) -> None:
 
 
 def print_tables(results: Sequence[Result]) -> None:
-    plain = [result for result in results if not result.case.witness]
+    plain = [result for result in results if not (result.case.witness or result.case.shell)]
+    inside = [result for result in results if result.case.shell]
     hidden = [result for result in results if result.case.witness]
     for title, among, faults, fields, marks in (
         ("One fault", plain, 1, ("kind", "group"), SINGLE_MARKS),
         ("Two faults", plain, 2, ("group",), DOUBLE_MARKS),
         ("One hidden fault", hidden, 1, ("kind", "format", "group", "shown_by"), HIDDEN_MARKS),
         ("No fault", plain, 0, ("kind", "group"), RIGHT_MARKS),
+        ("One fault in a subgraph", inside, 1, ("shell", "format", "group"), SINGLE_MARKS),
+        ("No fault in a subgraph", inside, 0, ("shell", "group"), RIGHT_MARKS),
     ):
         if chosen := [result for result in among if len(result.case.faults) == faults]:
             print(f"## {title}", *(table(chosen, by, marks) for by in fields), "", sep="\n\n")
 
 
-def show(planter: Planter, name: str) -> None:
+def show(planter: Planter | InsidePlanter, name: str) -> None:
     case = planter.named(name)
     for fault in case.faults:
         print(f"Planted at {sorted(fault.faulty)}: {fault.description}")
@@ -120,8 +129,10 @@ def main() -> None:
     pairs = find_pairs(arguments.data, arguments.networks)
     planter = Planter(pairs, arguments.seed, arguments.filter)
     hider = HiddenPlanter(find_hosts(pairs, arguments.networks), arguments.seed, arguments.filter)
+    encloser = InsidePlanter(planter)
     if arguments.show:
-        show(hider if hider.makes(arguments.show) else planter, arguments.show)
+        makers = (each for each in (encloser, hider) if each.makes(arguments.show))
+        show(next(makers, planter), arguments.show)
         return
 
     count, hidden = arguments.count, arguments.hidden
@@ -135,6 +146,9 @@ def main() -> None:
         hider.rewrites(hidden // 4),
         hider.faults(hidden),
     )
+    inside = 0 if arguments.only_hidden else arguments.inside
+    enclosed = chain(encloser.unedited(inside // 3), encloser.faults(inside))
+    cases = enclosed if arguments.only_inside else chain(cases, enclosed)
     results = []
     try:
         for result in tqdm(examine_all(cases, arguments.jobs), unit=" models", disable=None):

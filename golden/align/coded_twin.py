@@ -1,42 +1,33 @@
 """The float twin of operators that take their scales as operands, as ONNX's quantized ones do."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from luci_interp.core import AffineQuantization, Arity, Array, DataType, Kernel, TensorType, Trait
+from luci_interp.core import (
+    AffineQuantization,
+    Array,
+    DataType,
+    TensorType,
+    Trait,
+    UnsupportedError,
+)
 from luci_interp.golden.align.operation import Constant, Operand, Operation
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.rounding import folded_activation, honest_step
+from luci_interp.golden.align.steps import DequantizeSteps, ScaledProduct, UnroundedSteps
 from luci_interp.golden.analysis.reductions import operand_grid
-from luci_interp.golden.numerics.values import rms
+from luci_interp.golden.numerics.values import is_float, rms
 from luci_interp.kernels.common.float_form import FloatForm
 from luci_interp.kernels.elementwise.binary import Add, BinaryParams, Mul
+from luci_interp.kernels.elementwise.cast import Cast
 from luci_interp.kernels.linear.convolution import Conv
 from luci_interp.kernels.linear.matmul import Gemm, GemmParams
 from luci_interp.kernels.movement.identity import Identity
-from luci_interp.kernels.quantized.quantize_linear import (
-    DynamicQuantizeLinear,
-    quantize_dynamically,
-)
-
-
-class _UnroundedSteps(Kernel[None]):
-    """DynamicQuantizeLinear without its rounding, and with the zero point taken off."""
-
-    gives = Arity(3)
-
-    def configure(self) -> None:
-        x = self.inputs[0]
-        for output, shape in zip(self.outputs, (x.shape, (), ())):
-            output.resize(shape, like=x)
-
-    def execute(self) -> None:
-        x = self.inputs[0].data
-        scale = quantize_dynamically(x.astype(np.float32))[1]
-        for output, value in zip(self.outputs, (x / scale, scale, np.zeros(()))):
-            output.write_rounded(value)
+from luci_interp.kernels.quantized.qlinear_products import MatMulIntegerToFloat
+from luci_interp.kernels.quantized.quantize_linear import DynamicQuantizeLinear
 
 
 class CodedTranslator:
@@ -44,6 +35,8 @@ class CodedTranslator:
         self._twin, self._opaque, self._is_source = program, opaque, is_source
         # Tensors of codes, for which the twin holds real values.
         self._coded: set[int] = set()
+        # Tensors of integers that the twin holds as floats, unrounded.
+        self._steps: set[int] = set()
 
     def translate(self, operation: Operation) -> Operation:
         first = next(iter(operation.operands), None)
@@ -57,9 +50,23 @@ class CodedTranslator:
             return self._unscaled(operation, form, range(len(operation.operands))[form.coded])
         if operation.kernel is DynamicQuantizeLinear:
             self._opaque.update(operation.writes)
-            return replace(operation, kernel=_UnroundedSteps)
-        if form and first in self._opaque:
-            return self._integer_product(operation, form.kernel)
+            self._steps.update(at for at in operation.node.outputs[::2] if at is not None)
+            return replace(operation, kernel=UnroundedSteps)
+        held = [
+            each for each in operation.operands[:2] if each in self._coded or each in self._steps
+        ]
+        if form and held:
+            self._hold_steps(operation.writes)
+            return replace(self._integer_product(operation, 2), kernel=form.kernel)
+        if operation.kernel is MatMulIntegerToFloat and held:
+            product = self._integer_product(operation, 4)
+            rest = (_operand_at(operation, at) for at in (6, 2, 3))
+            operands = (*product.operands, *rest)
+            return replace(product, kernel=ScaledProduct, params=None, operands=operands)
+        if operation.kernel is Cast and held and isinstance(first, int):
+            return self._cast_codes(operation, first)
+        if not self._steps.isdisjoint(operation.reads) and not operation.has(Trait.CODED):
+            return self._on_steps(operation)
         if operation.has(Trait.ROUNDS_INSIDE):
             # It keeps its form, and its rounding is taken as a share of its result.
             share = 2.0 ** (4 - min(getattr(operation.params, "bits", 8), 7)) / 2
@@ -82,6 +89,8 @@ class CodedTranslator:
             if codes in self._twin.grids:
                 self._twin.grids[operation.writes[0]] = self._twin.grids[codes]
             return replace(operation, kernel=Identity, params=None, operands=(codes,))
+        if codes in self._steps:
+            return replace(operation, kernel=DequantizeSteps)
         if isinstance(codes, Constant) and not operation.reads:
             executor, kind = self._twin.executor, DataType.from_numpy(codes.array.dtype)
             real = np.asarray(operation.evaluate(executor, {})[0])
@@ -118,16 +127,58 @@ class CodedTranslator:
             return plain
         return self._writing_codes(plain, _grid(operation, form.result_scale, 1))
 
-    def _integer_product(self, operation: Operation, kernel: type[Kernel[Any]]) -> Operation:
-        self._opaque.update(operation.writes)
-        x, weights = operation.operands[:2]
-        if isinstance(weights, Constant):
-            zero = operation.constants.get(3)
-            kind, axis = DataType.from_numpy(weights.array.dtype), 0 if kernel is Conv else -1
+    def _integer_product(self, operation: Operation, zero_points_at: int) -> Operation:
+        """With its first two operands as steps from their zero points, and no others."""
+        is_convolution = operation.has(Trait.CONVOLVES)
+        operands, recoding = list(operation.operands[:2]), {}
+        for at, axis in enumerate((1, 0) if is_convolution else (-2, -1)):
+            codes, zero = operands[at], _operand_at(operation, zero_points_at + at)
+            if codes in self._steps and not isinstance(zero, Constant):
+                continue
+            if isinstance(zero, int):
+                raise no_twin(operation.node, "its zero point is known only at run time")
             zero_point = np.ravel(zero.array) if zero else np.zeros(1)
             unit = AffineQuantization(np.ones(zero_point.size), zero_point, axis)
-            weights = _real(weights, TensorType(kind, None, unit))
-        return replace(operation, kernel=kernel, operands=(x, weights))
+            if isinstance(codes, Constant):
+                kind = DataType.from_numpy(codes.array.dtype)
+                operands[at] = _real(codes, TensorType(kind, None, unit))
+            else:
+                recoding[at] = partial(_steps_of, self._scale_of(operation, codes), unit)
+        return replace(operation, operands=tuple(operands), recoding=recoding)
+
+    def _scale_of(self, operation: Operation, tensor: Operand) -> AffineQuantization | None:
+        """What turns the twin's value into codes. None if it holds the codes themselves."""
+        if not isinstance(tensor, int) or tensor not in self._coded:
+            return None
+        if tensor not in self._twin.grids:
+            raise no_twin(operation.node, "it reads codes that have no fixed scale")
+        return self._twin.grids[tensor].quantization
+
+    def _hold_steps(self, tensors: Sequence[int]) -> None:
+        self._steps.update(tensors)
+        self._opaque.update(tensors)
+
+    def _cast_codes(self, operation: Operation, first: int) -> Operation:
+        """A cast takes codes for the numbers that they are."""
+        recoding = {0: partial(_steps_of, self._scale_of(operation, first), None)}
+        if not operation.params.to.is_integer:
+            return replace(operation, recoding=recoding)
+        self._hold_steps(operation.writes)
+        return replace(operation, kernel=Identity, params=None, recoding=recoding)
+
+    def _on_steps(self, operation: Operation) -> Operation:
+        """An ordinary operator on integers, such as the Add of an int32 bias."""
+        if operation.has(Trait.MEASURES):
+            return operation
+        for at, constant in operation.constants.items():
+            is_data = operation.has(Trait.ELEMENTWISE | Trait.JOINS)
+            if is_data and DataType.from_numpy(constant.array.dtype).is_integer:
+                step = np.ones(()) if operation.has(Trait.ADDS) else None
+                real = Constant(constant.array.astype(np.float32), step=step)
+                operation = operation.with_operand(at, real)
+        if not operation.has(Trait.DECIDES):
+            self._hold_steps(operation.writes)
+        return operation
 
     def _on_codes(self, operation: Operation, first: int) -> Operation:
         """An ordinary operator, such as MaxPool or Reshape, between quantized ones."""
@@ -144,6 +195,26 @@ class CodedTranslator:
             else:
                 self._twin.grids[result] = grid
         return operation
+
+
+def no_twin(node: object, reason: str) -> UnsupportedError:
+    return UnsupportedError(f"luci-interp cannot take the rounding out of {node}: {reason}")
+
+
+def _operand_at(operation: Operation, position: int) -> Operand:
+    return operation.operands[position] if position < len(operation.operands) else None
+
+
+def _steps_of(
+    scale: AffineQuantization | None, origin: AffineQuantization | None, held: Array
+) -> Array:
+    """The unrounded codes that `held` has on this scale, counted from the origin's zero point."""
+    steps = held if is_float(held) else held.astype(np.float32)
+    dtype = steps.dtype
+    if scale is not None:
+        size, zero_point = scale.broadcast(held.ndim)
+        steps = steps / size + zero_point
+    return np.asarray(steps - (origin.broadcast(held.ndim)[1] if origin else 0), dtype)
 
 
 def _grid(operation: Operation, scale_at: int, axis: int) -> TensorType | None:

@@ -15,6 +15,7 @@ from luci_interp.golden.numerics.values import difference, is_float, rms
 from luci_interp.kernels.movement.identity import Identity
 
 _MOST_JUDGED = 4
+_AS_GOOD = 1.5
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,16 @@ class Matcher:
         for guess in self.guesses(arrays, near):
             found = self.judge(tensor, arrays, guess)
             if found.agrees:
-                return self.settle(tensor, found)
+                return self.settle(tensor, self._in_turn(tensor, arrays, found, near))
         return None
+
+    def _in_turn(self, tensor: int, arrays: Sequence[Array], found: Anchor, near: int) -> Anchor:
+        """Two trips of a loop may give the same values. Taking the wrong one loses the thread."""
+        due = self.reference.next_visit(found.source, near)
+        if due == found.source:
+            return found
+        other = self.judge(tensor, arrays, replace(found, source=due))
+        return other if other.agrees and other.error <= _AS_GOOD * found.error else found
 
     def guesses(self, arrays: Sequence[Array], near: int) -> Iterable[Anchor]:
         return (guess for _, guess in self._probed(arrays, near))

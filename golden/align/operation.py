@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -55,6 +55,8 @@ class Operation:
     after: Transform | None = None
     # For a kernel that rounds inside: the step of that rounding, given the first result.
     inner_step: Transform | None = None
+    # By position: from what a float twin holds to what the kernel takes, such as codes.
+    recoding: Mapping[int, Transform] = field(default_factory=dict)
 
     @cached_property
     def reads(self) -> tuple[int, ...]:
@@ -97,6 +99,8 @@ class Operation:
     ) -> list[Value]:
         """A value for each of `writes`. Each `draw` above 0 rounds the constants in a new way."""
         given = {at: values[each] for at, each in enumerate(self.operands) if isinstance(each, int)}
+        for position in self.recoding.keys() & given.keys():
+            given[position] = self.recoding[position](np.asarray(given[position]))
         if self.before:
             given[self.before[0]] = self.before[1](np.asarray(given[self.before[0]]))
         random = np.random.default_rng((draw, self.node.index)) if draw else None

@@ -95,6 +95,9 @@ class Program:
         kernel, constants = operation.kernel, operation.constants
         if operation.reads or not constants or kernel is None or kernel.is_random:
             return False
+        # An output has a goal to meet, even in a branch that makes it a constant.
+        if any(tensor in self.graph.outputs for tensor in operation.writes):
+            return False
         first = constants.get(0)
         if operation.rounds and not (first and operation.has(Trait.MOVES | Trait.CONVERTS)):
             return False

@@ -3,10 +3,11 @@
 import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Shape, Trait, Value
+from luci_interp.core import Array, DataType, Shape, TensorInfo, Trait, Value
 from luci_interp.core.executor import Executor
 from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.lanes import SAMPLES, Lanes
@@ -70,6 +71,18 @@ class SourceRun:
 
     def position(self, tensor: int) -> int:
         return self.program.producer.get(tensor, -1)
+
+    def next_visit(self, tensor: int, near: int) -> int:
+        """The same result of the same operator, the first time that it runs from `near` on."""
+        alike = self._visits.get((self.program.graph.tensors[tensor], self.shapes[tensor]), ())
+        return next((each for each in alike if self.position(each) >= near), tensor)
+
+    @cached_property
+    def _visits(self) -> dict[tuple[TensorInfo, Shape], list[int]]:
+        visits = defaultdict(list)
+        for tensor in (each for each in self.program.producer if each in self.varying):
+            visits[self.program.graph.tensors[tensor], self.shapes[tensor]].append(tensor)
+        return visits
 
     def values(self, tensor: int) -> Lanes:
         if tensor in self.program.constants:

@@ -12,11 +12,16 @@ import numpy as np
 
 from luci_interp.core import DataType, Model, TensorInfo, TensorType, Trait, Value
 from luci_interp.core.data_type import FLOAT8S
-from luci_interp.golden.align.coded_twin import CodedTranslator
+from luci_interp.golden.align.coded_twin import CodedTranslator, no_twin
 from luci_interp.golden.align.operation import Constant, Operation
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.rounding import folded_activation, honest_step
-from luci_interp.golden.analysis.reductions import HALVES, NARROW_FLOATS, reductions_of
+from luci_interp.golden.analysis.reductions import (
+    HALVES,
+    NARROW_FLOATS,
+    reductions_of,
+    rounds_inside,
+)
 from luci_interp.golden.numerics.values import real_values
 from luci_interp.golden.runtimes.base import Settings
 from luci_interp.kernels.elementwise.cast import Cast
@@ -63,6 +68,8 @@ class Twin(Program):
         return _widened(stored) if kind in HALVES else stored
 
     def translate(self, operation: Operation) -> Operation:
+        if operation.has(Trait.CALLS) and self._passes_codes(operation):
+            raise no_twin(operation.node, "it passes codes to or from a subgraph")
         if operation.has(Trait.CONVERTS) and operation.has(Trait.ENCODES | Trait.DECODES):
             return replace(operation, kernel=Identity)
         return self._translator.translate(
@@ -76,6 +83,12 @@ class Twin(Program):
         if to in NARROW_FLOATS:
             self.grids[operation.writes[0]] = TensorType(to, None)
         return replace(operation, kernel=Identity, params=None) if to in FLOAT8S else operation
+
+    def _passes_codes(self, operation: Operation) -> bool:
+        grids = (self.grids.get(t) for t in (*operation.node.reads, *operation.writes))
+        is_coded = any(grid and grid.is_quantized for grid in grids)
+        is_opaque = not self.opaque.isdisjoint(operation.reads)
+        return (is_coded or is_opaque) and rounds_inside(self.model, operation.node)
 
 
 def _widened(constant: Constant) -> Constant:

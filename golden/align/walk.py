@@ -16,6 +16,7 @@ from luci_interp.golden.align.matching import Anchor, Matcher
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.region import Region, Stretch
+from luci_interp.golden.align.visits import on_later_visits
 from luci_interp.golden.analysis.pairing import Reading, find_layout
 from luci_interp.golden.numerics.arrangement import Arrangement
 
@@ -79,6 +80,12 @@ class Walk:
         self.mended.clear()
         self.pins.clear()
         self.advance()
+
+    def mend(self, at: int, operation: Operation) -> None:
+        mended = {at: operation} | dict(on_later_visits(self.operations, at, operation))
+        for position, each in mended.items():
+            self.operations[position] = each
+        self.mended.update(mended)
 
     def is_settled(self, tensor: int) -> bool:
         """Whether its value does not depend on how the operations before it compute."""

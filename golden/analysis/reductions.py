@@ -1,6 +1,7 @@
 """Tell an exact conversion from a lossy one, by the number formats that each model uses."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from luci_interp.core import (
     DataType,
     Graph,
     Model,
+    Node,
     TensorType,
     Trait,
 )
 from luci_interp.core.data_type import FLOAT8S
 from luci_interp.kernels.common.float_form import FloatForm
+from luci_interp.kernels.control.control_flow import bodies_of
 from luci_interp.kernels.reduction.pooling import MaxPool
 
 HALVES = frozenset({DataType.FLOAT16, DataType.BFLOAT16})
@@ -24,8 +27,16 @@ NARROW_FLOATS = HALVES | FLOAT8S
 _SCALE_SLACK = 1e-6
 
 
+def _own_nodes(model: Model) -> Iterator[Node]:
+    """Those of its functions too, but not those by which the standard defines an operator."""
+    callers = (node for graph in model.graphs for node in graph.nodes if node.has(Trait.CALLS))
+    bodies = (body for node in callers for body in bodies_of(node))
+    standard = {body.graph for body in bodies if body.is_definition}
+    return (n for at, graph in enumerate(model.graphs) if at not in standard for n in graph.nodes)
+
+
 def quantizes_in_operators(model: Model) -> bool:
-    return any(node.has(Trait.CODED) for node in model.all_nodes())
+    return any(node.has(Trait.CODED) for node in _own_nodes(model))
 
 
 def reductions_of(model: Model) -> set[DataType]:
@@ -36,12 +47,23 @@ def reductions_of(model: Model) -> set[DataType]:
         for each in declared
         if each.is_quantized or each.element_type in NARROW_FLOATS
     }
-    targets = {getattr(node.params, "to", None) for node in model.all_nodes()}
+    targets = {getattr(node.params, "to", None) for node in _own_nodes(model)}
     return found | (NARROW_FLOATS & targets)
 
 
 def is_reduced(model: Model) -> bool:
     return bool(reductions_of(model)) or quantizes_in_operators(model)
+
+
+def rounds_inside(model: Model, node: Node) -> bool:
+    """Whether the node runs a subgraph that holds real numbers in a narrow type."""
+    callers, reached = [node], set()
+    for caller in callers:
+        for body in bodies_of(caller):
+            if not body.is_definition and body.graph not in reached:
+                reached.add(body.graph)
+                callers += model.graphs[body.graph].nodes
+    return any(is_reduced(replace(model, graphs=(model.graphs[at],))) for at in reached)
 
 
 def is_lossy(source: Model, converted: Model) -> bool:

@@ -267,8 +267,8 @@ class Comparison:
     def _note_noisier(self, inputs: Sequence[Value], result: SampleResult) -> None:
         """A finite difference that float64 takes away is rounding, however large it is."""
         feed, sessions = self.pairing.converted_inputs(inputs), self.sessions
-        actual = sessions.subject_in_float64.sample(feed, keep_casts)
-        golden = sessions.source_in_float64.sample(inputs, keep_casts)
+        actual = sessions.subject_in_float64.sample(feed, keep_casts, keep_casts)
+        golden = sessions.source_in_float64.sample(inputs, keep_casts, keep_casts)
         for target, found in zip(self.targets, result.measures):
             if not found.is_clear_failure or found.mismatch or found.counts[2]:
                 continue
@@ -368,7 +368,7 @@ class _Noise:
         # A disturbed run may take a path that the model cannot follow.
         with suppress(LuciError):
             jitter = Jitter(len(self._runs))
-            self._runs[-1] = self._comparison.sessions.source.sample(self._inputs, jitter)
+            self._runs[-1] = self._comparison.sessions.source.sample(self._inputs, jitter, jitter)
         return True
 
     def disputes_golden(self) -> bool:

@@ -1,11 +1,14 @@
 """The one excuse for differing outputs: a choice that flipped between scores that agree."""
 
-from collections.abc import Sequence
+import itertools
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from typing import TypeAlias
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Graph, LuciError, Node, Trait, Value
+from luci_interp.core import Array, DataType, Graph, LuciError, Model, Node, Trait, Value
 from luci_interp.golden.analysis.reductions import quantizes_in_operators
 from luci_interp.golden.compare.comparison import Comparison, SampleResult, Values
 from luci_interp.golden.compare.same_graph import check_nodes
@@ -13,8 +16,13 @@ from luci_interp.golden.numerics.arrangement import ranked
 from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.values import are_equal, difference, is_float
 from luci_interp.golden.runtimes.interpreter import InterpreterSession, Written
+from luci_interp.golden.runtimes.side import Side
 
-_MOST_CHOICES = 32
+_MOST_SCORES = 64
+
+# A tensor of some graph; and that, with how many times it has got a value.
+Spot: TypeAlias = tuple[Graph, int]
+Occasion: TypeAlias = tuple[Spot, int]
 
 
 def check_sample(comparison: Comparison, inputs: Sequence[Value]) -> SampleResult:
@@ -22,22 +30,51 @@ def check_sample(comparison: Comparison, inputs: Sequence[Value]) -> SampleResul
     differing = [at for at, found in enumerate(result.measures) if not found.agrees]
     if not differing or comparison.is_lossy or not comparison.reference.runtime.can_run_again:
         return result
-    if comparison.shares_graph:
-        _excuse_by_nodes(comparison, inputs, result, differing)
-    else:
-        # Without a run of the source, there is no excuse.
-        with suppress(LuciError):
-            _excuse_by_scores(comparison, inputs, result, differing)
+    excuse = _excuse_by_nodes if comparison.shares_graph else _excuse_by_scores
+    # Without the runs that it takes, there is no excuse.
+    with suppress(LuciError):
+        excuse(comparison, inputs, result, differing)
     return result
 
 
-def _choices(graph: Graph) -> list[Node]:
-    return [
-        node
-        for node in graph.nodes
-        if node.has(Trait.DECIDES)
-        and not getattr(getattr(node.params, "to", None), "is_float", False)
-    ]
+def _is_choice(node: Node) -> bool:
+    to = getattr(node.params, "to", None)
+    return node.has(Trait.DECIDES) and not getattr(to, "is_float", False)
+
+
+def _choices(model: Model) -> list[tuple[Graph, Node]]:
+    graphs = dict.fromkeys((model.graph, *model.graphs))
+    return [(graph, node) for graph in graphs for node in graph.nodes if _is_choice(node)]
+
+
+class _Watcher:
+    """Notes some tensors each time that they get a value, in whichever graph."""
+
+    def __init__(self, wanted: Iterable[Spot], put_in: Mapping[Occasion, Value] | None = None):
+        self._wanted, self._put_in = set(wanted), put_in or {}
+        self._visits: Counter[Spot] = Counter()
+        self.seen: dict[Occasion, Value] = {}
+
+    def __call__(self, written: Written) -> None:
+        spot = written.frame.graph, written.tensor
+        if spot in self._wanted:
+            self._visits[spot] += 1
+            occasion = spot, self._visits[spot]
+            if occasion in self._put_in:
+                written.replace(self._put_in[occasion])
+            self.seen[occasion] = written.value
+
+    def over(self, session: InterpreterSession, inputs: Sequence[Value]) -> dict[Occasion, Value]:
+        session.sample(inputs, self, self)
+        return self.seen
+
+
+def _results(choices: list[tuple[Graph, Node]]) -> dict[Spot, Node]:
+    return {(graph, node.writes[0]): node for graph, node in choices}
+
+
+def _flipped(a: Mapping[Occasion, Value], b: Mapping[Occasion, Value]) -> list[Spot]:
+    return [each[0] for each in a if each in b and not are_equal([a[each]], [b[each]])]
 
 
 def _excuse_by_nodes(
@@ -46,59 +83,59 @@ def _excuse_by_nodes(
     """The graph is the same on both sides, so each node can be judged on the golden's values."""
     model = comparison.converted
     quantizes = quantizes_in_operators(model) or any(
-        node.has(Trait.ENCODES) for node in model.nodes
+        node.has(Trait.ENCODES) for graph in model.graphs for node in graph.nodes
     )
-    if comparison.given or not (quantizes or _flips_here(comparison, inputs)):
+    decided = _results(_choices(model))
+    if comparison.given or not (quantizes or _may_flip(comparison, inputs, decided)):
         return
-    if not check_nodes(comparison, inputs).findings:
-        name = comparison.reference.runtime.name
-        what = (
-            "a value on a rounding tie flipped a step"
-            if quantizes
-            else "a choice between near-equal scores flipped"
-        )
-        for at in differing:
-            result.measures[
-                at
-            ].excuse = f"{what} and spread; each node agrees when fed {name}'s values"
+    golden = _Watcher(decided)
+    if check_nodes(comparison, inputs, golden).findings:
+        return
+    if quantizes:
+        what = "a value on a rounding tie flipped a step"
+    elif _flipped(_Watcher(decided).over(comparison.subject.interpret(), inputs), golden.seen):
+        what = "a choice between near-equal scores flipped"
+    else:
+        return
+    name = comparison.reference.runtime.name
+    for at in differing:
+        result.measures[at].excuse = f"{what} and spread; each node agrees when fed {name}'s values"
 
 
-def _flips_here(comparison: Comparison, inputs: Sequence[Value]) -> bool:
-    wanted = [node.writes[0] for node in _choices(comparison.source.graph)]
-    if not wanted:
-        return False
-    return not are_equal(
-        *(side.open(wanted).run(inputs) for side in (comparison.subject, comparison.reference))
-    )
+def _may_flip(comparison: Comparison, inputs: Sequence[Value], decided: Collection[Spot]) -> bool:
+    """A quick look, which cannot see into subgraphs."""
+    wanted = [tensor for graph, tensor in decided if graph is comparison.converted.graph]
+    if not wanted or len(wanted) < len(decided):
+        return bool(decided)
+    sides = comparison.subject, comparison.reference
+    return not are_equal(*(side.open(wanted).run(inputs) for side in sides))
 
 
 def _excuse_by_scores(
     comparison: Comparison, inputs: Sequence[Value], result: SampleResult, differing: list[int]
 ) -> None:
     """Fed each side's scores, the source must give that side's outputs."""
-    choices = _choices(comparison.source.graph)[:_MOST_CHOICES]
-    scores = _scores(comparison.source.graph, choices)
-    if not scores:
-        return
     reference, feed = comparison.reference, comparison.pairing.converted_inputs(inputs)
-    golden = reference.open(scores).sample(inputs)
-    converted_graph = comparison.converted.graph
-    theirs = _scores(converted_graph, _choices(converted_graph)[:_MOST_CHOICES])
-    candidates = comparison.subject.interpret(theirs).run(feed)
-    ours, exact = (reference.interpret(scores, wide).sample(inputs) for wide in (False, True))
-    matches = {t: _agreeing(np.asarray(golden[t]), ours[t], exact[t], candidates) for t in scores}
-    decided = [node.writes[0] for node in choices]
-    needs = [tensor for target in comparison.targets for tensor in target.source.needs]
-    source = reference.interpret([*needs, *decided])
-    on_golden = _run_with(source, inputs, golden)
-    on_converted = _run_with(
-        source, inputs, {t: each for t, each in matches.items() if each is not None}
-    )
-    flipped = [
-        node
-        for node in choices
-        if not are_equal([on_golden[node.writes[0]]], [on_converted[node.writes[0]]])
-    ]
+    ours = _scores(reference, inputs)
+    if not ours:
+        return
+    # A runtime shows only the main graph's tensors. Ours must do for those in subgraphs.
+    main = comparison.source.graph
+    shown = [tensor for (graph, tensor), _ in ours if graph is main]
+    theirs = reference.open(shown).sample(inputs) if shown else {}
+    golden = ours | {((main, tensor), 1): value for tensor, value in theirs.items()}
+    exact = _Watcher(spot for spot, _ in ours).over(reference.interpret((), True), inputs)
+    candidates = list(_scores(comparison.subject, feed).values())
+    matches = {
+        each: _agreeing(np.asarray(golden[each]), ours[each], exact.get(each), candidates)
+        for each in ours
+    }
+    decided = _results(_choices(comparison.source))
+    source = reference.interpret(t for target in comparison.targets for t in target.source.needs)
+    on_golden, golden_choices = _run_with(source, inputs, golden, decided)
+    agreeing = {each: match for each, match in matches.items() if match is not None}
+    on_converted, converted_choices = _run_with(source, inputs, agreeing, decided)
+    flipped = [decided[spot] for spot in _flipped(golden_choices, converted_choices)]
     if not flipped:
         return
     actual, expected = (
@@ -115,8 +152,16 @@ def _excuse_by_scores(
                 ].excuse = f"the source's {flipped[0]} flips between scores within the tolerance"
 
 
-def _scores(graph: Graph, choices: list[Node]) -> list[int]:
-    return list(dict.fromkeys(t for node in choices for t in node.reads if t in graph.producers))
+def _scores(side: Side, inputs: Sequence[Value]) -> dict[Occasion, Value]:
+    """The first of the floats that its choices go by."""
+    spots = [(graph, t) for graph, node in _choices(side.model) for t in node.reads]
+    seen = _Watcher(spots).over(side.interpret(), inputs) if spots else {}
+    floats = (
+        (((graph, tensor), visit), value)
+        for ((graph, tensor), visit), value in seen.items()
+        if tensor in graph.producers and isinstance(value, np.ndarray) and is_float(value)
+    )
+    return dict(itertools.islice(floats, _MOST_SCORES))
 
 
 def _agreeing(golden: Array, ours: Value, exact: Value, candidates: list[Value]) -> Array | None:
@@ -137,9 +182,13 @@ def _agreeing(golden: Array, ours: Value, exact: Value, candidates: list[Value])
     return None
 
 
-def _run_with(source: InterpreterSession, inputs: Sequence[Value], scores: Values) -> Values:
-    def put_in(written: Written) -> None:
-        if written.tensor in scores:
-            written.replace(scores[written.tensor])
-
-    return source.sample(inputs, put_in)
+def _run_with(
+    source: InterpreterSession,
+    inputs: Sequence[Value],
+    scores: Mapping[Occasion, Value],
+    decided: Collection[Spot],
+) -> tuple[Values, dict[Occasion, Value]]:
+    """What the session is asked for, and the choices on the way."""
+    watcher = _Watcher([*decided, *(spot for spot, _ in scores)], scores)
+    values = source.sample(inputs, watcher, watcher)
+    return values, {each: seen for each, seen in watcher.seen.items() if each[0] in decided}

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Model, Node, Trait, Value
+from luci_interp.core import Array, DataType, LuciError, Node, Trait, Value
 from luci_interp.golden.analysis.pairing import find_layout, in_source_layout
+from luci_interp.golden.compare.bodies import GraphPair, carry_out
 from luci_interp.golden.compare.comparison import Comparison
-from luci_interp.golden.compare.diagnosis import Diagnosis, Excerpt, Reproducer
+from luci_interp.golden.compare.diagnosis import Diagnosis, Excerpt, Reproducer, merged_layers
 from luci_interp.golden.compare.dump_layout import turn_cubes
 from luci_interp.golden.compare.noise import runtime_error
 from luci_interp.golden.numerics.describe import describe_error, locate_error, unit_of
@@ -31,9 +32,10 @@ from luci_interp.golden.report.records import (
     Suspect,
     guess_among,
 )
-from luci_interp.golden.runtimes.interpreter import InterpreterSession, Written
-from luci_interp.golden.runtimes.side import Side
+from luci_interp.golden.runtimes.interpreter import InterpreterSession, Meddler, Written
+from luci_interp.kernels.control.control_flow import bodies_of
 from luci_interp.loaders.detect import format_of
+from luci_interp.loaders.lift import Lifted
 
 _BYTES_PER_RUN = 256 << 20
 _MOST_FINDINGS = 8
@@ -42,36 +44,37 @@ _TIE_SHARE = 0.005
 _LEAST_SHARE = 2.0**-19
 
 
-def check_nodes(comparison: Comparison, inputs: Sequence[Value]) -> Diagnosis:
-    """The subject's model is the reference's own, or that with other casts."""
-    subject, reference = comparison.subject, comparison.reference
-    plain, alone, exact = (subject.interpret((), wide) for wide in (False, False, True))
-    trace = _golden_trace(plain, reference, inputs)
-    if not reference.runtime.can_run_again:
-        turn_cubes(trace, plain.writes(inputs))
-    judge = _Judge(subject.model, reference, trace, inputs)
-    for together in zip(plain.writes(inputs), alone.writes(inputs), exact.writes(inputs)):
-        judge.see(*together)
-    return judge.diagnosis
+def check_nodes(
+    comparison: Comparison, inputs: Sequence[Value], watch: Meddler | None = None
+) -> Diagnosis:
+    """The subject's model is the reference's own, or that with other casts.
+
+    `watch` sees each result, in any graph, once it holds the golden's value.
+    """
+    reference, diagnosis = comparison.reference, Diagnosis()
+    pair = GraphPair(comparison.subject, reference, Lifted.main(reference.model))
+    _Judge(pair, inputs, diagnosis, watch).run()
+    diagnosis.layers = merged_layers(diagnosis.layers)
+    return diagnosis
 
 
-def _golden_trace(subject: InterpreterSession, reference: Side, inputs: Sequence[Value]) -> Trace:
+def _golden_trace(subject: InterpreterSession, pair: GraphPair, inputs: Sequence[Value]) -> Trace:
     trace = Trace()
-    for wanted in _batches(subject, reference, inputs):
-        for tensor, value in zip(wanted, reference.open(wanted).run(inputs)):
+    for wanted in _batches(subject, pair, inputs):
+        for tensor, value in zip(wanted, pair.golden(wanted, inputs)):
             trace[tensor] = value
     return trace
 
 
 def _batches(
-    subject: InterpreterSession, reference: Side, inputs: Sequence[Value]
+    subject: InterpreterSession, pair: GraphPair, inputs: Sequence[Value]
 ) -> Iterator[list[int]]:
     """A runtime holds all that it is asked for at once, so a large model takes several runs."""
     batch: list[int] = []
     size = 0
     for written in subject.writes(inputs):
         array = written.array
-        if written.node and array is not None and array.size and reference.shows(written.tensor):
+        if written.node and array is not None and array.size and pair.shows(written.tensor):
             batch.append(written.tensor)
             size += array.nbytes
         if size > _BYTES_PER_RUN:
@@ -82,37 +85,74 @@ def _batches(
 
 
 class _Judge:
+    """Of one run of one graph."""
+
     def __init__(
-        self, model: Model, reference: Side, trace: Trace, inputs: Sequence[Value]
+        self, pair: GraphPair, inputs: Sequence[Value], diagnosis: Diagnosis, watch: Meddler | None
     ) -> None:
-        self._model, self._runtime, self._trace = model, reference.runtime.name, trace
-        self._inputs = dict(zip(model.graph.inputs, inputs))
+        self._pair, self._feed, self.diagnosis, self._watch = pair, inputs, diagnosis, watch
+        self._model, self._runtime = pair.subject.model, pair.reference.runtime.name
+        self._plain = pair.subject.interpret()
+        self._trace = _golden_trace(self._plain, pair, inputs)
+        if not pair.reference.runtime.can_run_again:
+            turn_cubes(self._trace, self._plain.writes(inputs))
+        self._inputs = dict(zip(self._model.graph.inputs, inputs))
         self._errors: dict[int, float] = {}
         self._agreeing: set[int] = set()
         # For a tensor that the golden lacks: the nodes since the last that it has.
         self._unchecked: dict[int, list[Node]] = {}
-        self.diagnosis = Diagnosis()
+        # What the latest calling node gives when its subgraphs give the golden's values.
+        self._called: dict[int, Value] = {}
 
-    def see(self, plain: Written, alone: Written, exact: Written) -> None:
+    def run(self) -> list[Value]:
+        """The graph's outputs: the golden's, as far as it has them."""
+        graph, subject = self._model.graph, self._pair.subject
+        results: dict[int, Value] = {t: graph.tensors[t].constant for t in graph.outputs}
+        sessions = self._plain, subject.interpret(), subject.interpret((), in_float64=True)
+        for plain, alone, exact in zip(*(each.writes(self._feed) for each in sessions)):
+            self._see(plain, alone, exact)
+            if self._watch:
+                self._watch(alone)
+            if alone.tensor in results:
+                results[alone.tensor] = alone.value
+        return [results[tensor] for tensor in graph.outputs]
+
+    def _see(self, plain: Written, alone: Written, exact: Written) -> None:
         node, tensor, actual = alone.node, alone.tensor, alone.array
         if node is None:
             return
+        if tensor == node.writes[0] and node.has(Trait.CALLS):
+            self._called = self._look_inside(node, alone)
         inherited = max((self._errors.get(each, 0.0) for each in node.reads), default=0.0)
         self._errors[tensor] = inherited
         behind = [node, *(each for read in node.reads for each in self._unchecked.get(read, ()))]
         if tensor not in self._trace or actual is None:
             self._unchecked[tensor] = list(dict.fromkeys(behind))[:MOST_SUSPECTS]
             return
-        expected = _like(actual, np.asarray(self._trace[tensor]))
+        expected, precise = _like(actual, np.asarray(self._trace[tensor])), exact.array
         if not (node.has(Trait.RANDOM)) and actual.dtype != object:
             if plain.array is not None and plain.array.shape == expected.shape:
                 self._errors[tensor] = relative_error(plain.array, expected)
-            self._judge(
-                alone, actual, expected, exact.array, list(dict.fromkeys(behind)), inherited
-            )
+            if _is_close(called := self._called.get(tensor), expected):
+                actual, precise = np.asarray(called), None
+            self._judge(alone, actual, expected, precise, list(dict.fromkeys(behind)), inherited)
         if expected.shape == actual.shape and expected.dtype == actual.dtype:
             alone.replace(expected)
             exact.replace(expected)
+
+    def _look_inside(self, node: Node, written: Written) -> dict[int, Value]:
+        is_standard = any(body.is_definition for body in bodies_of(node))
+        if is_standard or not self._pair.reference.runtime.can_run_again:
+            return {}
+
+        def run_body(pair: GraphPair, inputs: Sequence[Value]) -> list[Value]:
+            return _Judge(pair, inputs, self.diagnosis, self._watch).run()
+
+        try:
+            return carry_out(self._pair, node, written.frame, run_body)
+        except LuciError as error:
+            self.diagnosis.warnings.append(f"{node} is judged as a whole: {error.cause}")
+            return {}
 
     def _judge(
         self,
@@ -142,11 +182,13 @@ class _Judge:
                 allowed,
                 inherited,
                 self._errors[written.tensor],
+                path=node.path,
             )
         )
         if agrees:
             self._agreeing.add(written.tensor)
-        if agrees or len(diagnosis.findings) == _MOST_FINDINGS:
+        is_known = node.path and any(Suspect.of(node) in f.suspects[:1] for f in diagnosis.findings)
+        if agrees or is_known or len(diagnosis.findings) == _MOST_FINDINGS:
             return
         if not diagnosis.findings:
             diagnosis.reproducer = self._reproducer(nodes, written.tensor, expected, tolerance)
@@ -223,8 +265,25 @@ class _Judge:
                 )
             elif tensor in graph.producers:
                 return None
-        excerpt = Excerpt(self._model, sorted(nodes, key=lambda node: node.index), values, result)
+        lifted = self._pair.lifted
+        excerpt = Excerpt(
+            lifted.model,
+            [lifted.model.nodes[index] for index in sorted(node.index for node in nodes)],
+            {lifted.tensors[tensor]: value for tensor, value in values.items()},
+            lifted.tensors[result],
+        )
         return Reproducer(excerpt, None, tolerance.rtol, tolerance.atol)
+
+
+def _is_close(value: Value, expected: Array) -> bool:
+    if not isinstance(value, np.ndarray) or (value.shape, value.dtype) != (
+        expected.shape,
+        expected.dtype,
+    ):
+        return False
+    kind = DataType.from_numpy(value.dtype)
+    tolerance = Tolerance.fixed(value, kind) if is_float(value) else Tolerance()
+    return tolerance.excess(value, expected) <= 1
 
 
 def _like(actual: Array, stored: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from luci_interp.core import Array, DataType, Graph, Model, Node, Trait
 from luci_interp.core.domains import Domain, Index
-from luci_interp.kernels.control.control_flow import Body, If
+from luci_interp.kernels.control.control_flow import If, bodies_of
 from luci_interp.kernels.elementwise.binary import Sub
 
 _KEEPS_FIRST = Trait.COPIES | Trait.PADS | Trait.CONVERTS | Trait.ENCODES | Trait.DECODES
@@ -49,8 +49,7 @@ def arrivals(model: Model, start: int, is_integer: bool) -> Iterator[Arrival]:
 
 def _inside(model: Model, graph: Graph, node: Node, tensor: int) -> Iterator[tuple[Graph, int]]:
     """The inputs that the tensor becomes in the node's subgraphs: captured, or passed."""
-    options = (node.params, *getattr(node.params, "__dict__", {}).values())
-    for body in (option for option in options if isinstance(option, Body)):
+    for body in bodies_of(node):
         if not 0 <= body.graph < len(model.graphs):
             continue
         inner = model.graphs[body.graph]

@@ -8,6 +8,7 @@ import numpy as np
 
 from luci_interp.core import Array, Graph, InputError, Model, Node, Tensor
 from luci_interp.core.step import Step
+from luci_interp.golden.analysis.addresses import address_of
 from luci_interp.golden.numerics.values import as_float64, is_float
 from luci_interp.golden.output.text import counted, printable
 
@@ -66,10 +67,6 @@ class Breakpoints:
 def _any_holds(tensors: list[Tensor], test: Callable[[Array], Array]) -> bool:
     arrays = (tensor.data for tensor in tensors if tensor.holds_array)
     return any(is_float(array) and test(as_float64(array)).any() for array in arrays)
-
-
-def address_of(node: Node) -> str:
-    return f"{printable(node.path)}:{node.index}" if node.path else str(node.index)
 
 
 def labels_of(model: Model) -> Iterator[tuple[str, Node]]:

@@ -1,6 +1,7 @@
 """For one sample: the golden's value for each tensor of a model, and the faults among them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from luci_interp.core import (
     Array,
     DataType,
+    Graph,
     InputError,
     LuciError,
     Model,
@@ -15,10 +17,12 @@ from luci_interp.core import (
     UnsupportedError,
 )
 from luci_interp.golden.align.matching import Anchor
+from luci_interp.golden.align.unrolled import Copy, Visit
 from luci_interp.golden.analysis.pairing import find_layout
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.compare.flips import check_sample
 from luci_interp.golden.data import Sample, Samples, open_samples
+from luci_interp.golden.debugger.session import Scope
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.layers import counterparts
 from luci_interp.golden.numerics.tolerance import Tolerance
@@ -58,6 +62,7 @@ class Counterparts:
     """A `source` that is the model's own file stands for the format's own runtime."""
 
     def __init__(self, model: Model, source: Path, question: Question, position: int) -> None:
+        self._model = model
         self._prepared = _prepare(model, source, question)
         comparison = self._comparison = self._prepared.comparison
         self.source, self.settings = comparison.source, comparison.settings
@@ -94,15 +99,37 @@ class Counterparts:
         """Whether tensors are paired by their values, not their names."""
         return self._alignment is not None
 
-    def name_of(self, tensor: int) -> str | None:
-        """The counterpart's name, or None if a tensor of the entry graph has no counterpart."""
-        source = self._sources.get(tensor)
-        return None if source is None else self.source.graph.tensors[source].name
+    def knows(self, scope: Scope) -> bool:
+        """Whether any tensor of this run of a graph can have a counterpart."""
+        is_main = scope.graph is self._model.graph
+        return is_main or scope.visit <= len(self._visits.get(scope.graph.path, ()))
 
-    def of(self, tensor: int) -> Counterpart:
+    def name_of(self, scope: Scope, tensor: int) -> str | None:
+        """The counterpart's name, or None if the tensor has no counterpart."""
+        source = self._sources.get(self._unrolled(scope, tensor)) if self.knows(scope) else None
+        return None if source is None else self._source_graph.tensors[source].name
+
+    def _unrolled(self, scope: Scope, tensor: int) -> int:
+        if scope.graph is self._model.graph:
+            return tensor
+        return self._visits[scope.graph.path][scope.visit - 1].tensors[tensor]
+
+    @cached_property
+    def _visits(self) -> dict[str, list[Visit]]:
+        nodes = self._alignment.comparison.converted.nodes if self._alignment else ()
+        visits: dict[str, list[Visit]] = {}
+        for visit in dict.fromkeys(node.visit for node in nodes if isinstance(node, Copy)):
+            visits.setdefault(visit.graph.path, []).append(visit)
+        return visits
+
+    @property
+    def _source_graph(self) -> Graph:
+        return (self._alignment.comparison if self._alignment else self._comparison).source.graph
+
+    def of(self, scope: Scope, tensor: int) -> Counterpart:
+        declared, tensor = scope.graph.tensors[tensor].type, self._unrolled(scope, tensor)
         alignment, anchor = self._alignment, self._anchors.get(tensor)
         source = self._sources[tensor]
-        declared = self._comparison.converted.graph.tensors[tensor].type
         grid = declared if declared and declared.is_quantized else None
         if alignment and anchor:
             walk = alignment.walk
@@ -112,7 +139,7 @@ class Counterparts:
             values = self._ask_golden(source, declared)
             kind = DataType.from_numpy(values.dtype)
             tolerance = Tolerance.fixed(values, kind) if is_float(values) else Tolerance()
-        info = self.source.graph.tensors[source]
+        info = self._source_graph.tensors[source]
         real = real_values(values, info.type)
         return Counterpart(info.name, real, grid, None if self._comparison.is_lossy else tolerance)
 

@@ -196,8 +196,7 @@ class Alignment:
             self.reproducer = reproducer_for(walk, breach, success.position if success else None)
         if success:
             self._claims.append(_Claim(success, breach, self.faults[-1], unexplained))
-            walk.operations[success.position] = success.repair.operation
-            walk.mended.add(success.position)
+            walk.mend(success.position, success.repair.operation)
             return success.position
         return self._pin(breach)
 

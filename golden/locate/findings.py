@@ -8,6 +8,8 @@ import numpy as np
 from luci_interp.core import Array, Trait
 from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.matching import Anchor
+from luci_interp.golden.align.unrolled import original_of
+from luci_interp.golden.align.visits import on_later_visits
 from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.locate.frontier import Breach
 from luci_interp.golden.locate.trials import Success, ranked_suspects, repeaters
@@ -52,12 +54,14 @@ def explained_finding(
         suspects=_suspects(walk, [*first, *equals, *ranked_suspects(walk, breach)]),
         cause=repair.cause(),
         caveat=_guess(walk, equals),
-        repair=Mend({at: repair.operation}),
+        repair=Mend(
+            {at: repair.operation} | dict(on_later_visits(walk.operations, at, repair.operation))
+        ),
     )
 
 
 def _guess(walk: Walk, equals: Sequence[int]) -> str | None:
-    return guess_among([Suspect.of(walk.operations[at].node) for at in equals])
+    return guess_among([Suspect.of(original_of(walk.operations[at].node)) for at in equals])
 
 
 def _suspects(walk: Walk, order: Sequence[int]) -> list[Suspect]:

@@ -128,6 +128,7 @@ class Frontier:
         reference = self._reference
         sized = reference.of_size(arrays[0].size, self._walk.near[tensor])
         lost = [source for source in sized if source not in self._rearranged][:_MOST_LOOKALIKES]
+        lost = self._of_same_origin(lost, tensor) or lost
         # A tensor beyond more layers of weights than lie behind this one can fit only by chance.
         ours = _weighings(self._program, self._walk.stretch(tensor))
         lost = [
@@ -142,6 +143,18 @@ class Frontier:
             plain = [option for option in options if option.keeps_axes] or options[:1]
             guesses += [Anchor(source, option) for option in plain[:6]]
         return list(dict.fromkeys(guesses))
+
+    def _of_same_origin(self, sources: list[int], tensor: int) -> list[int]:
+        """Those computed from what the tensor is. Another trip of a loop has lookalikes too."""
+        walk, family, source = self._walk, self._reference.family, self._reference.program
+        reads = (t for at in walk.stretch(tensor) for t in walk.operations[at].reads)
+        origins = {family.get(walk.anchors[t].source) for t in reads if t in walk.anchors}
+
+        def shares_origin(other: int) -> bool:
+            reads = (t for at in self._lost(other, tensor) for t in source.operations[at].reads)
+            return any(t in family and family[t] in origins for t in reads)
+
+        return list(filter(shares_origin, sources))
 
     def _confirm(self, tensor: int, guess: Anchor) -> Witness | None:
         """The first later tensor whose agreement is more than the guess over again."""

@@ -7,6 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from luci_interp.core import Node, Value
+from luci_interp.golden.align.route import can_unroll, route_of
+from luci_interp.golden.align.unrolled import original_of
+from luci_interp.golden.align.unrolling import unroll
 from luci_interp.golden.numerics.values import is_float
 from luci_interp.golden.report.records import Finding, Suspect
 from luci_interp.golden.runtimes.interpreter import InterpreterSession
@@ -33,6 +36,16 @@ class Origin(NamedTuple):
 
 def first_non_finite(session: InterpreterSession, inputs: Sequence[Value]) -> Origin | None:
     """Only one that reaches an output counts: a pad or a mask of infinity is gone by then."""
+    model = session.model
+    if can_unroll(model):
+        flat = unroll(model, route_of(model, session.events(inputs)))
+        origin = _first_origin(InterpreterSession(flat, (), session.settings), inputs)
+        if origin:
+            return origin._replace(node=original_of(origin.node))
+    return _first_origin(session, inputs)
+
+
+def _first_origin(session: InterpreterSession, inputs: Sequence[Value]) -> Origin | None:
     origins: dict[int, Origin] = {}
     for written in session.writes(inputs):
         node, array = written.node, written.array

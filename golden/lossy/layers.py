@@ -17,6 +17,7 @@ from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.surroundings import around_suspects
 from luci_interp.golden.align.twin import Twin
+from luci_interp.golden.align.unrolled import original_of
 from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.analysis.reductions import is_reduced
 from luci_interp.golden.analysis.scores import Scores
@@ -79,13 +80,15 @@ def diagnose_lossy(
     # The twin is the repair behind these causes: it is this model without its rounding.
     if any(each.cause for each in stored) and not alignment.recheck.restores_outputs():
         stored = [replace(each, cause=None, repair=None) for each in stored]
+    # A repair mends all the visits of an operator, and the stored model has its fault on each.
+    nodes = [original_of(node) for node in twin.graph.nodes]
     for finding in stored:
         blamed = {
-            each.index
+            nodes[each.index]
             for earlier in findings
             for each in earlier.suspects[: 2 if earlier.cause else None]
         }
-        if blamed.isdisjoint(suspect.index for suspect in finding.suspects[:2]):
+        if blamed.isdisjoint(nodes[suspect.index] for suspect in finding.suspects[:2]):
             findings.append(around_suspects(alignment.walk, finding))
     findings.sort(key=lambda finding: finding.suspects[0].index if finding.suspects else -1)
     layers = _lossy_layers(alignment, seen, findings)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from luci_interp.core import Array, DataType, Node, TensorType, Trait
+from luci_interp.core import Array, DataType, Node, TensorInfo, TensorType, Trait
 from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.rounding import step_of
@@ -51,6 +51,7 @@ class Observer:
         self._twin, self._matcher = twin, alignment.walk.matcher
         self._anchors = counterparts(alignment)
         self.seen = Observations()
+        self._uses: dict[TensorInfo, RangeUse] = {}
 
     def see(self, written: Written, lane: int | None, given: Array | None = None) -> None:
         """With no `lane`, the source has not run. `given` is an input before its rounding."""
@@ -88,9 +89,9 @@ class Observer:
             fed = fed if holds_codes else real_values(fed, grid)
             written.replace(TensorType(kind, None).nearest(fed))
         if grid is not None and ideal is not None and holds_codes:
-            self.seen.ranges.setdefault(tensor, RangeUse(grid)).add(
-                ideal, self._channel_axis(ideal)
-            )
+            # One range serves all the trips of a loop, so it is judged on them together.
+            use = self._uses.setdefault(twin.graph.tensors[tensor], RangeUse(grid))
+            self.seen.ranges.setdefault(tensor, use).add(ideal, self._channel_axis(ideal))
 
     def _is_never_negative(self, anchor: Anchor) -> bool:
         return all(golden.min() >= 0 for golden in self._matcher.golden(anchor))

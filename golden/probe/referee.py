@@ -10,9 +10,11 @@ import numpy as np
 from luci_interp.core import CheckError, LuciError, Value
 from luci_interp.core.context import Concern
 from luci_interp.golden.compare.comparison import Comparison, SampleResult, Target
+from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.compare.flips import check_sample
 from luci_interp.golden.compare.noise import Jitter
 from luci_interp.golden.locate.alignment import Alignment
+from luci_interp.golden.locate.routes import Router
 from luci_interp.golden.numerics.measure import Measure
 from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.values import difference, flatten, is_float
@@ -171,6 +173,9 @@ class Referee:
 
 def faulty_layers(comparison: Comparison, samples: list[list[Value]]) -> list[Finding]:
     """Of a lossy model. Its ranges are not judged, as nobody calibrated it for these inputs."""
-    alignment = Alignment(comparison, samples, True)
-    alignment.find_faults(comparison.score_targets)
-    return [fault.finding for fault in alignment.faults]
+
+    def diagnose(alignment: Alignment) -> Diagnosis:
+        alignment.find_faults(alignment.comparison.score_targets)
+        return Diagnosis([fault.finding for fault in alignment.faults])
+
+    return Router(comparison).align(samples, diagnose).diagnosis.findings

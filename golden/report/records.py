@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from luci_interp.core import Array, Node
+from luci_interp.core import Array, Model, Node
 from luci_interp.golden.output.text import listed
 from luci_interp.golden.report.neighbourhood import Neighbourhood
 
@@ -75,6 +75,12 @@ class Layer:
     cost_rank: int | None = None
     clipped: float | None = None
     collapsed_channels: int | None = None
+    # As in `Suspect`.
+    path: str = ""
+
+    @property
+    def label(self) -> str:
+        return _label(self.index, self.operator, self.path)
 
 
 @dataclass(frozen=True)
@@ -82,10 +88,23 @@ class Suspect:
     index: int
     operator: str
     name: str
+    # The subgraph that `index` counts in, such as "3.body". Empty for the main graph.
+    path: str = ""
 
     @classmethod
     def of(cls, node: Node) -> Suspect:
-        return cls(node.index, node.operator, node.name)
+        return cls(node.index, node.operator, node.name, node.path)
+
+    @property
+    def label(self) -> str:
+        return _label(self.index, self.operator, self.path)
+
+    def node_in(self, model: Model) -> Node:
+        return next(each for each in model.graphs if each.path == self.path).nodes[self.index]
+
+
+def _label(index: int, operator: str, path: str) -> str:
+    return f"{index} {operator} in {path}" if path else f"{index} {operator}"
 
 
 class Evidence(NamedTuple):
@@ -114,7 +133,7 @@ def guess_among(equals: list[Suspect]) -> str | None:
     """The caveat for a first suspect that the evidence does not tell from these."""
     if not equals:
         return None
-    names = listed([f"{each.index} {each.operator}" for each in equals], 4)
+    names = listed([each.label for each in equals], 4)
     return f"this operator is a guess: the evidence fits {names} as well"
 
 

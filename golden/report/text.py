@@ -59,7 +59,7 @@ def coverage_line(report: Results) -> str:
 
 
 def _finding(finding: Finding, title: str) -> str:
-    operators = [f"{suspect.index} {suspect.operator}" for suspect in finding.suspects]
+    operators = [suspect.label for suspect in finding.suspects]
     place = f"operator {operators[0]}" if operators else "the model's inputs or outputs"
     if finding.source_nodes:
         noun = "node" if len(finding.source_nodes) == 1 else "nodes"
@@ -115,7 +115,7 @@ def _worst(result: OutputResult, samples: int) -> str:
 
 def _layers(layers: list[Layer]) -> str:
     columns = {
-        "operator": [f"{layer.index} {layer.operator}" for layer in layers],
+        "operator": [layer.label for layer in layers],
         "golden tensor": [_shortened(layer.golden_tensor) for layer in layers],
         "verdict": [layer.verdict for layer in layers],
         "own error": [_figure(layer.own_error, ".1e") for layer in layers],

@@ -6,13 +6,14 @@ from typing import NamedTuple, TypeAlias
 
 from luci_interp.core import Array, Graph, Model, Node, Value
 from luci_interp.core.context import Caution, Concern
+from luci_interp.core.executor import Event
 from luci_interp.core.frame import Frame
 from luci_interp.core.interpreter import check_supported
 from luci_interp.golden.runtimes.base import Session, Settings
 
 
 class Written(NamedTuple):
-    """A tensor of the entry graph that has just got its value. An input has no node."""
+    """A tensor that has just got its value. An input has no node."""
 
     node: Node | None
     tensor: int
@@ -60,16 +61,22 @@ class InterpreterSession(Session):
         self._executor.reset()
 
     def run(self, inputs: Sequence[Value]) -> list[Value]:
-        values = self._collect(self._step(inputs), None)
+        values = self._collect(self._written(self._executor.run_model(inputs)), None)
         return [values[index] for index in self.wanted]
 
-    def sample(self, inputs: Sequence[Value], meddle: Meddler | None = None) -> dict[int, Value]:
-        return self._collect(self.writes(inputs), meddle)
+    def sample(
+        self, inputs: Sequence[Value], meddle: Meddler | None = None, inside: Meddler | None = None
+    ) -> dict[int, Value]:
+        """`meddle` sees the tensors of the entry graph, and `inside` those of the others."""
+        return self._collect(self._written(self.events(inputs), inside), meddle)
 
     def writes(self, inputs: Sequence[Value]) -> Iterator[Written]:
         """Run a sample lazily."""
+        return self._written(self.events(inputs))
+
+    def events(self, inputs: Sequence[Value]) -> Iterator[Event]:
         self.rewind()
-        return self._step(inputs)
+        return self._executor.run_model(inputs)
 
     def _collect(self, writes: Iterator[Written], meddle: Meddler | None) -> dict[int, Value]:
         tensors = self.model.graph.tensors
@@ -81,10 +88,13 @@ class InterpreterSession(Session):
                 values[written.tensor] = written.value
         return values
 
-    def _step(self, inputs: Sequence[Value]) -> Iterator[Written]:
-        for frame, node, depth, has_run in self._executor.run_model(inputs):
+    def _written(self, events: Iterator[Event], inside: Meddler | None = None) -> Iterator[Written]:
+        for frame, node, depth, has_run in events:
             if node is None:
                 self._entered.add(frame.graph)
             if has_run and depth == 0:
                 for tensor in frame.graph.inputs if node is None else node.writes:
                     yield Written(node, tensor, frame)
+            elif has_run and inside and node:
+                for tensor in node.writes:
+                    inside(Written(node, tensor, frame))

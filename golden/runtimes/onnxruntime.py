@@ -16,7 +16,7 @@ from luci_interp.core.packing import pack, unpack
 from luci_interp.golden.runtimes.base import Session, Settings
 from luci_interp.loaders.onnx.reader import proto_of
 from luci_interp.loaders.onnx.tensors import element_type
-from luci_interp.loaders.onnx.unsigned import make_weights_unsigned
+from luci_interp.loaders.onnx.unsigned import with_unsigned_weights
 
 # onnx stamps new files with an IR version that onnxruntime, a release behind, turns down.
 _NEWEST_IR_VERSION = 13
@@ -65,9 +65,9 @@ class FairOnnxRuntimeSession(OnnxRuntimeSession):
     """Steers round its products of uint8 by int8, which saturate on some CPUs."""
 
     def proto(self) -> onnx.ModelProto:
-        proto = super().proto()
-        make_weights_unsigned(proto, self.model.graph)
-        return proto
+        origin = self.model.origin
+        folder = origin.parent if isinstance(origin, Path) else None
+        return with_unsigned_weights(super().proto(), folder)
 
 
 def _is_foreign(onnx_type: str) -> bool:

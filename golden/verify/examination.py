@@ -1,10 +1,14 @@
 """Look at the layers, in the way that suits the comparison. `verify` and `debug` share this."""
 
-from collections.abc import Collection, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
-from luci_interp.core import LuciError, Value
+from luci_interp.core import CheckError, LuciError, ModelError, Value
+from luci_interp.golden.align.coded_twin import no_twin
 from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.compare.same_graph import check_nodes
@@ -13,6 +17,7 @@ from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.breakdown import breakdown_finding
 from luci_interp.golden.locate.exact import diagnose_exact
 from luci_interp.golden.locate.interface import interface_cause
+from luci_interp.golden.locate.routes import Router
 from luci_interp.golden.lossy.layers import diagnose_lossy, is_rounding_of_converted
 from luci_interp.golden.probe.base import Witness
 from luci_interp.golden.report.records import Finding
@@ -30,9 +35,16 @@ class Examination(NamedTuple):
 
 
 def examine(
-    prepared: Prepared, positions: Sequence[int], failed: Collection[Target], is_disputed: bool
+    prepared: Prepared,
+    positions: Sequence[int],
+    failed: Collection[Target],
+    is_disputed: bool,
+    first_to_run: Mapping[int, int] | None = None,
 ) -> Examination:
-    """On the first of these samples. `is_disputed`: we and the golden differ on the source."""
+    """On the first of these samples. `is_disputed`: we and the golden differ on the source.
+
+    `first_to_run` has a sample for each of the converted model's graphs that ran.
+    """
     comparison, position = prepared.comparison, positions[0]
     inputs = prepared.samples[position].values
     if comparison.shares_graph:
@@ -40,22 +52,10 @@ def examine(
     # A dump has one run, and alignment needs two.
     is_sound = not (is_disputed or comparison.source.unsupported)
     trusts_interpreter = is_sound or not comparison.reference.runtime.can_run_again
-    alignments = (
-        (
-            at,
-            Alignment(
-                comparison,
-                prepared.beside_another(prepared.samples[at].values),
-                trusts_interpreter,
-                prepared.question,
-            ),
-        )
-        for at in positions[:_MOST_ALIGNED]
-    )
+    router = Router(comparison, trusts_interpreter, prepared.question)
     if comparison.is_lossy:
-        return _lossy(prepared, alignments)
-    _, alignment = next(alignments)
-    return Examination(_exact(alignment, failed), position, alignment)
+        return _lossy(prepared, router, positions[:_MOST_ALIGNED], first_to_run or {})
+    return _aligned(prepared, router, position, partial(_exact, comparison, failed))
 
 
 def examine_witness(prepared: Prepared, witness: Witness, earlier: Diagnosis) -> Diagnosis:
@@ -82,32 +82,67 @@ def examine_witness(prepared: Prepared, witness: Witness, earlier: Diagnosis) ->
     return found if found.findings or not known.findings else known
 
 
-def _exact(alignment: Alignment, failed: Collection[Target]) -> Diagnosis:
+def _aligned(
+    prepared: Prepared, router: Router, position: int, diagnose: Callable[[Alignment], Diagnosis]
+) -> Examination:
+    pair = prepared.beside_another(prepared.samples[position].values)
+    diagnosis, alignment = router.align(pair, diagnose, (each.values for each in prepared.samples))
+    return Examination(diagnosis, position, alignment)
+
+
+def _exact(comparison: Comparison, failed: Collection[Target], alignment: Alignment) -> Diagnosis:
     diagnosis = diagnose_exact(alignment, failed)
     first = next(iter(diagnosis.findings), Finding([], [], None, "the outputs differ"))
     is_explained = len(diagnosis.findings) == 1 and first.cause
-    if (
-        failed
-        and not is_explained
-        and (cause := interface_cause(alignment.comparison, alignment.held_out))
-    ):
+    if failed and not is_explained and (cause := interface_cause(comparison, alignment.held_out)):
         diagnosis.findings = [replace(first, cause=cause, caveat=None, repair=None)]
     return diagnosis
 
 
-def _lossy(prepared: Prepared, alignments: Iterator[tuple[int, Alignment]]) -> Examination:
-    """On each sample in turn, until one shows a fault."""
-    is_real_data = prepared.question.inputs is not None
-    position, alignment = next(alignments)
-    others = (sample.values for sample in prepared.samples[:_MOST_WATCHED])
-    first = diagnose_lossy(alignment, others, is_real_data)
-    if first.findings and is_rounding_of_converted(prepared.comparison, alignment.samples):
-        first = Diagnosis([], [replace(each, verdict="pass") for each in first.layers])
-    elif not first.findings:
-        for at, other in alignments:
-            if (later := diagnose_lossy(other, (), is_real_data)).findings:
-                return Examination(later, at, other)
-    return Examination(first, position, alignment)
+def _lossy(
+    prepared: Prepared, router: Router, positions: Sequence[int], first_to_run: Mapping[int, int]
+) -> Examination:
+    """On each sample in turn, and on one for each subgraph that they miss, until a fault shows."""
+
+    @cache
+    def routes(at: int) -> object:
+        return router.routes(prepared.samples[at].values) if router.unrolls else None
+
+    by_route: dict[object, Examination] = {}
+    missed = (at for graph, at in first_to_run.items() if not router.has_covered(graph))
+    for at in itertools.chain(positions, (at for at in missed if at not in positions)):
+        watched = range(0 if routes(at) in by_route else min(_MOST_WATCHED, len(prepared.samples)))
+        others = [other for other in watched if routes(other) == routes(at)]
+        with _twin_errors_as_ours(prepared, at):
+            found = _aligned(prepared, router, at, partial(_lossy_diagnosis, prepared, others))
+        if found.diagnosis.findings:
+            return found
+        by_route.setdefault(routes(at), found._replace(alignment=None) if by_route else found)
+    first, *rest = by_route.values()
+    for other in rest:
+        first.diagnosis.include(other.diagnosis)
+    return first
+
+
+@contextmanager
+def _twin_errors_as_ours(prepared: Prepared, position: int) -> Iterator[None]:
+    """Where the model itself runs, what trips is our float twin of it."""
+    try:
+        yield
+    except (CheckError, ModelError) as error:
+        comparison = prepared.comparison
+        for sample in prepared.beside_another(prepared.samples[position].values):
+            comparison.sessions.subject.sample(comparison.pairing.converted_inputs(sample))
+        reason = "this is a limit of ours, and no sign of a fault in the model"
+        raise no_twin(error.node or "the model", reason) from error
+
+
+def _lossy_diagnosis(prepared: Prepared, others: Sequence[int], alignment: Alignment) -> Diagnosis:
+    watched = (prepared.samples[at].values for at in others)
+    diagnosis = diagnose_lossy(alignment, watched, prepared.question.inputs is not None)
+    if diagnosis.findings and is_rounding_of_converted(alignment.comparison, alignment.samples):
+        return Diagnosis([], [replace(each, verdict="pass") for each in diagnosis.layers])
+    return diagnosis
 
 
 def _same_graph(comparison: Comparison, inputs: Sequence[Value], has_failed: bool) -> Diagnosis:
@@ -122,4 +157,4 @@ def _same_graph(comparison: Comparison, inputs: Sequence[Value], has_failed: boo
         replace(each, verdict="warning") if each.verdict == "fail" else each
         for each in diagnosis.layers
     ]
-    return Diagnosis([], layers, differences=diagnosis.findings)
+    return Diagnosis([], layers, diagnosis.warnings, differences=diagnosis.findings)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from luci_interp.golden.analysis.addresses import address_of, stop_for
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.report.records import Finding
 
@@ -32,7 +33,9 @@ def debug_command(
         given["arithmetic"] = comparison.settings.arithmetic
     for flag, value in (*_data_flags(settings), *given.items()):
         words += [f"--{flag}", str(value)] if value else []
-    return f'{shlex.join(words)} -c "break {findings[0].suspects[0].index}" -c continue'
+    stop = stop_for(converted, findings[0].suspects[0].node_in(converted))
+    address = address_of(stop) if stop.path != converted.graph.path else stop.index
+    return f'{shlex.join(words)} -c "break {address}" -c continue'
 
 
 def _data_flags(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from luci_interp.core import LuciError
 from luci_interp.golden.analysis.pairing import Pairing, Reading, is_cube
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.flips import check_sample
-from luci_interp.golden.locate.alignment import Alignment
+from luci_interp.golden.locate.routes import Router
 from luci_interp.golden.lossy.layers import diagnose_lossy
 from luci_interp.golden.verify.preparation import Prepared
 
@@ -62,6 +62,6 @@ def _agrees(trial: Comparison, prepared: Prepared, position: int) -> bool:
         return False
     if trial.is_lossy:
         samples = prepared.beside_another(prepared.samples[position].values)
-        return not diagnose_lossy(Alignment(trial, samples, trusts_interpreter=True)).findings
+        return not Router(trial).align(samples, diagnose_lossy).diagnosis.findings
     samples_in_turn = itertools.chain([prepared.samples[position]], prepared.samples)
     return not any(check_sample(trial, sample.values).clearly_fails for sample in samples_in_turn)

@@ -202,6 +202,7 @@ def is_saturated_over_agreeing_layers(comparison: Comparison, diagnosis: Diagnos
         for tensor in comparison.converted.graph.outputs
     }
     inner = [layer for layer in diagnosis.layers if layer.tensor not in outputs]
+    inner = [layer for layer in inner if layer.path == comparison.converted.graph.path]
     agree = all(layer.verdict == "pass" for layer in diagnosis.layers)
     # All but the last operator or two must have been followed, not just the first few.
     reaches_end = (

@@ -22,7 +22,8 @@ class SampleTotals:
         self.totals = [Total() for _ in comparison.targets]
         self.cautions: dict[Caution, None] = {}
         self.warnings = dict.fromkeys(comparison.pairing.warnings)
-        self.graphs_run: set[int] = set()
+        # The first sample to run each of the converted model's graphs.
+        self.graphs_run: dict[int, int] = {}
         # The first sample on which our run of the source disputes the golden.
         self.disputed: int | None = None
         # Why one sample that agrees is not enough, if it is not.
@@ -40,7 +41,7 @@ class SampleTotals:
             total.add(position, name, found)
         self.cautions |= dict.fromkeys(result.cautions)
         self.warnings |= dict.fromkeys([*(each.text for each in result.cautions), *result.warnings])
-        self.graphs_run |= result.graphs_run
+        self.graphs_run = dict.fromkeys(result.graphs_run, position) | self.graphs_run
         if result.disputes_golden and self.disputed is None:
             self.disputed = position
         if result.breakdown and self.breakdown is None:

@@ -42,8 +42,8 @@ def notes(comparison: Comparison, judgement: Judgement, diagnosis: Diagnosis) ->
     ]
     notes += _units(comparison)
     if diagnosis.layers:
-        total = len(comparison.converted.nodes)
-        compared = len({layer.index for layer in diagnosis.layers})
+        total = operators_in_reach(comparison, diagnosis)
+        compared = len({(layer.path, layer.index) for layer in diagnosis.layers})
         notes.append(
             f"{compared} of {counted(total, 'operator')} had a counterpart to compare with."
         )
@@ -60,6 +60,13 @@ def _units(comparison: Comparison) -> Iterator[str]:
             yield f"The errors of '{target.name}' are in real values, not in codes."
         elif holds_codes(graph, output):
             yield f"The errors of '{target.name}' are in codes."
+
+
+def operators_in_reach(comparison: Comparison, diagnosis: Diagnosis) -> int:
+    """Those of the main graph, and of each subgraph in which a layer was compared."""
+    model = comparison.converted
+    paths = {model.graph.path, *(layer.path for layer in diagnosis.layers)}
+    return sum(len(graph.nodes) for graph in model.graphs if graph.path in paths)
 
 
 def file_record(model: Model) -> FileRecord:

@@ -29,7 +29,14 @@ from luci_interp.golden.verify.options import Options
 from luci_interp.golden.verify.outputs import is_saturated_over_agreeing_layers, judge
 from luci_interp.golden.verify.preparation import Prepared
 from luci_interp.golden.verify.sampling import SampleTotals, run_samples
-from luci_interp.golden.verify.summary import file_record, headline, mode_of, notes, versions
+from luci_interp.golden.verify.summary import (
+    file_record,
+    headline,
+    mode_of,
+    notes,
+    operators_in_reach,
+    versions,
+)
 
 _SAMPLE_SETTINGS = ("samples", "shape", "range", "mean", "std")
 
@@ -95,7 +102,9 @@ class _Verification:
             options,
             options.inputs is not None,
         )
-        is_fit = alignment and not alignment.faults and self._sampled.disputed is None
+        # One of unrolled models has other graphs than the search goes by.
+        is_whole = alignment and alignment.comparison is comparison
+        is_fit = alignment and is_whole and not alignment.faults and self._sampled.disputed is None
         self._beyond = explore(base, options.steps or DEFAULT_STEPS, alignment if is_fit else None)
         if witness := self._beyond.witness:
             self._comparison, self._inputs = witness.comparison, witness.steps[-1]
@@ -146,7 +155,7 @@ class _Verification:
             scores=judgement.scores,
             layers=diagnosis.layers,
             layers_checked=len(diagnosis.layers) or len(comparison.targets),
-            layers_total=len(comparison.converted.nodes),
+            layers_total=operators_in_reach(comparison, diagnosis),
             findings=diagnosis.findings,
             notes=notes(comparison, judgement, diagnosis) + beyond.notes,
             warnings=list(dict.fromkeys(filter(None, warnings))),
@@ -201,9 +210,8 @@ class _Verification:
             return Examination(Diagnosis([finding]), position)
         try:
             if is_wanted or is_needed or judgement.failed or judgement.is_static:
-                return examine(
-                    self._prepared, positions, judgement.failed, sampled.disputed is not None
-                )
+                failed, is_disputed = judgement.failed, sampled.disputed is not None
+                return examine(self._prepared, positions, failed, is_disputed, sampled.graphs_run)
         except LuciError as obstacle:
             self._obstacle = f"the layers could not be compared: {obstacle}"
             self._warnings.append(self._obstacle)
@@ -238,9 +246,7 @@ class _Verification:
             inputs = self._prepared.samples[self._sampled.disputed].values
             for finding in check_nodes(alone, inputs).findings[:1]:
                 for first in finding.suspects[:1]:
-                    warning += (
-                        f": at its operator {first.index} {first.operator}, {finding.description}"
-                    )
+                    warning += f": at its operator {first.label}, {finding.description}"
         self._warnings.append(warning)
 
     def _grounds(self) -> Grounds:
@@ -269,7 +275,7 @@ class _Verification:
         cautions = reversed(self._sampled.cautions)
         texts = {str(each.node): each.text for each in cautions if each.kind is Concern.UNDEFINED}
         nodes = (
-            self._comparison.converted.nodes[f.suspects[0].index] if f.suspects else None
+            f.suspects[0].node_in(self._comparison.converted) if f.suspects else None
             for f in self.diagnosis.findings
         )
         reasons = [texts.get(str(node)) for node in nodes]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Tensor, Value, check
+from luci_interp.core import Arity, Node, Tensor, Value, check
 from luci_interp.core.errors import fail
 from luci_interp.core.kernel import Call, Calls, ControlFlow
 
@@ -17,11 +17,18 @@ class Body:
     # Its position in `Model.graphs`.
     graph: int
     captures: int = 0
+    # The standard's definition of an operator, and no part of the file.
+    is_definition: bool = False
 
     def split(self, operands: Sequence[Tensor]) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
         """The operands before those that it captures, and those."""
         own = len(operands) - self.captures
         return operands[:own], operands[own:]
+
+
+def bodies_of(node: Node) -> list[Body]:
+    options = (node.params, *getattr(node.params, "__dict__", {}).values())
+    return [option for option in options if isinstance(option, Body)]
 
 
 def values_of(tensors: Sequence[Tensor]) -> list[Value]:

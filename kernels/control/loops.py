@@ -58,6 +58,8 @@ class LoopParams:
     body: Body
     # One trip's share of each scan output, as far as it is known. It types a loop of no trips.
     scanned: tuple[TensorType | None, ...] = ()
+    # For the rest of a loop whose earlier trips have run elsewhere.
+    first_trip: int = 0
 
 
 class Loop(ControlFlow[LoopParams]):
@@ -79,8 +81,9 @@ class Loop(ControlFlow[LoopParams]):
         carried, captured = values_of(initial), values_of(captures)
         scans = [_ScanOutput(kind, self.context.limits) for kind in self.params.scanned]
         proceed = np.array(True) if condition.is_omitted else condition.value
-        trips = count() if limit.is_omitted else range(read_scalar(limit, "the trip count"))
-        for trip in trips:
+        first = self.params.first_trip
+        end = None if limit.is_omitted else read_scalar(limit, "the trip count")
+        for trip in count(first) if end is None else range(first, end):
             if not read_condition(proceed):
                 if not condition.is_omitted:
                     break
@@ -138,6 +141,7 @@ class ScanParams:
     outputs: tuple[ScanAxis, ...] = ()
     # As in `LoopParams`.
     scanned: tuple[TensorType | None, ...] = ()
+    first_trip: int = 0
 
 
 class Scan(ControlFlow[ScanParams]):
@@ -174,7 +178,7 @@ class Scan(ControlFlow[ScanParams]):
         check(len(set(lengths)) == 1, f"the scanned axes differ in length: {lengths}")
         self.context.limits.check_trips(lengths[0])
         scans = [_ScanOutput(kind, self.context.limits) for kind in params.scanned]
-        for trip in range(lengths[0]):
+        for trip in range(params.first_trip, lengths[0]):
             slices = [source[trip, ...] for source in sources]
             results = yield Call(params.body.graph, [*states, *slices, *captured])
             check_result_count(results, len(states) + len(scans))

@@ -1,9 +1,9 @@
 """Write a piece of a circle or TFLite model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from luci_interp.core import Model, ModelError, Node, UnsupportedError
+from luci_interp.core import Array, Graph, Model, ModelError, Node, TensorType, UnsupportedError
 from luci_interp.loaders.circle.builder import make, serialize
 from luci_interp.loaders.circle.constants import buffer_bytes, custom_options
 from luci_interp.loaders.circle.schema import (
@@ -60,8 +60,21 @@ class CircleCutter:
     def reads(self, node: Node) -> Iterable[int]:
         return [index for index in node.inputs if index is not None]
 
+    def write_body(
+        self,
+        caller: Node,
+        body: Graph,
+        constants: Mapping[int, Array],
+        types: Mapping[int, TensorType],
+    ) -> tuple[bytes, tuple[int, ...]]:
+        """A subgraph declares its inputs, and takes constants as it does any other value."""
+        if any(info.is_variable or info.type is None for info in body.tensors):
+            raise UnsupportedError(f"{body.path} has state, so it cannot run alone")
+        return self.write(Cut(body, body.nodes, body.inputs, body.outputs, {})), body.inputs
+
     def write(self, cut: Cut) -> bytes:
-        main = self._graph(self._model.entry, cut.nodes, cut.inputs, cut.outputs)
+        position = self._model.graphs.index(cut.graph)
+        main = self._graph(position, cut.nodes, cut.inputs, cut.outputs)
         for old, new in zip((*cut.inputs, *cut.outputs), (*main.inputs, *main.outputs)):
             if seen := cut.seen_types.get(old):
                 main.tensors[new].shape, main.tensors[new].shapeSignature = seen.shape, None

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
-from luci_interp.core import Model, Node, UnsupportedError
+from luci_interp.core import Array, Graph, Model, Node, TensorType, UnsupportedError
 from luci_interp.core.packing import byte_count, pack
 from luci_interp.loaders.cut import Cut
+from luci_interp.loaders.onnx.functions import bind
 from luci_interp.loaders.onnx.graph import domain_of, opsets_of
 from luci_interp.loaders.onnx.inference import declared_types, infer
+from luci_interp.loaders.onnx.node import FunctionKey
 from luci_interp.loaders.onnx.reader import proto_of
 from luci_interp.loaders.onnx.tensors import TensorReader, element_type
 from luci_interp.loaders.onnx.walk import external_tensors, graphs_in, names_read, nodes_within
@@ -24,6 +26,10 @@ _IR_WITH_PLAIN_INITIALIZERS = 4
 
 def _has_rank(kind: onnx.TypeProto | None) -> bool:
     return kind is not None and kind.tensor_type.HasField("shape")
+
+
+def _key(proto: onnx.NodeProto | onnx.FunctionProto, name: str) -> FunctionKey:
+    return domain_of(proto), name, proto.overload
 
 
 class OnnxCutter:
@@ -55,13 +61,56 @@ class OnnxCutter:
             sparse_initializer=[s for s in whole.sparse_initializer if s.values.name in read],
             value_info=[value for value in whole.value_info if value.name in inner],
         )
+        return self._file(graph, self._proto.opset_import)
+
+    def write_body(
+        self,
+        caller: Node,
+        body: Graph,
+        constants: Mapping[int, Array],
+        types: Mapping[int, TensorType],
+    ) -> tuple[bytes, tuple[int, ...]]:
+        graph, imports = self._body(self._proto.graph.node[caller.index], body)
+        declared = declared_types(graph)
+        inputs = tuple(tensor for tensor in body.inputs if tensor not in constants)
+        names = {body.tensors[tensor].name for tensor in body.inputs}
+        stale = [value for value in graph.value_info if value.name in names]
+        for value in stale:
+            graph.value_info.remove(value)
+        graph.ClearField("input")
+        for tensor in inputs:
+            name = body.tensors[tensor].name
+            kind = declared.get(name) or self._declared.get(name) or self._inferred.get(name)
+            if seen := types.get(tensor):
+                code = helper.np_dtype_to_tensor_dtype(seen.element_type.numpy)
+                kind = helper.make_tensor_type_proto(code, seen.shape)
+            graph.input.append(onnx.ValueInfoProto(name=name, type=kind))
+        graph.initializer.extend(
+            numpy_helper.from_array(array, body.tensors[tensor].name)
+            for tensor, array in constants.items()
+        )
+        return self._file(graph, imports), inputs
+
+    def _body(
+        self, call: onnx.NodeProto, body: Graph
+    ) -> tuple[onnx.GraphProto, Iterable[onnx.OperatorSetIdProto]]:
+        imports = self._proto.opset_import
+        for function in self._proto.functions:
+            if _key(function, function.name) == _key(call, call.op_type):
+                by_domain = {domain_of(e): e for e in (*imports, *function.opset_import)}
+                return bind(function, call), by_domain.values()
+        attribute = body.path.rpartition(".")[2]
+        return next(entry.g for entry in call.attribute if entry.name == attribute), imports
+
+    def _file(self, graph: onnx.GraphProto, imports: Iterable[onnx.OperatorSetIdProto]) -> bytes:
+        nodes = list(graph.node)
         functions = self._functions_called(nodes)
         every_node = nodes_within([*nodes, *(node for f in functions for node in f.node)])
         domains = {"", *map(domain_of, every_node)}
         piece = onnx.ModelProto(
             ir_version=max(self._proto.ir_version, _IR_WITH_PLAIN_INITIALIZERS),
             producer_name="luci-interp",
-            opset_import=[e for e in self._proto.opset_import if domain_of(e) in domains],
+            opset_import=[e for e in imports if domain_of(e) in domains],
             graph=graph,
             functions=functions,
         )
@@ -94,11 +143,11 @@ class OnnxCutter:
         return declared_types(infer(proto.graph, inputs, opsets, proto.functions))
 
     def _functions_called(self, nodes: list[onnx.NodeProto]) -> list[onnx.FunctionProto]:
-        functions = {(domain_of(f), f.name, f.overload): f for f in self._proto.functions}
+        functions = {_key(f, f.name): f for f in self._proto.functions}
         uncalled, waiting = dict(functions), list(nodes_within(nodes))
         while waiting:
             node = waiting.pop()
-            if function := uncalled.pop((domain_of(node), node.op_type, node.overload), None):
+            if function := uncalled.pop(_key(node, node.op_type), None):
                 defaults = (n for graph in graphs_in(function.attribute_proto) for n in graph.node)
                 waiting += nodes_within([*function.node, *defaults])
         return [function for key, function in functions.items() if key not in uncalled]

@@ -209,7 +209,8 @@ class GraphReader:
         nodes = (node for graph in self.scope.graphs[position:] if graph for node in graph.nodes)
         is_random = any(node.kernel and node.kernel.is_random for node in nodes)
         kernel = RandomFunctionCall if is_random else FunctionCall
-        return KernelSpec(kernel, Body(position), [i for i in inputs if i is not None])
+        body = Body(position, is_definition=key not in self.scope.functions)
+        return KernelSpec(kernel, body, [i for i in inputs if i is not None])
 
 
 class _SubgraphReader(GraphReader):

@@ -148,9 +148,7 @@ class Executor:
                     call = calls.send(results)
             except StopIteration:
                 return
-            events = self.run_graph(call.graph, call.inputs, depth + 1)
-            is_inlined = self._frame(call.graph).graph.is_inlined
-            results = finish(events) if is_inlined else (yield from events)
+            results = yield from self.run_graph(call.graph, call.inputs, depth + 1)
             kernel.context.node = caller
 
     def _fail(self, error: Exception, frame: Frame, node: Node) -> NoReturn:

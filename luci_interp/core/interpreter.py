@@ -6,11 +6,8 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import Any
 
-import numpy as np
-
 from luci_interp.core.arithmetic import profile_named
 from luci_interp.core.context import Context, Limits
-from luci_interp.core.data_type import FLOATS, DataType
 from luci_interp.core.errors import InputError, UnsupportedError
 from luci_interp.core.executor import Event, Events, Executor, finish
 from luci_interp.core.feeds import (
@@ -35,14 +32,6 @@ def check_supported(model: Model) -> None:
         error = UnsupportedError(f"{first.unsupported}{more}")
         error.file, error.node = model.name, first
         raise error
-
-
-def _in_float64(value: Value) -> Value:
-    if isinstance(value, list):
-        return [_in_float64(item) for item in value]
-    if isinstance(value, np.ndarray) and DataType.from_numpy(value.dtype) in FLOATS:
-        return value.astype(np.float64)
-    return value
 
 
 class Interpreter:
@@ -88,10 +77,7 @@ class Interpreter:
 
     def write_input(self, input: str | int, value: Any) -> None:
         position = find_port(self.model, input, "input")
-        value = accept_input(self.model, position, value, self._in_float64)
-        # A plain tensor widens itself when it is read, but the items of a sequence do not.
-        is_widened = self._in_float64 and isinstance(value, list)
-        self._inputs[position] = _in_float64(value) if is_widened else value
+        self._inputs[position] = accept_input(self.model, position, value, self._in_float64)
 
     def interpret(self) -> None:
         check_supported(self.model)
@@ -146,6 +132,8 @@ class Interpreter:
         try:
             while True:
                 event = next(events)
+                if event.frame.graph.is_inlined:
+                    continue
                 if self._observers:
                     self._notify(event)
                 yield event

@@ -26,6 +26,14 @@ _NARROW_FLOATS = (DataType.FLOAT32, DataType.FLOAT16, DataType.BFLOAT16)
 _UNWRITTEN: Any = object()
 
 
+def _widened(value: Value) -> Value:
+    if isinstance(value, list):
+        return [_widened(item) for item in value]
+    if isinstance(value, np.ndarray) and DataType.from_numpy(value.dtype) in _NARROW_FLOATS:
+        return value.astype(np.float64)
+    return value
+
+
 class Tensor:
     """A name, a type and, once written, read-only data.
 
@@ -214,7 +222,8 @@ class Tensor:
             self.write(value)
         else:
             self._type = None
-            self._value = value
+            # A plain tensor widens itself when it is read, but the items of a sequence do not.
+            self._value = _widened(value) if self._in_float64 else value
 
     def release(self) -> None:
         self._value = _UNWRITTEN

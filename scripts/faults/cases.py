@@ -67,6 +67,9 @@ class Case:
     witness: Witness | None = None
     # The converted model before any fault.
     clean: bytes = field(default=b"", repr=False)
+    # What encloses both models, and the subgraph that the faults then lie in.
+    shell: str = field(default="", kw_only=True)
+    path: str = field(default="", kw_only=True)
 
     @property
     def shown_by(self) -> str:

@@ -16,7 +16,9 @@ import numpy as np
 from luci_interp import LuciError
 from luci_interp.core import Array, Value
 from luci_interp.golden.align.program import Program
+from luci_interp.golden.align.route import can_unroll, route_of
 from luci_interp.golden.align.twin import Twin
+from luci_interp.golden.align.unrolling import unroll
 from luci_interp.golden.analysis.pairing import find_layout, in_source_layout
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.numerics.values import is_float, real_values, relative_error
@@ -84,14 +86,19 @@ def _error(
     comparison: Comparison, samples: list[Sample], repairs: Sequence[Mend], rounds: bool
 ) -> float:
     """Of the worst output, as a share of its norm over all the samples."""
-    program = (Twin if comparison.is_lossy else Program)(comparison.converted, comparison.settings)
-    runs = [_run(program, comparison.pairing.converted_inputs(s), repairs, rounds) for s in samples]
+    feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
+    model = comparison.converted
+    if can_unroll(model):
+        # The benchmark's shells take one route on every sample.
+        model = unroll(model, route_of(model, comparison.subject.interpret().events(feeds[0])))
+    program = (Twin if comparison.is_lossy else Program)(model, comparison.settings)
+    runs = [_run(program, feed, repairs, rounds) for feed in feeds]
     goldens = [comparison.sessions.reference.sample(sample) for sample in samples]
     errors = []
     for target in (each for each in comparison.targets if not each.is_scores):
         golden = [target.source.view(values) for values in goldens]
         ours = [target.converted.view(values) for values in runs]
-        order = find_layout(golden[0].shape, ours[0].shape, target.link.is_forced)
+        order = find_layout(golden[0].shape, ours[0].shape, target.link.reading)
         if order is None:
             return np.inf
         a, b = (

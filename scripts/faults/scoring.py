@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from tabulate import tabulate
 
 import luci_interp
+from luci_interp.golden.report.records import Suspect
 
 from .cases import Case, Fault
 from .repairs import has_false_cause
@@ -113,6 +114,10 @@ def _names(fault: Fault, suspects: Sequence[int]) -> bool:
     return not fault.faulty.isdisjoint(suspects)
 
 
+def _index(case: Case, suspect: Suspect) -> int:
+    return suspect.index if suspect.path == case.path else -1
+
+
 def verify(case: Case) -> luci_interp.Report:
     return luci_interp.verify(case.source, case.converted, seed=case.seed)
 
@@ -124,7 +129,7 @@ def examine(case: Case) -> Result:
     except Exception as error:
         return Result(case, f"raised {type(error).__name__}: {error}")
     findings = report.findings or report.latent
-    suspects = [[suspect.index for suspect in each.suspects] for each in findings]
+    suspects = [[_index(case, suspect) for suspect in each.suspects] for each in findings]
     causes = [each.cause for each in findings]
     result = Result(
         case, report.verdict, suspects, causes, bool(report.latent), has_false_cause(case, findings)

@@ -56,7 +56,8 @@ class StructureRepairs(Repairs):
                 operation, kernel=theirs.kernel, params=_merged(theirs.params, operation.params)
             )
             yield saying(cause, swapped)
-            if len(theirs.reads) == 1 and len(theirs.operands) != len(operation.operands):
+            reads_one = not any(isinstance(each, int) for each in theirs.operands[1:])
+            if reads_one and len(theirs.operands) != len(operation.operands):
                 yield saying(
                     cause, replace(swapped, operands=(operation.operands[0], *theirs.operands[1:]))
                 )

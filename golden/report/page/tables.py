@@ -51,6 +51,7 @@ def output_columns(results: Sequence[OutputResult], samples: int) -> list[Column
 
 def layer_columns(layers: Sequence[Layer]) -> list[Column]:
     return _filled(
+        Column("Subgraph", "text", [each.path for each in layers]),
         Column("Index", "number", [str(each.index) for each in layers]),
         Column("Operator", "text", [each.operator for each in layers]),
         Column("Verdict", "verdict", [each.verdict for each in layers]),

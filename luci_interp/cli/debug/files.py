@@ -91,14 +91,16 @@ class Workplace:
         """The first fault if the stop is at a suspect of it or at the end, else the stop's node."""
         stop = session.stop
         node = stop.scope.node
-        if len(stop.scopes) > 1:
-            raise InputError("a node cannot be cut out of a subgraph; save its caller instead")
         if golden and (reproducer := golden.diagnosis.reproducer) and golden.diagnosis.findings:
-            suspects = [each.index for each in golden.diagnosis.findings[0].suspects]
-            if node is None or node.index in suspects:
+            suspects = [
+                each.node_in(session.model) for each in golden.diagnosis.findings[0].suspects
+            ]
+            if node is None or node in suspects:
                 save_reproducer(path, reproducer, self.arithmetic)
                 indices = ", ".join(str(each.index) for each in reproducer.converted.nodes)
                 return f"fault 1 (operator {indices}), which expects the golden's values"
+        if len(stop.scopes) > 1:
+            raise InputError("a node cannot be cut out of a subgraph; save its caller instead")
         if node is None or not node.writes:
             raise InputError("there is no operator with a result here")
         values = {tensor: stop.scope.live[tensor].value for tensor in node.reads}

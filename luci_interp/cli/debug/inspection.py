@@ -93,21 +93,22 @@ class Inspector:
         later = self.stand_in(reference)
         if later != reference:
             raise InputError(self.excuse(reference, later))
-        return self.golden.of(reference.tensor)
+        return self.golden.of(reference.scope, reference.tensor)
 
     def stand_in(self, reference: Mention) -> Mention:
         """The tensor if it has a counterpart, else the first that depends on it and has one."""
         golden, graph = self.golden, reference.scope.graph
-        if graph is not self._session.model.graph:
-            raise InputError("the golden has no values for the tensors inside a subgraph")
+        if not golden.knows(reference.scope):
+            raise InputError("the golden has no values for the tensors inside this subgraph")
         if self._has_counterpart(reference):
             return reference
         reached = {reference.tensor}
         for node, _ in graph.schedule if reference.tensor in graph.producers else ():
             if not reached.isdisjoint(node.reads):
                 reached.update(node.writes)
-                for tensor in (each for each in node.writes if golden.name_of(each) is not None):
-                    return Mention(reference.scope, tensor)
+                results = (Mention(reference.scope, tensor) for tensor in node.writes)
+                for later in filter(self._has_counterpart, results):
+                    return later
         raise InputError(f"{reference} has no counterpart in {golden.label}")
 
     def excuse(self, reference: Mention, later: Mention) -> str:
@@ -115,9 +116,8 @@ class Inspector:
         return f"{reference} has no counterpart; the next is #{later.tensor}, of {producer}"
 
     def _has_counterpart(self, reference: Mention) -> bool:
-        is_outermost = reference.scope.graph is self._session.model.graph
         golden = self._golden
-        return is_outermost and golden is not None and golden.name_of(reference.tensor) is not None
+        return golden is not None and golden.name_of(reference.scope, reference.tensor) is not None
 
     def _headed(self, reference: Mention) -> Generator[str, None, Tensor]:
         """Yields a line that says which tensor this is, and returns the tensor."""

@@ -7,7 +7,8 @@ from dataclasses import fields, is_dataclass
 import numpy as np
 
 from luci_interp.cli.debug.references import Mention, aliases_of, shortened
-from luci_interp.core import CheckError, Graph, LuciError, Node, Tensor
+from luci_interp.core import CheckError, Graph, LuciError, Model, Node, Tensor
+from luci_interp.golden.analysis.addresses import address_of, stop_for
 from luci_interp.golden.debugger.counterparts import Counterparts
 from luci_interp.golden.debugger.replay import Place, is_bypassed
 from luci_interp.golden.debugger.session import DebugSession, Scope, Stop
@@ -38,8 +39,6 @@ def stop_lines(
 ) -> Iterator[str]:
     stop = session.stop
     scope, node = stop.scope, stop.scope.node
-    # The golden knows only the outermost graph.
-    golden = golden if len(stop.scopes) == 1 else None
     if stop.is_interrupted:
         yield "Interrupted."
     if stop.breakpoint:
@@ -59,7 +58,7 @@ def stop_lines(
     elif stop.failure or node.kernel is None:
         yield from _failure_lines(stop.failure, node)
     if golden is not None:
-        yield from _suspicion_lines(node, golden.diagnosis.findings)
+        yield from _suspicion_lines(session.model, node, golden.diagnosis.findings)
 
 
 def _options(params: object) -> Iterator[str]:
@@ -92,7 +91,7 @@ def _port_rows(scope: Scope, golden: Counterparts | None) -> Iterator[list[str]]
         letters = "Y" if label.startswith("out") else "XWB"
         letter = next((each for each in letters if aliases.get(each) == tensor), "")
         kind, *remarks = _facts(scope, tensor)
-        if golden is not None and golden.is_aligned and (name := golden.name_of(tensor)):
+        if golden is not None and golden.is_aligned and (name := golden.name_of(scope, tensor)):
             is_namesake = name == scope.graph.tensors[tensor].name
             remarks.append("golden" if is_namesake else f"golden '{shortened(name, 24)}'")
         yield [label, letter, str(Mention(scope, tensor)), kind, "; ".join(remarks)]
@@ -135,14 +134,16 @@ def _failure_lines(error: LuciError | None, node: Node) -> Iterator[str]:
         yield f"To go past it, `set` {results}{' or mend an operand' if node.kernel else ''}."
 
 
-def _suspicion_lines(node: Node, findings: Sequence[Finding]) -> Iterator[str]:
+def _suspicion_lines(model: Model, node: Node, findings: Sequence[Finding]) -> Iterator[str]:
     for number, finding in enumerate(findings, 1):
-        indices = [suspect.index for suspect in finding.suspects]
-        if indices[:1] == [node.index]:
-            yield f"Fault {number}: {finding.cause or finding.description}."
+        stops = [stop_for(model, suspect.node_in(model)) for suspect in finding.suspects]
+        if stops[:1] == [node]:
+            first = finding.suspects[0]
+            inside = "" if first.path == node.path else f", at its operator {first.label}"
+            yield f"Fault {number}{inside}: {finding.cause or finding.description}."
             yield "`diff` shows its effect, and `set Y golden` takes that out of this run."
-        elif node.index in indices and not finding.cause:
-            yield f"It is a suspect of fault {number}, after operator {indices[0]}."
+        elif node in stops and not finding.cause:
+            yield f"It is a suspect of fault {number}, after operator {address_of(stops[0])}."
 
 
 def greeting(session: DebugSession, sample: str, golden: Counterparts | None) -> Iterator[str]:
@@ -152,9 +153,7 @@ def greeting(session: DebugSession, sample: str, golden: Counterparts | None) ->
     if golden is None or golden.obstacle:
         return
     places = [
-        f"{each.suspects[0].index} {each.suspects[0].operator}"
-        if each.suspects
-        else each.description
+        each.suspects[0].label if each.suspects else each.description
         for each in golden.diagnosis.findings
     ]
     if places:

@@ -14,6 +14,7 @@ from luci_interp.cli.debug.references import Mention, aliases_of, names_in, read
 from luci_interp.cli.debug.value_views import select
 from luci_interp.cli.model_options import print_warnings
 from luci_interp.core import InputError, Node
+from luci_interp.golden.analysis.addresses import stop_for
 from luci_interp.golden.debugger.breakpoints import VALUE_TESTS, find_nodes, labels_of
 from luci_interp.golden.debugger.counterparts import Counterparts
 from luci_interp.golden.debugger.session import DebugSession
@@ -137,7 +138,8 @@ class Shell(Console):
             raise InputError(f"the layers could not be compared: {golden.obstacle}")
         for finding in golden.diagnosis.findings:
             if finding.suspects:
-                return self._session.model.nodes[finding.suspects[0].index]
+                model = self._session.model
+                return stop_for(model, finding.suspects[0].node_in(model))
         raise InputError(f"no operator diverges from {golden.label} on this sample")
 
     def do_clear(self, words: str) -> None:

@@ -9,6 +9,7 @@ from luci_interp.golden.report.records import Mend
 from scripts.faults.cases import Case, Fault, Planter, Witness
 from scripts.faults.hidden.hosts import find_hosts
 from scripts.faults.hidden.planter import HiddenPlanter
+from scripts.faults.inside.planter import InsidePlanter
 from scripts.faults.pairs import find_pairs
 from scripts.faults.repairs import has_false_cause
 from scripts.faults.scoring import Result, examine, share, verify
@@ -57,6 +58,16 @@ def test_the_benchmark_catches_a_repair_that_does_not_mend(pair):
     assert not has_false_cause(case, [finding])
     assert has_false_cause(case, [replace(finding, repair=Mend())])
     assert has_false_cause(case, [replace(finding, repair=None, cause="the stride is 2")])
+
+
+def test_faults_in_subgraphs_are_named_by_their_paths():
+    encloser = InsidePlanter(Planter(find_pairs(None)))
+    results = [examine(case) for case in encloser.faults(8)]
+    assert len({result.case.shell for result in results}) > 2
+    assert share(results, "among_suspects") == 1, misses(results)
+    assert share(results, "named_first") >= 0.8, misses(results)
+    assert encloser.named(results[0].case.name).path == results[0].case.path
+    assert share([examine(case) for case in encloser.unedited(4)], "passed") == 1
 
 
 def test_clean_and_equivalent_models_pass(pairs):

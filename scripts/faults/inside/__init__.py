@@ -1,0 +1,1 @@
+"""Faults inside branches, loops and functions."""
