@@ -7,7 +7,7 @@ from typing import NamedTuple
 from luci_interp.core import Array, DataType, Graph, Model, Node, Trait
 from luci_interp.core.domains import Domain, Index
 from luci_interp.kernels.control.control_flow import If, bodies_of
-from luci_interp.kernels.elementwise.binary import Sub
+from luci_interp.kernels.elementwise.binary import Mod, Sub
 
 _KEEPS_FIRST = Trait.COPIES | Trait.PADS | Trait.CONVERTS | Trait.ENCODES | Trait.DECODES
 
@@ -73,7 +73,9 @@ def _added(graph: Graph, node: Node, position: int) -> float | None:
 
 def _computes_integers(arrival: Arrival) -> bool:
     node, result = arrival.node, result_type(arrival.graph, arrival.node)
-    if node.has(Trait.MEASURES) or isinstance(arrival.domain, Index):
+    # Any number has a remainder within a table, so hashed ids need not lie in it.
+    is_hashed = node.kernel is Mod and arrival.position == 0
+    if is_hashed or node.has(Trait.MEASURES) or isinstance(arrival.domain, Index):
         return False
     return result.is_integer if result else node.has(Trait.COUNTS)
 

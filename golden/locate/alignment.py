@@ -25,6 +25,8 @@ from luci_interp.golden.report.records import Finding
 
 _MOST_FINDINGS, _MOST_SEARCHES = 8, 3
 _TRIAL_BYTES = 32 << 20
+# A share of a tensor's norm. So small a fault comes after the others, wherever it stands.
+_SLIGHT = 1e-5
 _SWAPPED = "the outputs are swapped"
 
 
@@ -33,6 +35,10 @@ class Fault:
     finding: Finding
     tensor: int
     counterpart: Anchor | None
+
+    @property
+    def is_slight(self) -> bool:
+        return self.counterpart is not None and self.counterpart.error < _SLIGHT
 
 
 @dataclass(frozen=True)
@@ -123,7 +129,7 @@ class Alignment:
         for claim in false:
             at = next(at for at, fault in enumerate(self.faults) if fault is claim.fault)
             self.faults[at] = replace(claim.fault, finding=claim.unexplained)
-        self.faults.sort(key=lambda fault: fault.finding.suspects[0].index)
+        self.faults.sort(key=lambda fault: (fault.is_slight, fault.finding.suspects[0].index))
 
     def _search(self, scores: dict[int, int]) -> bool:
         """Go from fault to fault, mending each or putting the source's value in after it.
@@ -192,7 +198,11 @@ class Alignment:
         # One dropped step breaks each of its readers, which is no second fault.
         if not any(self._repeats(finding, fault.finding) for fault in self.faults):
             self.faults.append(Fault(finding, breach.tensor, breach.counterpart))
-        if (success or not seen) and len(self.faults) == 1 and self.reproducer is None:
+        *earlier, latest = self.faults
+        comes_first = latest.tensor == breach.tensor and all(
+            each.is_slight and not latest.is_slight for each in earlier
+        )
+        if (success or not seen) and (comes_first or not (earlier or self.reproducer)):
             self.reproducer = reproducer_for(walk, breach, success.position if success else None)
         if success:
             self._claims.append(_Claim(success, breach, self.faults[-1], unexplained))

@@ -21,7 +21,7 @@ _MOST_UPSTREAM, _FARTHEST_TRANSPOSE = 8, 40
 _ALIKE = 0.5
 
 # A tensor and its counterpart, or None for an output.
-Witness = tuple[int, Anchor | None]
+Confirmation = tuple[int, Anchor | None]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,12 @@ class Frontier:
         self._walk, self._seeds = walk, seeds
         self._program, self._reference = walk.program, walk.reference
         self._broken = self._program.upstream(seeds, self._is_loose)
-        anchored = {anchor.source for anchor in walk.anchors.values()}
+        # A choice that agrees says nothing of the steps that led to its wrong scores.
+        beyond = set(seeds)
+        for operation in walk.operations:
+            if not beyond.isdisjoint(operation.reads):
+                beyond.update(operation.writes)
+        anchored = {anchor.source for t, anchor in walk.anchors.items() if t not in beyond}
         source = self._reference.program
         self._found = {
             t
@@ -156,7 +161,7 @@ class Frontier:
 
         return list(filter(shares_origin, sources))
 
-    def _confirm(self, tensor: int, guess: Anchor) -> Witness | None:
+    def _confirm(self, tensor: int, guess: Anchor) -> Confirmation | None:
         """The first later tensor whose agreement is more than the guess over again."""
         family = self._reference.family
         for later, anchor in self._matches(tensor, guess):
@@ -178,8 +183,8 @@ class Frontier:
         )
 
     def _best_arranged(
-        self, tensor: int, guess: Anchor, witness: Witness
-    ) -> tuple[Anchor, Witness]:
+        self, tensor: int, guess: Anchor, witness: Confirmation
+    ) -> tuple[Anchor, Confirmation]:
         """Many operators agree with height and width swapped. The right order carries furthest."""
         origin, target = guess.arrangement.origin, guess.arrangement.target
         plain = [option for option in arrangements(origin, target) if option.keeps_axes][:6]

@@ -27,6 +27,7 @@ from luci_interp.golden.verify.options import Question
 from luci_interp.golden.verify.preparation import prepare
 
 from .cases import Case, Fault
+from .inside.terms import FLAG
 
 Sample = Sequence[Value]
 
@@ -58,7 +59,12 @@ def restores_agreement(case: Case, repairs: Sequence[Mend]) -> bool:
     mended = prepare(case.source, case.converted, question).comparison
     # A range can only be judged beside the model's other ranges.
     rounds = any(repair.unrounded for repair in repairs)
-    fresh = _sample_sets(right.comparison, [each.values for each in right.samples])
+    flags = {at for at, info in enumerate(mended.source.inputs) if case.shell and info.name == FLAG}
+    entering = [
+        [np.array([True]) if at in flags else value for at, value in enumerate(sample.values)]
+        for sample in right.samples
+    ]
+    fresh = _sample_sets(right.comparison, entering)
     for samples in (*fresh, *([case.witness.steps[-1:]] if case.witness else ())):
         usual = _error(right.comparison, samples, (), rounds)
         try:
@@ -89,7 +95,7 @@ def _error(
     feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
     model = comparison.converted
     if can_unroll(model):
-        # The benchmark's shells take one route on every sample.
+        # With its flag set, a shell takes one route on every sample.
         model = unroll(model, route_of(model, comparison.subject.interpret().events(feeds[0])))
     program = (Twin if comparison.is_lossy else Program)(model, comparison.settings)
     runs = [_run(program, feed, repairs, rounds) for feed in feeds]

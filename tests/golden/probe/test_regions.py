@@ -160,3 +160,22 @@ def test_a_cast_to_float16_is_no_mere_noise():
         luci.verify(*pair(signature, body, "y = Identity(x)", "y = Cast <to = 1> (z)")).verdict
         == "fail"
     )
+
+
+def test_ids_that_a_remainder_hashes_may_exceed_its_table():
+    body = "r = Mod(x, rows) e = Gather(table, r) f = Cast <to = 1> (x) {} y = Mul(e, c)"
+    constants = {"rows": np.int64(97), "table": (97,), "most": np.float32(500)}
+    models = pair(
+        "(int64[8] x) => (float[8] y)", body, "c = Min(f, most)", "c = Identity(f)", **constants
+    )
+    assert hidden_fault(*models).verdict == "fail"
+
+
+def test_a_dropped_bias_is_named_before_a_choice_that_agrees():
+    body = "h = MatMul(x, w) {} s = Mul(a, two) v, y = TopK(s, k)"
+    constants = {"w": (8, 8), "k": np.int64([1]), "two": np.float32(2)}
+    constants["b"] = np.float32([1, -1, 2, 0, -2, 1, 0, -1]) / 1000
+    models = pair(
+        "(float[1,8] x) => (int64[1,1] y)", body, "a = Add(h, b)", "a = Identity(h)", **constants
+    )
+    assert "the bias after it is missing" in hidden_fault(*models).findings[0].cause
