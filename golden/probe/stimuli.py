@@ -13,6 +13,7 @@ from luci_interp.golden.numerics.values import as_float64, is_float, rms
 from luci_interp.golden.probe.constants import odd_rows
 from luci_interp.golden.probe.ordinary import HUGE, LARGEST_INTEGER, real_range
 from luci_interp.golden.probe.rig import Probe, Rig
+from luci_interp.kernels.elementwise.binary import Maximum, Minimum
 
 # Ordinary inputs are some hundred times the samples' size, and layers may amplify them.
 _WIDE = 1000
@@ -101,9 +102,11 @@ def _reals(
     yield made("values of both signs", lambda draws, size: draws * size)
     yield made("negative values", lambda draws, size: -np.abs(draws) * max(size, 1) * 4)
     yield made("zeros", zero)
+    if any(
+        each.has(Trait.RECTIFIES) or each.kernel in (Maximum, Minimum) for each in rig.operations
+    ):
+        yield made("huge values", lambda draws, size: draws * HUGE)._replace(is_unusual=True)
     if is_simple:
-        if any(each.has(Trait.RECTIFIES) for each in rig.operations):
-            yield made("huge values", lambda draws, size: draws * HUGE)._replace(is_unusual=True)
         return
     marks = thresholds(rig)
     near = np.concatenate([marks, marks, marks * 1.001 + 1e-6, marks * 0.999 - 1e-6, -marks])
