@@ -21,6 +21,7 @@ from huggingface_hub import hf_hub_download
 import luci_interp as luci
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
+WHISPER = "Xenova/whisper-tiny"
 VOICE = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 
 
@@ -66,6 +67,10 @@ def checks(folder: Path) -> dict[str, Callable[..., luci.Report]]:
         return lambda **options: luci.verify(*(model() for model in models), **options)
 
     plain, quantized = partial(minilm, "model"), partial(minilm, "model_quantized")
+    decoder, small_decoder = (
+        partial(hf_hub_download, WHISPER, f"onnx/decoder_model_merged{end}.onnx")
+        for end in ("", "_quantized")
+    )
     source = partial(resnet, folder)
     qdq, qoperator = (partial(quantized_resnet, folder, form) for form in ("QDQ", "QOperator"))
     return {
@@ -78,6 +83,9 @@ def checks(folder: Path) -> dict[str, Callable[..., luci.Report]]:
         "resnet18-qdq-lossy": verifying(source, qdq),
         "resnet18-qoperator-lossy": verifying(source, qoperator),
         "voice": voice,
+        "whisper": verifying(decoder),
+        "whisper-quantized": verifying(small_decoder),
+        "whisper-lossy": verifying(decoder, small_decoder),
     }
 
 
