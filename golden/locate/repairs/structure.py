@@ -10,7 +10,7 @@ import numpy as np
 
 from luci_interp.core import Array, Kernel, Shape, Trait
 from luci_interp.core.executor import Executor
-from luci_interp.golden.align.operation import Operation
+from luci_interp.golden.align.operation import Operand, Operation
 from luci_interp.golden.locate.repairs.base import RESTORES, Repair, Repairs, saying
 from luci_interp.golden.numerics.arrangement import Arrangement, arrangements
 from luci_interp.kernels.elementwise.binary import Add, Div, Mul, Sub
@@ -55,12 +55,15 @@ class StructureRepairs(Repairs):
             swapped = replace(
                 operation, kernel=theirs.kernel, params=_merged(theirs.params, operation.params)
             )
-            yield saying(cause, swapped)
+            # An idle activation in an extra step's place only leaves that step out.
+            unless = (
+                _bypassed(operation, operation.operands[0]) if theirs.has(Trait.RECTIFIES) else None
+            )
+            yield saying(cause, swapped)._replace(unless=unless)
             reads_one = not any(isinstance(each, int) for each in theirs.operands[1:])
             if reads_one and len(theirs.operands) != len(operation.operands):
-                yield saying(
-                    cause, replace(swapped, operands=(operation.operands[0], *theirs.operands[1:]))
-                )
+                refitted = replace(swapped, operands=(operation.operands[0], *theirs.operands[1:]))
+                yield saying(cause, refitted)._replace(unless=unless)
 
     def missing_steps(self, at: int) -> Iterator[Repair]:
         operation = self.walk.operations[at]
@@ -90,7 +93,7 @@ class StructureRepairs(Repairs):
         if len(operation.writes) == 1:
             kind = "activation" if operation.has(Trait.ACTIVATES) else "step"
             for tensor in operation.reads[:2]:
-                bypass = replace(operation, kernel=Identity, params=None, operands=(tensor,))
+                bypass = _bypassed(operation, tensor)
                 yield saying(f"the source has no such {kind}: leaving it out {RESTORES}", bypass)
                 # A batch normalization is two operators.
                 before = self.walk.program.producer.get(tensor)
@@ -164,6 +167,10 @@ class StructureRepairs(Repairs):
                 names = walk.program.name(tensor), walk.program.name(other)
                 cause = "it reads the wrong operand, '{}', where '{}' ".format(*names) + RESTORES
                 yield saying(cause, operation.with_operand(position, other))
+
+
+def _bypassed(operation: Operation, operand: Operand) -> Operation:
+    return replace(operation, kernel=Identity, params=None, operands=(operand,))
 
 
 def _in_source(

@@ -60,6 +60,12 @@ def test_the_benchmark_catches_a_repair_that_does_not_mend(pair):
     assert has_false_cause(case, [replace(finding, repair=None, cause="the stride is 2")])
 
 
+@needs_shared_data
+def test_an_extra_step_is_not_taken_for_a_wrong_activation():
+    case = Planter(find_pairs(DATA), seed=2).named("mobilenet.circle-divisor_one_short@48")
+    assert "no such step" in verify(case).findings[0].cause
+
+
 def test_faults_in_subgraphs_are_named_by_their_paths():
     encloser = InsidePlanter(Planter(find_pairs(None)))
     results = [examine(case) for case in encloser.faults(8)]
