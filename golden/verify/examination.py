@@ -62,9 +62,9 @@ def examine_witness(prepared: Prepared, witness: Witness, earlier: Diagnosis) ->
     """Where fault location finds nothing, what the search knows of the fault stands."""
     known = Diagnosis(witness.findings, earlier.layers, earlier.warnings)
     if error := witness.result.breakdown:
-        return replace(
-            known, findings=[breakdown_finding(witness.comparison, witness.steps[-1], error)]
-        )
+        usual = prepared.samples[0].values
+        finding = breakdown_finding(witness.comparison, witness.steps[-1], error, usual)
+        return replace(known, findings=[finding])
     if witness.focus is None:
         return known
     comparison, inputs = witness.focus

@@ -206,7 +206,10 @@ class _Verification:
         is_needed = comparison.is_lossy or not comparison.reference.runtime.can_run_again
         if sampled.breakdown:
             position, error = sampled.breakdown
-            finding = breakdown_finding(comparison, self._prepared.samples[position].values, error)
+            samples = self._prepared.samples
+            finding = breakdown_finding(
+                comparison, samples[position].values, error, samples[0].values
+            )
             return Examination(Diagnosis([finding]), position)
         try:
             if is_wanted or is_needed or judgement.failed or judgement.is_static:

@@ -16,7 +16,7 @@ import numpy as np
 from luci_interp import LuciError
 from luci_interp.core import Array, Value
 from luci_interp.golden.align.program import Program
-from luci_interp.golden.align.route import can_unroll, route_of
+from luci_interp.golden.align.route import Route, can_unroll, route_of
 from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.align.unrolling import unroll
 from luci_interp.golden.analysis.pairing import find_layout, in_source_layout
@@ -65,7 +65,12 @@ def restores_agreement(case: Case, repairs: Sequence[Mend]) -> bool:
         for sample in right.samples
     ]
     fresh = _sample_sets(right.comparison, entering)
-    for samples in (*fresh, *([case.witness.steps[-1:]] if case.witness else ())):
+    shown = case.witness.steps[-1:] if case.witness else entering
+    for each in (*fresh, *([shown] if case.witness else ())):
+        # A repair lies in the branch that shows its fault.
+        samples = [x for x in each if _route(mended, x) == _route(mended, shown[0])]
+        if not samples:
+            continue
         usual = _error(right.comparison, samples, (), rounds)
         try:
             error = _error(mended, samples, repairs, rounds)
@@ -88,6 +93,13 @@ def _sample_sets(clean: Comparison, samples: list[Sample]) -> Iterator[list[Samp
                 yield longer
 
 
+def _route(comparison: Comparison, sample: Sample) -> Route:
+    if not can_unroll(comparison.converted):
+        return ()
+    events = comparison.subject.interpret().events(comparison.pairing.converted_inputs(sample))
+    return route_of(comparison.converted, events)
+
+
 def _error(
     comparison: Comparison, samples: list[Sample], repairs: Sequence[Mend], rounds: bool
 ) -> float:
@@ -95,8 +107,7 @@ def _error(
     feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
     model = comparison.converted
     if can_unroll(model):
-        # With its flag set, a shell takes one route on every sample.
-        model = unroll(model, route_of(model, comparison.subject.interpret().events(feeds[0])))
+        model = unroll(model, _route(comparison, samples[0]))
     program = (Twin if comparison.is_lossy else Program)(model, comparison.settings)
     runs = [_run(program, feed, repairs, rounds) for feed in feeds]
     goldens = [comparison.sessions.reference.sample(sample) for sample in samples]

@@ -115,6 +115,10 @@ def _names(fault: Fault, suspects: Sequence[int]) -> bool:
 
 
 def _index(case: Case, suspect: Suspect) -> int:
+    caller = suspect.path.partition(".")[0]
+    # A fault that hides in a branch is recorded by its If.
+    if case.witness and caller.isdigit():
+        return int(caller)
     return suspect.index if suspect.path == case.path else -1
 
 

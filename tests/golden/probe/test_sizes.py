@@ -34,6 +34,18 @@ def test_a_model_that_cannot_run_at_a_size_that_it_declares_fails():
     assert (report.verdict, blamed(report)) == ("fail", "Reshape")
 
 
+def test_a_lost_axis_is_blamed_and_not_the_operator_that_misses_it():
+    models = pair(
+        "(float[n,1,4] x) => (float[n,4] y)",
+        "{} r = Relu(s) y = Softmax <axis = 1> (r)",
+        "s = Squeeze(x, axes)",
+        "s = Squeeze(x)",
+        axes=np.int64([1]),
+    )
+    report = luci.verify(*models)
+    assert (report.verdict, blamed(report)) == ("fail", "Squeeze")
+
+
 def test_an_axis_that_the_converted_model_declares_fixed_gets_a_note():
     fixed = graph(SEQUENCE.replace("batch", "1"), "y = Relu(x)")
     report = assert_clean(graph(SEQUENCE, "y = Relu(x)"), fixed)
