@@ -66,7 +66,9 @@ class Sameness:
                 and len(a.writes) == len(b.writes)
                 and self._equal(a.what, b.what)
                 and all(
-                    (x, y) in pairs if isinstance(x, int) else self._equal(x, y)
+                    (isinstance(y, int) and (x, y) in pairs)
+                    if isinstance(x, int)
+                    else self._equal(x, y)
                     for x, y in zip(a.operands, b.operands)
                 )
             ):

@@ -76,6 +76,14 @@ def test_faults_in_subgraphs_are_named_by_their_paths():
     assert share([examine(case) for case in encloser.unedited(4)], "passed") == 1
 
 
+@needs_shared_data
+def test_a_rewiring_in_a_loop_holds_for_all_its_trips():
+    planter = InsidePlanter(Planter(find_pairs(DATA), seed=3))
+    result = examine(planter.named("tf_mobile_optimized.onnx-wrong_skip_connection@14-in_loop"))
+    assert "wrong operand" in result.causes[0]
+    assert not result.false_cause
+
+
 def test_clean_and_equivalent_models_pass(pairs):
     cases = [*Planter(pairs).rewrites(7), *Planter(pairs[::5]).unedited(seeds=1)]
     results = [examine(case) for case in cases]

@@ -179,3 +179,10 @@ def test_a_dropped_bias_is_named_before_a_choice_that_agrees():
         "(float[1,8] x) => (int64[1,1] y)", body, "a = Add(h, b)", "a = Identity(h)", **constants
     )
     assert "the bias after it is missing" in hidden_fault(*models).findings[0].cause
+
+
+def test_an_operand_may_be_computed_on_one_side_and_stored_on_the_other():
+    body = "h = MatMul(x, w) {} y = Reshape(h, s)"
+    assert_clean(
+        *pair(ROWS, body, "s = Identity(rows)", "s = Shape(x)", w=(8, 8), rows=np.int64([2, 8]))
+    )
