@@ -8,8 +8,9 @@ import numpy as np
 
 from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES
+from luci_interp.kernels.common.blocks import expand_blocks, multiply_in_bands, unpack_codes
 from luci_interp.kernels.common.operands import check_same_type, resolve_indices, widen
-from luci_interp.kernels.linear.matmul import multiply_matrices, product_shape
+from luci_interp.kernels.linear.matmul import product_shape
 
 
 @dataclass(frozen=True)
@@ -64,40 +65,30 @@ class MatMulNBits(Kernel[MatMulNBitsParams]):
             self.check_type(groups, INDICES, "g_idx")
             check(groups.size >= self.params.depth, f"g_idx must have {self.params.depth} values")
 
-    def _unpack(self, packed: Array, count: int) -> Array:
-        """The first codes of each unit's row, low bits first."""
-        units, bits = self.params.units, self.params.bits
-        parts = [(packed >> shift) & ((1 << bits) - 1) for shift in range(0, 8, bits)]
-        return np.stack(parts, axis=-1).reshape(units, -1)[:, :count]
-
-    def _expand(self, packed: Array) -> Array:
-        _, _, scale_tensor, zero_points, groups, _ = self.inputs
+    def _expand(self, units: slice) -> Array:
+        """These units' weights, as floats."""
+        _, packed, scale_tensor, zero_points, groups, _ = self.inputs
         params = self.params
-        scales = widen(scale_tensor.data).reshape(params.units, self.blocks)
-        if zero_points.is_omitted:
-            zeros = np.full_like(scales, 1 << (params.bits - 1))
-        elif zero_points.element_type.is_float:
-            zeros = widen(zero_points.data).reshape(scales.shape)
-        else:
-            zeros = self._unpack(zero_points.data, self.blocks)
+        scales = widen(scale_tensor.data).reshape(params.units, -1)[units]
+        zeros = np.array(1 << (params.bits - 1))
+        if not zero_points.is_omitted:
+            zeros = zero_points.data.reshape(params.units, -1)[units]
+            if not zero_points.element_type.is_float:
+                zeros = unpack_codes(zeros, params.bits)[:, : self.blocks]
+        codes = unpack_codes(packed.data.reshape(params.units, -1)[units], params.bits)
         if groups.is_omitted:
-            block = np.arange(params.depth) // params.block_size
-        else:
-            block = resolve_indices(groups.data.ravel()[: params.depth], self.blocks)
-        weights = self._unpack(packed, params.depth).astype(scales.dtype)
-        weights -= zeros.take(block, axis=1)
-        weights *= scales.take(block, axis=1)
-        return weights
+            return expand_blocks(codes, scales, zeros)[:, : params.depth]
+        block = resolve_indices(groups.data.ravel()[: params.depth], self.blocks)
+        zeros = np.broadcast_to(zeros, scales.shape)
+        return expand_blocks(codes[:, : params.depth], scales[:, block], zeros[:, block])
 
     def execute(self) -> None:
-        x, packed, *quantization, bias = self.inputs
+        x, packed, *_, bias = self.inputs
         rows = widen(x.data)
         if packed.size == 0:
             y = np.zeros(self.output.shape, rows.dtype)
-        elif all(tensor.is_constant or tensor.is_omitted for tensor in quantization):
-            y = multiply_matrices(rows, self.prepared("weights", packed, self._expand).T)
         else:
-            y = multiply_matrices(rows, self._expand(packed.data).T)
+            y = multiply_in_bands(rows, self.params.units, self._expand)
         if not bias.is_omitted:
             y += widen(bias.data).ravel()
         self.output.write_rounded(y)
