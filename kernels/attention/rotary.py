@@ -6,6 +6,7 @@ import numpy as np
 
 from luci_interp.core import Arity, Array, Kernel, check
 from luci_interp.core.data_type import FLOATS, INDICES
+from luci_interp.core.domains import Index
 from luci_interp.kernels.attention.heads import merge_heads, shape_by_head, split_heads
 from luci_interp.kernels.common.operands import (
     broadcast_shapes,
@@ -25,6 +26,25 @@ def rotate(x: Array, cos: Array, sin: Array, interleaved: bool = False) -> Array
     return np.asarray(x * cos + quarter_turn * sin)
 
 
+def rotate_leading(heads: Array, cos: Array, sin: Array, interleaved: bool) -> Array:
+    """Turn as many of each head's features as the tables, [batch, position, pair], have angles."""
+    cosines, sines = (
+        table.repeat(2, axis=-1) if interleaved else np.tile(table, 2)
+        for table in (widen(cos)[:, None], widen(sin)[:, None])
+    )
+    rotated = cosines.shape[-1]
+    y = rotate(heads[..., :rotated], cosines, sines, interleaved)
+    return y if rotated == heads.shape[3] else np.concatenate([y, heads[..., rotated:]], axis=-1)
+
+
+def angles_at(table: Array, positions: Array) -> Array:
+    check(
+        ((positions >= 0) & (positions < len(table))).all(),
+        f"a position is outside the table of {len(table)} rows",
+    )
+    return np.asarray(table[positions])
+
+
 @dataclass(frozen=True)
 class RotaryEmbeddingParams:
     # An input of rank 4 carries its own head count.
@@ -42,6 +62,7 @@ class RotaryEmbedding(Kernel[RotaryEmbeddingParams]):
 
     takes = Arity(3, optional=1)
     types = FLOATS
+    domains = {3: Index(table=1, axis=0)}
 
     def configure(self) -> None:
         x, cos, sin, positions = self.inputs
@@ -77,25 +98,16 @@ class RotaryEmbedding(Kernel[RotaryEmbeddingParams]):
     def execute(self) -> None:
         x, cos, sin, _ = self.inputs
         heads = split_heads(widen(x.data), self._heads())
-        cosines, sines = (self._per_feature(table.data, heads.shape[2]) for table in (cos, sin))
-        rotated = cosines.shape[-1]
-        y = rotate(heads[..., :rotated], cosines, sines, self.params.interleaved)
-        if rotated < heads.shape[3]:
-            y = np.concatenate([y, heads[..., rotated:]], axis=-1)
+        cosines, sines = (self._by_token(table.data, heads.shape[2]) for table in (cos, sin))
+        y = rotate_leading(heads, cosines, sines, self.params.interleaved)
         self.output.write_rounded(merge_heads(y) if x.rank == 3 else y)
 
-    def _per_feature(self, table: Array, length: int) -> Array:
-        if not self.inputs[3].is_omitted:
-            positions = self.inputs[3].data
-            if self._has_first_position_only():
-                positions = positions + np.arange(length)[None]
-            check(
-                ((positions >= 0) & (positions < len(table))).all(),
-                f"a position is outside the table of {len(table)} rows",
-            )
-            table = table[positions]
-        table = widen(table)[:, None]
-        return table.repeat(2, axis=-1) if self.params.interleaved else np.tile(table, 2)
+    def _by_token(self, table: Array, length: int) -> Array:
+        positions = self.inputs[3]
+        if positions.is_omitted:
+            return table
+        steps = np.arange(length)[None] if self._has_first_position_only() else 0
+        return angles_at(table, positions.data + steps)
 
 
 @dataclass(frozen=True)

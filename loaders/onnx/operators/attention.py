@@ -2,11 +2,16 @@ from luci_interp.core import UnsupportedError
 from luci_interp.kernels.attention import packed_attention
 from luci_interp.kernels.attention.attention import Attention, AttentionParams, ScoreStage
 from luci_interp.kernels.attention.flex_attention import FlexAttention, FlexAttentionParams
+from luci_interp.kernels.attention.group_query_attention import (
+    GroupQueryAttention,
+    GroupQueryAttentionParams,
+)
 from luci_interp.kernels.attention.linear_attention import (
     LinearAttention,
     LinearAttentionParams,
     UpdateRule,
 )
+from luci_interp.kernels.attention.quantized_cache import QuantizedCacheAttention
 from luci_interp.kernels.attention.rotary import RotaryEmbedding, RotaryEmbeddingParams
 from luci_interp.loaders.onnx.node import OnnxNode
 from luci_interp.loaders.onnx.registry import MICROSOFT, PREVIEW, maps
@@ -102,6 +107,33 @@ def multi_head_attention(node: OnnxNode) -> KernelSpec:
     return KernelSpec(
         packed_attention.MultiHeadAttention, _multi_head_params(node), node.inputs[:8]
     )
+
+
+@maps("GroupQueryAttention", domain=MICROSOFT)
+def group_query_attention(node: OnnxNode) -> KernelSpec:
+    stages, mode = {0: None, 1: ScoreStage.MASKED, 2: ScoreStage.SOFTMAX}, node.int("qk_output", 0)
+    if mode not in stages:
+        raise UnsupportedError(f"qk_output {mode} is not supported")
+    epsilon = node.float("qk_norm_epsilon", 1e-6)
+    params = GroupQueryAttentionParams(
+        query_heads=node.int("num_heads"),
+        key_heads=node.int("kv_num_heads"),
+        scale=node.float("scale", 0.0),
+        is_causal=node.flag("causal", True),
+        local_window=node.int("local_window_size", -1),
+        softcap=node.float("softcap", 0.0),
+        rotary=node.int("do_rotary", 0) == 1,
+        interleaved=node.int("rotary_interleaved", 0) == 1,
+        smooth_softmax=node.int("smooth_softmax", 0) == 1,
+        sliding_cache=node.int("sliding_window_cache", 0) == 1,
+        query_epsilon=node.float("q_norm_epsilon", epsilon),
+        key_epsilon=node.float("k_norm_epsilon", epsilon),
+        bits=node.int("kv_cache_bit_width", 8) or 8,
+        shown_scores=stages[mode],
+    )
+    # The scales' sizes tell a scale by tensor from one by channel.
+    is_quantized = {node.text(f"{cache}_quant_type", "NONE") for cache in "kv"} != {"NONE"}
+    return KernelSpec(QuantizedCacheAttention if is_quantized else GroupQueryAttention, params)
 
 
 @maps("FlexAttention", domain=PREVIEW)
