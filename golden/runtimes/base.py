@@ -1,11 +1,14 @@
 """What every runtime offers, whether it is a reference or under test."""
 
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol, Self
 
-from luci_interp.core import LuciError, Model, UnsupportedError, Value
+from luci_interp.core import DataType, LuciError, Model, UnsupportedError, Value
 from luci_interp.core.arithmetic import profile_named
 from luci_interp.core.context import Context, Limits
 from luci_interp.core.executor import Executor
@@ -17,6 +20,10 @@ class RunError(LuciError):
 
 class DeclinedError(RunError, UnsupportedError):
     """It says that it lacks something, as against that it broke."""
+
+
+class BreakdownError(RunError):
+    """It crashed or hung."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,19 @@ class Runtime(Protocol):
     arithmetic: str | None = None
     # False if it has one run's values, whatever the inputs are.
     can_run_again: bool = True
+    # False if each run starts afresh.
+    keeps_state: bool = True
+    # Its kernels are made for speed, so a quantized layer may be a step off.
+    is_optimized: bool = False
+
+    @property
+    def title(self) -> str:
+        """What really runs, for a headline."""
+        return self.name
+
+    def precision(self) -> DataType:
+        """The type in which it computes what a model declares as float32."""
+        return DataType.FLOAT32
 
     def version(self) -> str:
         """Refuses if it is not installed."""
@@ -103,3 +123,15 @@ def check_format(runtime: Runtime, model: Model) -> None:
 def located(error: LuciError, model: Model) -> LuciError:
     error.file = model.name
     return error
+
+
+@contextmanager
+def as_file(model: Model) -> Iterator[Path]:
+    """Its own, or a temporary one if it was given as bytes."""
+    if isinstance(model.origin, Path):
+        yield model.origin.absolute()
+        return
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        path = Path(folder, f"model.{model.format}")
+        path.write_bytes(model.origin)
+        yield path

@@ -19,13 +19,19 @@ from luci_interp.core import (
     Array,
     DataType,
     InputError,
-    LuciError,
     Model,
     TensorInfo,
     UnsupportedError,
     Value,
 )
-from luci_interp.golden.runtimes.base import Runtime, Session, Settings
+from luci_interp.golden.runtimes.base import (
+    BreakdownError,
+    RunError,
+    Runtime,
+    Session,
+    Settings,
+    as_file,
+)
 from luci_interp.loaders import FORMATS
 
 # Leads the program's process group, and ends it when our pipe closes: even if we are killed.
@@ -34,7 +40,7 @@ _LOG_TAIL = 2000
 _NOT_RAW = "raw files cannot hold strings, sequences, maps or optionals"
 
 
-class WrongOutputError(LuciError):
+class WrongOutputError(RunError):
     """The program ran, but what it wrote cannot be the expected tensor."""
 
 
@@ -66,6 +72,11 @@ class Command(Runtime):
     command: str
     timeout: float
     formats: Collection[str] = tuple(FORMATS)
+    keeps_state = False
+
+    @property
+    def title(self) -> str:
+        return f"`{self.command}`"
 
     @property
     def _words(self) -> list[str]:
@@ -86,13 +97,11 @@ class Command(Runtime):
         return _Calls(self, model, wanted, settings)
 
     def run(self, model: Model, inputs: Sequence[Value]) -> list[RawOutput]:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        with (
+            as_file(model) as path,
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary,
+        ):
             folder = Path(temporary)
-            if isinstance(model.origin, Path):
-                path = model.origin.absolute()
-            else:
-                path = folder / f"model.{model.format}"
-                path.write_bytes(model.origin)
             for at, array in enumerate(_raw_tensors(inputs)):
                 (folder / f"input{at}").write_bytes(array.tobytes())
             arguments = [path, len(inputs), folder / "input", folder / "output"]
@@ -115,17 +124,17 @@ class Command(Runtime):
                     process_group=guard.pid,
                 ).returncode
             except subprocess.TimeoutExpired:
-                raise LuciError(f"{self.name} took over {timeout:g} s") from None
+                raise BreakdownError(f"{self.name} took over {timeout:g} s") from None
             log.seek(max(log.seek(0, os.SEEK_END) - _LOG_TAIL, 0))
             lines = log.read(_LOG_TAIL).decode(errors="replace").strip().splitlines()
         if status == 0:
             return
         said = f": {lines[-1].replace(f'{folder}/', '')}" if lines else ""
         if status < 0:
-            raise LuciError(f"{self.name} crashed ({signal.strsignal(-status)}){said}")
+            raise BreakdownError(f"{self.name} crashed ({signal.strsignal(-status)}){said}")
         # The word must stand alone, since the line may hold a path.
         declines = re.search(r"\s(unsupported|not supported)([\s:.,]|$)", said, re.IGNORECASE)
-        raise (UnsupportedError if declines else LuciError)(f"exit status {status}{said}")
+        raise (UnsupportedError if declines else RunError)(f"exit status {status}{said}")
 
 
 class _Calls(Session):
@@ -148,7 +157,7 @@ def _raw_tensors(values: Sequence[Any]) -> Sequence[Array]:
 
 def _read_output(path: Path) -> RawOutput:
     if not path.is_file():
-        raise LuciError(f"the program did not write {path.name}")
+        raise RunError(f"the program did not write {path.name}")
     shape_file, shape = path.with_suffix(".shape"), None
     if shape_file.is_file():
         shape = "".join(shape_file.read_text(errors="replace").split()) or "1"

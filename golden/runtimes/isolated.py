@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import pickle
 import threading
 import warnings
 import weakref
@@ -11,8 +12,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from luci_interp.core import LuciError, Model, Value
+from luci_interp.core import DataType, LuciError, Model, Value
 from luci_interp.golden.runtimes.base import (
+    BreakdownError,
     RunError,
     Runtime,
     Session,
@@ -38,6 +40,16 @@ class Isolated(Runtime):
         """`timeout` is for opening, and for each run. `extensions` are installed in the child."""
         self.runtime, self.timeout, self.extensions = runtime, timeout, extensions
         self.name, self.formats, self.arithmetic = runtime.name, runtime.formats, runtime.arithmetic
+        self.is_optimized, self.keeps_state = runtime.is_optimized, runtime.keeps_state
+        self._precision: DataType | None = None
+
+    @property
+    def title(self) -> str:
+        return self.runtime.title
+
+    def precision(self) -> DataType:
+        self._precision = self._precision or self.child.call(self.runtime.precision)
+        return self._precision
 
     def version(self) -> str:
         return self.runtime.version()
@@ -58,6 +70,14 @@ class Isolated(Runtime):
         children = vars(_own).setdefault("children", {})
         child: Child = children.setdefault((os.getpid(), self.name), Child(self.name))
         return child
+
+
+def can_be_sent(runtime: Runtime) -> bool:
+    """Not if it holds what does not pickle, or comes from the user's script or notebook."""
+    try:
+        return b"__main__" not in pickle.dumps(runtime)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
 
 
 class _Request(NamedTuple):
@@ -109,7 +129,7 @@ class _Remote(Session):
         try:
             return self._host.child.call(function, *arguments, timeout=timeout)
         except ChildError as error:
-            raise located(RunError(error.cause), self.model) from error
+            raise located(BreakdownError(error.cause), self.model) from error
         except LuciError as error:
             raise located(error, self.model) from None
 

@@ -1,4 +1,4 @@
-"""LiteRT on its reference kernels."""
+"""LiteRT: on its reference kernels, or as shipped."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +17,8 @@ from luci_interp.loaders.files import content_of
 
 
 class LiteRTSession(Session):
+    kernels = litert.OpResolverType.BUILTIN_REF
+
     def __init__(self, model: Model, wanted: Sequence[int], settings: Settings) -> None:
         super().__init__(model, wanted, settings)
         if fault := circle_only_node(model):
@@ -32,7 +34,7 @@ class LiteRTSession(Session):
         graph, signature = self.model.graph, signature_of(self.model)
         interpreter = self._interpreter = self._interpreter or litert.Interpreter(
             **_source(self.model.origin),
-            experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF,
+            experimental_op_resolver_type=self.kernels,
             experimental_preserve_all_tensors=not set(self.wanted) <= set(graph.outputs),
             num_threads=1,
         )
@@ -65,6 +67,12 @@ class FairLiteRTSession(LiteRTSession):
         super().__init__(model, wanted, settings)
         if fault := known_fault(model):
             raise RunError(f"litert cannot run it: {fault}")
+
+
+class XnnpackSession(LiteRTSession):
+    """Its default: XNNPACK takes the operators that it knows, and optimized kernels the rest."""
+
+    kernels = litert.OpResolverType.AUTO
 
 
 def _as_declared(array: Array, declared: TensorType | None) -> Array:

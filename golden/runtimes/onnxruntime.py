@@ -1,9 +1,9 @@
-"""onnxruntime on the CPU, with graph optimizations off so that it runs the file as written."""
+"""onnxruntime: with graph optimizations off, so that it runs the file as written, or as shipped."""
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ import onnxruntime
 
 from luci_interp.core import Array, DataType, Model, Value
 from luci_interp.core.packing import pack, unpack
-from luci_interp.golden.runtimes.base import Session, Settings
+from luci_interp.golden.runtimes.base import DeclinedError, Session, Settings
+from luci_interp.golden.runtimes.package import DeviceSession
 from luci_interp.loaders.onnx.reader import proto_of
 from luci_interp.loaders.onnx.tensors import element_type
 from luci_interp.loaders.onnx.unsigned import with_unsigned_weights
@@ -21,6 +22,7 @@ from luci_interp.loaders.onnx.unsigned import with_unsigned_weights
 # onnx stamps new files with an IR version that onnxruntime, a release behind, turns down.
 _NEWEST_IR_VERSION = 13
 _FATAL_ONLY = 4
+_CPU = "CPUExecutionProvider"
 
 
 class OnnxRuntimeSession(Session):
@@ -32,22 +34,29 @@ class OnnxRuntimeSession(Session):
         outputs = {output.name for output in proto.graph.output}
         extra = [name for name in dict.fromkeys(self._names) if name not in outputs]
         proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in extra)
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.log_severity_level = _FATAL_ONLY
-        options.enable_cpu_mem_arena = False
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        if isinstance(model.origin, Path):
-            folder_key = "session.model_external_initializers_file_folder_path"
-            options.add_session_config_entry(folder_key, str(model.origin.absolute().parent))
-        self._session = onnxruntime.InferenceSession(
-            proto.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
-        )
+        self._session = self._start(proto)
         results = {result.name: result.type for result in self._session.get_outputs()}
         self._has_foreign_results = any(_is_foreign(results[name]) for name in self._names)
 
     def proto(self) -> onnx.ModelProto:
         return proto_of(self.model)
+
+    def _start(self, proto: onnx.ModelProto) -> Any:
+        options = self._options()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_cpu_mem_arena = False
+        return onnxruntime.InferenceSession(
+            proto.SerializeToString(), options, [_CPU], enable_fallback=False
+        )
+
+    def _options(self) -> Any:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = _FATAL_ONLY
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if isinstance(origin := self.model.origin, Path):
+            folder_key = "session.model_external_initializers_file_folder_path"
+            options.add_session_config_entry(folder_key, str(origin.absolute().parent))
+        return options
 
     def run(self, inputs: Sequence[Value]) -> list[Value]:
         feed = {info.name: value for info, value in zip(self.model.inputs, inputs)}
@@ -68,6 +77,43 @@ class FairOnnxRuntimeSession(OnnxRuntimeSession):
         origin = self.model.origin
         folder = origin.parent if isinstance(origin, Path) else None
         return with_unsigned_weights(super().proto(), folder)
+
+
+class OptimizedOnnxRuntimeSession(OnnxRuntimeSession, DeviceSession):
+    """With its default options. The device is an execution provider."""
+
+    def __init__(
+        self,
+        model: Model,
+        wanted: Sequence[int],
+        settings: Settings,
+        device: str,
+        options: Mapping[str, str],
+    ) -> None:
+        self._provider = _provider(device), dict(options)
+        super().__init__(model, wanted, settings)
+
+    @classmethod
+    def precision_on(cls, device: str, options: Mapping[str, str]) -> DataType:
+        _provider(device)
+        return DataType.FLOAT32
+
+    def _start(self, proto: onnx.ModelProto) -> Any:
+        session = onnxruntime.InferenceSession(
+            proto.SerializeToString(), self._options(), [self._provider], enable_fallback=False
+        )
+        # It goes on with the CPU if a provider's libraries are missing.
+        if self._provider[0] not in session.get_providers():
+            raise DeclinedError(f"onnxruntime could not start {self._provider[0]}")
+        return session
+
+
+def _provider(device: str) -> str:
+    offered: list[str] = onnxruntime.get_available_providers()
+    for name in offered:
+        if device.lower() in (name.lower(), name.removesuffix("ExecutionProvider").lower()):
+            return name
+    raise DeclinedError(f"this onnxruntime has no provider '{device}'; it has {', '.join(offered)}")
 
 
 def _is_foreign(onnx_type: str) -> bool:

@@ -1,8 +1,13 @@
 """The runtimes that `verify`, `debug` and `conformance` know by name."""
 
+from dataclasses import replace
+from importlib.metadata import entry_points
+
 from luci_interp.core import InputError, Model
 from luci_interp.golden.runtimes.base import Runtime
-from luci_interp.golden.runtimes.isolated import Isolated
+from luci_interp.golden.runtimes.command import Command
+from luci_interp.golden.runtimes.foreign import ENTRY_POINTS, Foreign, Registered
+from luci_interp.golden.runtimes.isolated import Isolated, can_be_sent
 from luci_interp.golden.runtimes.package import Package
 from luci_interp.loaders import FORMATS, format_of
 
@@ -21,6 +26,16 @@ _ONNXRUNTIME = Package(
     f"{__package__}.onnxruntime:FairOnnxRuntimeSession",
     r"NOT_IMPLEMENTED|not a registered function|No Op registered|official support for domain"
     r"|not (currently |yet )?(supported|implemented)|unsupported|only supports?",
+    description="onnxruntime, optimizations off",
+)
+OPTIMIZED_ONNXRUNTIME = replace(
+    _ONNXRUNTIME,
+    name="onnxruntime-optimized",
+    session=f"{__package__}.onnxruntime:OptimizedOnnxRuntimeSession",
+    reference_session=None,
+    description="optimized onnxruntime on {device}",
+    is_optimized=True,
+    device="CPU",
 )
 _ONNX_REFERENCE = Package(
     "onnx-reference",
@@ -39,10 +54,65 @@ _LITERT = Package(
     r"|not (currently )?(supported|implemented)|only supports?|supported currently",
     arithmetic="tflite",
     extra="litert",
+    description="LiteRT's reference kernels",
+)
+_XNNPACK = replace(
+    _LITERT,
+    name="litert-xnnpack",
+    session=f"{__package__}.litert:XnnpackSession",
+    reference_session=None,
+    description="LiteRT with XNNPACK",
+    is_optimized=True,
+)
+_OPENVINO = Package(
+    "openvino",
+    {"onnx", "tflite"},
+    "openvino",
+    f"{__package__}.openvino:OpenVinoSession",
+    declines=r"unsupported|not (supported|implemented)|(doesn't|does not) support",
+    extra="openvino",
+    description="OpenVINO on {device}",
+    is_optimized=True,
+    device="CPU",
 )
 
-RUNTIMES = {each.name: each for each in (INTERPRETER, _ONNXRUNTIME, _ONNX_REFERENCE, _LITERT)}
+RUNTIMES = {
+    each.name: each
+    for each in (
+        INTERPRETER,
+        _ONNXRUNTIME,
+        _ONNX_REFERENCE,
+        _LITERT,
+        OPTIMIZED_ONNXRUNTIME,
+        _XNNPACK,
+        _OPENVINO,
+    )
+}
 REFERENCE_NAMES = [name for name, each in RUNTIMES.items() if each.reference_session]
+
+
+def runtime_names() -> list[str]:
+    return list(dict.fromkeys([*RUNTIMES, *sorted(entry_points(group=ENTRY_POINTS).names)]))
+
+
+def runtime_named(text: str) -> Runtime:
+    """NAME, or NAME:DEVICE with any OPTION=VALUE after commas. It is not isolated yet."""
+    name, has_choice, choice = text.partition(":")
+    if name in RUNTIMES:
+        return RUNTIMES[name].on(choice) if has_choice else RUNTIMES[name]
+    for point in entry_points(group=ENTRY_POINTS, name=text):
+        return Registered(point)
+    raise InputError(f"the backend must be one of {', '.join(runtime_names())}, not {text!r}")
+
+
+def choose_subject(backend: object, command: str | None, timeout: float) -> Runtime:
+    """What ships the model: a runtime by its name, a caller's object, or a program."""
+    if command is not None:
+        return Command("command", command, timeout)
+    runtime = runtime_named(backend) if isinstance(backend, str) else Foreign(backend)
+    if runtime is INTERPRETER:
+        raise InputError("checking luci-interp against itself would show nothing")
+    return Isolated(runtime, timeout) if can_be_sent(runtime) else runtime
 
 
 def choose_reference(source: Model, is_alone: bool, given: str | None, timeout: float) -> Runtime:

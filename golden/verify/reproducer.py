@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from luci_interp.core import DataType, TensorType
 from luci_interp.golden.compare.diagnosis import Excerpt, Reproducer
 from luci_interp.golden.conformance.cases import write_case
 from luci_interp.golden.output.saving import PathLike, new_folder
+from luci_interp.golden.runtimes.pieces import seen_types
 from luci_interp.loaders.detect import format_of
 from luci_interp.loaders.extract import extract
 
@@ -24,13 +22,8 @@ def _write(
     folder: Path, excerpt: Excerpt, arithmetic: str, rtol: float | None, atol: float | None
 ) -> None:
     model, values = excerpt.model, excerpt.values
-    types = {
-        tensor: TensorType(DataType.from_numpy(value.dtype), value.shape)
-        for tensor, value in values.items()
-        if isinstance(value, np.ndarray) and not format_of(model).declared_types_bind
-    }
     indices = [node.index for node in excerpt.nodes]
-    piece = extract(model, indices, outputs=[excerpt.result], types=types)
+    piece = extract(model, indices, outputs=[excerpt.result], types=seen_types(model, values))
     inputs, expected = ([values[t] for t in tensors] for tensors in (piece.inputs, piece.outputs))
     profile = arithmetic if format_of(model).declared_types_bind else None
     write_case(
