@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from luci_interp.core import Arity, Array, DataType, Shape, Trait, check
 from luci_interp.core.data_type import QUANTIZED_8
+from luci_interp.kernels.common.block_quantization import BLOCK_CODES, BlockQuantization
+from luci_interp.kernels.common.blocks import multiply_in_bands
 from luci_interp.kernels.common.fused import Activation
-from luci_interp.kernels.common.operands import check_rank, warn_if_luci
+from luci_interp.kernels.common.hybrid import quantize_rows
+from luci_interp.kernels.common.operands import check_rank, warn_if_luci, widen
 from luci_interp.kernels.common.rescaling import FloatProduct, TwoRoundings
 from luci_interp.kernels.linear.linear import Linear
-from luci_interp.kernels.linear.recipes import Hybrid, Recipe, Scaling, WeightOnly
+from luci_interp.kernels.linear.recipes import Hybrid, Plain, Recipe, Scaling, WeightOnly
 
 # Shuffled weights are stored as tiles of this many units and inputs.
 _TILE_UNITS, _TILE_DEPTH = 4, 16
@@ -26,6 +30,24 @@ class FullyConnectedParams:
     asymmetric_inputs: bool = False
     # uint8 weights in tiles of 4x16, with their top bits flipped.
     shuffled_weights: bool = False
+
+
+class _ByBlocks(Plain):
+    """Each row of the input is quantized to 8 bits, and meets weights with scales by block."""
+
+    def check_weights(self) -> None:
+        self.kernel.check_type(self.kernel.weights, BLOCK_CODES, "weights in blocks")
+
+    def sums(self) -> Array:
+        kernel, codes = self.kernel, self.kernel.weights.data
+        blocks = cast(BlockQuantization, kernel.weights.quantization)
+        is_asymmetric = kernel.params.asymmetric_inputs or blocks.is_by_size
+        steps, scale = quantize_rows(kernel.arrange(widen(kernel.x.data)), is_asymmetric)
+        units = np.arange(len(codes))
+        sums = multiply_in_bands(
+            steps, len(units), lambda band: blocks.dequantize_rows(codes, units[band], steps.dtype)
+        )
+        return np.asarray(sums * scale)
 
 
 class FullyConnected(Linear[FullyConnectedParams]):
@@ -84,6 +106,8 @@ class FullyConnected(Linear[FullyConnectedParams]):
         return np.asarray(x @ weights.T)
 
     def hybrid_recipe(self, shape: Shape) -> Recipe:
+        if isinstance(self.weights.quantization, BlockQuantization):
+            return _ByBlocks(self, shape)
         if self.weights.element_type.bits == 4 and self.context.arithmetic.expands_4bit_weights:
             quantization = self.weights.quantization
             is_signed = self.weights.element_type is DataType.INT4

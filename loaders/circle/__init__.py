@@ -11,6 +11,7 @@ TFLITE = Format(
     reader=f"{__name__}.reader:read_circle",
     mappings=f"{__name__}.registry:table",
     cutter=f"{__name__}.cutter:CircleCutter",
+    other_files=f"{__name__}.storage:external_files",
     native_runtime="litert",
     prefers_native_runtime=False,
     channels_first=False,

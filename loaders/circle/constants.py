@@ -1,6 +1,7 @@
 """The data of circle's tensors: viewed in the file where possible, else decoded."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,8 @@ def custom_options(operator: Any, content: memoryview) -> Array | None:
 class ConstantReader:
     """Tensors are `TensorT` objects."""
 
-    def __init__(self, buffers: list[Any], content: memoryview, limits: Limits) -> None:
-        self._buffers = [buffer_bytes(buffer, content) for buffer in buffers] or [_NO_BYTES]
+    def __init__(self, buffers: Sequence[Array], limits: Limits) -> None:
+        self._buffers = buffers
         self._budget = CopyBudget(limits)
         # Tensors that share a buffer share its decoded copy.
         self._decoded: dict[tuple[int, int, Shape], Array] = {}

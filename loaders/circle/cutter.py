@@ -1,18 +1,19 @@
 """Write a piece of a circle or TFLite model."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from luci_interp.core import Array, Graph, Model, ModelError, Node, TensorType, UnsupportedError
 from luci_interp.loaders.circle.builder import make, serialize
-from luci_interp.loaders.circle.constants import buffer_bytes, custom_options
+from luci_interp.loaders.circle.constants import custom_options
 from luci_interp.loaders.circle.schema import (
     binding,
-    has_external_buffer,
     has_quant_spec,
     ints,
     text,
 )
+from luci_interp.loaders.circle.storage import BlockDetails, Storage
 from luci_interp.loaders.cut import Cut
 from luci_interp.loaders.files import content_of
 
@@ -52,6 +53,7 @@ class CircleCutter:
         self._model = model
         self._content = content_of(model.origin)
         self._root = binding("Model").GetRootAs(self._content, 0)
+        self._storage = Storage(self._content, model.origin)
         self._codes = _Renumbering()
         # The piece's buffer 0 is the empty one, and its subgraph 0 the cut.
         self._buffers = _Renumbering(first=1)
@@ -90,7 +92,7 @@ class CircleCutter:
             subgraphs=subgraphs,
             buffers=[
                 make("Buffer"),
-                *(make("Buffer", data=self._data(i)) for i in self._buffers.old),
+                *(make("Buffer", data=self._storage.buffers[i]) for i in self._buffers.old),
             ],
         )
         return serialize(piece, self._model.format)
@@ -113,7 +115,8 @@ class CircleCutter:
         graph.outputs = list(map(tensors, outputs))
         infos = self._model.graphs[position].tensors
         graph.tensors = [
-            self._tensor(view.Tensors(old), infos[old].constant is not None) for old in tensors.old
+            self._tensor(view.Tensors(old), infos[old].constant is not None, tensors)
+            for old in tensors.old
         ]
         return graph
 
@@ -139,15 +142,14 @@ class CircleCutter:
         operator.debugMetadataIndex = -1
         return operator
 
-    def _tensor(self, view: Any, is_constant: bool) -> Any:
-        tensor = binding("TensorT").InitFromObj(view)
-        has_details = tensor.quantization is not None and tensor.quantization.detailsType
-        if self._model.format == "tflite" and (has_details or has_external_buffer(view)):
+    def _tensor(self, view: Any, is_constant: bool, tensors: _Renumbering) -> Any:
+        tensor = self._storage.correct(binding("TensorT").InitFromObj(view), view)
+        stored = tensor.quantization
+        if stored is not None and isinstance(blocks := stored.details, BlockDetails):
+            zero_points = -1 if blocks.zero_points < 0 else tensors(blocks.zero_points)
+            stored.details = replace(blocks, scales=tensors(blocks.scales), zero_points=zero_points)
+        elif stored is not None and stored.detailsType and self._model.format == "tflite":
             raise UnsupportedError(f"tensor '{text(tensor.name)}' has fields that we cannot copy")
-        has_buffer = is_constant and tensor.buffer < self._root.BuffersLength()
+        has_buffer = is_constant and tensor.buffer < len(self._storage.buffers)
         tensor.buffer = self._buffers(tensor.buffer) if has_buffer else 0
         return tensor
-
-    def _data(self, buffer: int) -> Any:
-        stored = binding("BufferT").InitFromObj(self._root.Buffers(buffer))
-        return buffer_bytes(stored, self._content)

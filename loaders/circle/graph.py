@@ -8,24 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from luci_interp.core import DataType, Graph, ModelError, UnsupportedError
+from luci_interp.core import DataType, Graph, ModelError, TensorType, UnsupportedError, check
 from luci_interp.loaders.circle import registry
 from luci_interp.loaders.circle.constants import ConstantReader, custom_options
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.schema import (
     OperatorKind,
     binding,
-    has_external_buffer,
     has_quant_spec,
     ints,
     text,
 )
+from luci_interp.loaders.circle.storage import BlockDetails, Storage
 from luci_interp.loaders.circle.tensors import Role, TensorReader
 from luci_interp.loaders.custom import translate_circle
 from luci_interp.loaders.translation import GraphDraft, KernelSpec, Operand
 
 # These take float16 beside float32 on purpose, so their operands stay as they are.
-_TYPE_MIXERS = {"BITCAST", "CALL", "CAST", "DEQUANTIZE", "IF", "WHILE"}
+_TYPE_MIXERS = {"BITCAST", "CALL", "CAST", "DEQUANTIZE", "IF", "STABLEHLO_COMPOSITE", "WHILE"}
+# The operands that may be quantized by block.
+_BLOCK_READERS = {("EMBEDDING_LOOKUP", 1), ("FULLY_CONNECTED", 1)}
 
 
 class GraphReader:
@@ -36,6 +38,7 @@ class GraphReader:
         content: memoryview,
         format: str,
         kinds: list[OperatorKind],
+        storage: Storage,
         constants: ConstantReader,
         warn: Callable[[str, str], None],
         path: str,
@@ -43,6 +46,7 @@ class GraphReader:
         self._content = content
         self._format = format
         self._kinds = kinds
+        self._storage = storage
         self._constants = constants
         self._warn = warn
         self._draft = GraphDraft(path)
@@ -53,15 +57,18 @@ class GraphReader:
         """Takes a `SubGraph`, in which the fields that the bindings misread can still be seen."""
         stored = binding("SubGraphT").InitFromObj(view)
         tensors, operators = stored.tensors or [], stored.operators or []
-        reader = TensorReader(self._constants, self._format, self._warn)
+        reader = TensorReader(
+            self._constants, self._format, self._warn, partial(self._stored, view)
+        )
         roles = self._roles(stored)
         for index, tensor in enumerate(tensors):
             role = roles.get(index, Role.UNUSED)
             try:
-                self._refuse_storage(view.Tensors(index))
+                self._storage.correct(tensor, view.Tensors(index))
                 self._draft.add_tensor(reader.read(tensor, role))
             except UnsupportedError as error:
                 self._draft.add_unreadable(text(tensor.name), error.cause, not role.is_computed)
+        self._restate_scales(tensors, roles)
         # Constants that mappings add must not be within reach of a dangling index.
         own = tuple(self._draft.tensors)
         for index, operator in enumerate(operators):
@@ -77,6 +84,18 @@ class GraphReader:
             if not self._draft.path:
                 self._warn_of_shared_names([own[index].name for index in set(ports)])
         return self._draft.finish(ints(stored.inputs), ints(stored.outputs))
+
+    def _restate_scales(self, tensors: list[Any], roles: dict[int, Role]) -> None:
+        """A table of float16 scales must not make the model pass for one that computes in it."""
+        infos = self._draft.tensors
+        records = (tensor.quantization.details for tensor in tensors if tensor.quantization)
+        scales = {record.scales for record in records if isinstance(record, BlockDetails)}
+        for index in scales.intersection(range(len(infos))) - roles.keys():
+            if (stored := infos[index].constant) is not None and stored.dtype.itemsize == 2:
+                declared = TensorType(DataType.FLOAT32, stored.shape)
+                wide = self._constants.widen(stored)
+                wide.flags.writeable = False
+                infos[index] = replace(infos[index], type=declared, constant=wide)
 
     def _roles(self, stored: Any) -> dict[int, Role]:
         roles = dict.fromkeys(ints(stored.inputs), Role.INPUT)
@@ -113,11 +132,11 @@ class GraphReader:
             )
         return self._kinds[int(operator.opcodeIndex)]
 
-    def _refuse_storage(self, view: Any) -> None:
-        if self._format == "tflite" and has_external_buffer(view):
-            raise UnsupportedError("external buffers, kept in another file, are not supported")
-        if self._format == "circle" and view.CompressionType():
-            raise UnsupportedError("HUFFMAN and other compression is not supported")
+    def _stored(self, graph: Any, index: int) -> Any:
+        count = graph.TensorsLength()
+        check(0 <= index < count, f"its quantization refers to tensor {index} of {count}")
+        view = graph.Tensors(index)
+        return self._storage.correct(binding("TensorT").InitFromObj(view), view)
 
     def _translate(self, node: CircleNode, view: Any) -> KernelSpec:
         kind = self._kind(node.raw)
@@ -127,6 +146,11 @@ class GraphReader:
         if has_quant_spec(view):
             raise UnsupportedError(f"{kind.name} with a quant_spec is not supported")
         spec = registry.find(kind.name)(node)
+        for position in range(len(node.inputs)):
+            if node.is_in_blocks(position) and (kind.name, position) not in _BLOCK_READERS:
+                raise UnsupportedError(
+                    f"blockwise quantization of operand {position} is not supported"
+                )
         return self._with_float32_weights(node, spec)
 
     def _with_float32_weights(self, node: CircleNode, spec: KernelSpec) -> KernelSpec:

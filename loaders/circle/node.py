@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from luci_interp.core import DataType, ModelError, TensorInfo, UnsupportedError
+from luci_interp.kernels.common.block_quantization import BlockQuantization
 from luci_interp.kernels.common.fused import Activation
 from luci_interp.loaders.circle.schema import ELEMENT_TYPES, binding, enum_names
 
@@ -32,6 +33,11 @@ class CircleNode:
         if tensor is None:
             raise ModelError("a required operand is omitted")
         return self._tensors[tensor]
+
+    def is_in_blocks(self, position: int) -> bool:
+        """Whether that input is quantized by block."""
+        declared = None if self.input(position) is None else self.info(self.input(position)).type
+        return declared is not None and isinstance(declared.quantization, BlockQuantization)
 
     def options(self, table: str) -> Any:
         """The options, such as "Conv2DOptions", with camelCase fields; defaults if left out."""

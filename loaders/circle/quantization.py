@@ -8,24 +8,27 @@ import numpy as np
 
 from luci_interp.core import (
     AffineQuantization,
+    Array,
     CheckError,
     DataType,
     Shape,
     UnsupportedError,
     check,
 )
+from luci_interp.kernels.common.block_quantization import BlockQuantization
 from luci_interp.loaders.circle.schema import ints
+from luci_interp.loaders.circle.storage import BLOCKWISE_TAGS, BlockDetails
 
 # The two schemas number these differently, and the bindings know only circle's.
 _DETAILS = {
-    "circle": {1: "custom", 2: "MX", 3: "blockwise"},
-    "tflite": {1: "custom", 2: "blockwise", 3: "multi-axis"},
+    "circle": {1: "custom", 2: "MX"},
+    "tflite": {1: "custom", 3: "multi-axis"},
 }
 
 
 def refuse_details(stored: Any, format: str) -> None:
     """Only affine quantization is supported. `stored` is a `QuantizationParametersT` or None."""
-    if stored is not None and stored.detailsType:
+    if stored is not None and stored.detailsType not in (0, BLOCKWISE_TAGS[format]):
         kind = _DETAILS[format].get(stored.detailsType, f"kind {stored.detailsType} of")
         reason = ": the format gives no layout for its data" if kind in ("MX", "custom") else ""
         raise UnsupportedError(f"{kind} quantization is not supported{reason}")
@@ -71,6 +74,21 @@ def read_quantization(
     if min(zero_points) < low or max(zero_points) > high:
         warn(f"has a zero point outside the range of {element_type}")
     return quantization
+
+
+def read_blocks(
+    details: BlockDetails, shape: Shape, constant_at: Callable[[int], Array]
+) -> BlockQuantization:
+    scales = constant_at(details.scales)
+    is_real = DataType.from_numpy(scales.dtype).is_float
+    check(is_real and np.isfinite(scales).all(), "its scales must be finite floats")
+    zero_points = None if details.zero_points < 0 else constant_at(details.zero_points)
+    if zero_points is not None and not DataType.from_numpy(zero_points.dtype).is_integer:
+        if zero_points.any():
+            raise UnsupportedError("blockwise zero points that are not integers are not supported")
+        zero_points = None
+    block = details.block_shape or (*[1] * (len(shape) - 1), details.block_size)
+    return BlockQuantization(shape, block, scales, zero_points, not details.block_shape)
 
 
 def _channel_axis(stored: Any, shape: Shape, warn: Callable[[str], None]) -> int:

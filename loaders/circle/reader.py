@@ -14,14 +14,16 @@ from luci_interp.loaders.circle.integrity import check_integrity
 from luci_interp.loaders.circle.schema import (
     TFLITE_VERSION,
     binding,
+    format_in,
     operator_kind,
     text,
     unpack_all,
 )
+from luci_interp.loaders.circle.storage import Storage
 
 
 def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None = None) -> Model:
-    format = "circle" if bytes(content[4:8]) == b"CIR0" else "tflite"
+    format = format_in(content)
     check_integrity(content, format)
     # The names of the tensors of which each thing is said.
     remarks: dict[str, list[str]] = defaultdict(list)
@@ -33,10 +35,11 @@ def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None
         root = binding("Model").GetRootAs(content, 0)
         version = root.Version()
         kinds = [operator_kind(code, format) for code in unpack_all(root, "OperatorCode")]
-        constants = ConstantReader(unpack_all(root, "Buffer"), content, limits or Limits())
+        storage = Storage(content, origin)
+        constants = ConstantReader(storage.buffers, limits or Limits())
         graphs = tuple(
             GraphReader(
-                content, format, kinds, constants, warn, f"subgraph {at}" if at else ""
+                content, format, kinds, storage, constants, warn, f"subgraph {at}" if at else ""
             ).read(root.Subgraphs(at))
             for at in range(root.SubgraphsLength())
         )

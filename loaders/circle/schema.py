@@ -44,6 +44,10 @@ class OperatorKind(NamedTuple):
         return f"CUSTOM({self.name})" if is_ambiguous else self.name
 
 
+def format_in(content: memoryview) -> str:
+    return "circle" if bytes(content[4:8]) == b"CIR0" else "tflite"
+
+
 def operator_kind(code: Any, format: str) -> OperatorKind:
     """What an `OperatorCodeT` stands for."""
     narrow, wide = code.deprecatedBuiltinCode, code.builtinCode
@@ -63,22 +67,18 @@ def unpack_all(view: Any, table: str) -> list[Any]:
     return [binding(f"{table}T").InitFromObj(item(at)) for at in range(count)]
 
 
-def has_external_buffer(tensor: Any) -> bool:
-    """For a TFLite `Tensor`. The bindings take this field's low byte for circle's compression."""
-    return _is_set(tensor._tab, slot=10)
-
-
 def has_quant_spec(operator: Any) -> bool:
     """For an `Operator`. The bindings lack this field of TFLite's FullyConnectedOptions."""
     if operator.BuiltinOptionsType() != binding("BuiltinOptions").FullyConnectedOptions:
         return False
     options = operator.BuiltinOptions()
-    return options is not None and _is_set(options, slot=5)
+    return options is not None and number_at(options, slot=5) != 0
 
 
-def _is_set(table: Any, slot: int) -> bool:
+def number_at(table: Any, slot: int, layout: str = "<I") -> int:
+    """A field that the bindings lack, 0 if it is left out."""
     offset = table.Offset(4 + 2 * slot)
-    return bool(offset and struct.unpack_from("<I", table.Bytes, table.Pos + offset)[0])
+    return int(struct.unpack_from(layout, table.Bytes, table.Pos + offset)[0]) if offset else 0
 
 
 def text(raw: bytes | None) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from luci_interp.core import (
     AffineQuantization,
+    Array,
     CheckError,
     DataType,
     ModelError,
@@ -21,6 +22,7 @@ from luci_interp.kernels.quantized.ggml import BLOCK_LAYOUTS
 from luci_interp.loaders.circle import quantization
 from luci_interp.loaders.circle.constants import ConstantReader
 from luci_interp.loaders.circle.schema import ELEMENT_TYPES, TYPE_NAMES, ints, text
+from luci_interp.loaders.circle.storage import BlockDetails
 
 # NumPy's own limit.
 _HIGHEST_RANK = 64
@@ -43,20 +45,30 @@ class Role(Enum):
 
 
 class TensorReader:
-    """Tensors are `TensorT` objects. `warn` takes a tensor's name and what is suspect about it."""
+    """Tensors are `TensorT` objects, which `tensor_at` gives by position.
+
+    `warn` takes a tensor's name and what is suspect about it.
+    """
 
     def __init__(
-        self, constants: ConstantReader, format: str, warn: Callable[[str, str], None]
+        self,
+        constants: ConstantReader,
+        format: str,
+        warn: Callable[[str, str], None],
+        tensor_at: Callable[[int], Any],
     ) -> None:
         self._constants = constants
         self._format = format
         self._warn = warn
+        self._tensor_at = tensor_at
 
     def read(self, tensor: Any, role: Role) -> TensorInfo:
         name = text(tensor.name)
         type_name = TYPE_NAMES.get(tensor.type, str(tensor.type))
         if type_name in ("RESOURCE", "VARIANT"):
             return TensorInfo(name, container=type_name.lower())
+        if self._format == "circle" and tensor.compressionType:
+            raise UnsupportedError("HUFFMAN and other compression is not supported")
         quantization.refuse_details(tensor.quantization, self._format)
         try:
             return self._read(tensor, role, type_name, partial(self._warn, name))
@@ -103,6 +115,12 @@ class TensorReader:
         warn: Callable[[str], None],
     ) -> AffineQuantization | None:
         stored = tensor.quantization
+        if stored is not None and isinstance(stored.details, BlockDetails):
+            if not (is_constant and element_type.is_integer):
+                raise UnsupportedError(
+                    "blockwise quantization is supported only for constant codes"
+                )
+            return quantization.read_blocks(stored.details, ints(tensor.shape), self._constant_at)
         if not quantization.has_scales(stored, element_type):
             return None
         if role is Role.UNUSED:
@@ -110,6 +128,15 @@ class TensorReader:
         return quantization.read_quantization(
             stored, element_type, ints(tensor.shape), is_constant, self._format, warn
         )
+
+    def _constant_at(self, index: int) -> Array:
+        tensor = self._tensor_at(index)
+        # Its own quantization could lead back to it.
+        tensor.quantization = None
+        constant = self.read(tensor, Role.STORED).constant
+        if constant is None:
+            raise UnsupportedError("blockwise quantization needs constant scales and zero points")
+        return constant
 
 
 def _element_type(code: int, type_name: str) -> DataType:

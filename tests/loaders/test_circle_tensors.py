@@ -221,9 +221,7 @@ def with_quant_spec(tensor, operator):
 @pytest.mark.parametrize(
     ("edit", "reason"),
     [
-        (with_details(2, tflite.BlockwiseQuantizationT()), "blockwise quantization"),
         (with_details(3, tflite.MultiAxisQuantizationT()), "multi-axis quantization"),
-        (lambda tensor, operator: setattr(tensor, "externalBuffer", 256), "external buffers"),
         (with_quant_spec, "quant_spec"),
     ],
 )

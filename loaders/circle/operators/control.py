@@ -1,5 +1,5 @@
 from luci_interp.kernels.control import resources
-from luci_interp.kernels.control.control_flow import Body, CallOnce, If, IfParams
+from luci_interp.kernels.control.control_flow import Body, CallOnce, FunctionCall, If, IfParams
 from luci_interp.kernels.control.loops import While, WhileParams
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
@@ -19,6 +19,13 @@ def while_(node: CircleNode) -> KernelSpec:
     options = node.options("WhileOptions")
     params = WhileParams(Body(options.condSubgraphIndex), Body(options.bodySubgraphIndex))
     return KernelSpec(While, params)
+
+
+@maps("STABLEHLO_COMPOSITE")
+def composite(node: CircleNode) -> KernelSpec:
+    """Its name and attributes are for a delegate; its decomposition defines it."""
+    options = node.options("StableHLOCompositeOptions")
+    return KernelSpec(FunctionCall, Body(options.decompositionSubgraphIndex))
 
 
 @maps("CALL_ONCE")

@@ -2,14 +2,19 @@ from luci_interp.core import UnsupportedError
 from luci_interp.kernels.indexing import embedding, scatter, segment
 from luci_interp.kernels.indexing.gather import Gather, GatherND, GatherNDParams, GatherParams
 from luci_interp.kernels.indexing.selection import NonZero, NonZeroParams, Unique, UniqueParams
+from luci_interp.kernels.quantized.blockwise_lookup import BlockwiseLookup
 from luci_interp.loaders.circle.node import CircleNode
 from luci_interp.loaders.circle.registry import maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec
 
 _COMBINERS = {0: embedding.Combiner.SUM, 1: embedding.Combiner.MEAN, 2: embedding.Combiner.SQRTN}
 
-maps_plainly({"EMBEDDING_LOOKUP": embedding.EmbeddingLookup})
 maps_plainly({"SCATTER_ND": scatter.ScatterIntoZeros})
+
+
+@maps("EMBEDDING_LOOKUP")
+def embedding_lookup(node: CircleNode) -> KernelSpec:
+    return KernelSpec(BlockwiseLookup if node.is_in_blocks(1) else embedding.EmbeddingLookup)
 
 
 @maps("EMBEDDING_LOOKUP_SPARSE")
