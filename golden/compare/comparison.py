@@ -31,14 +31,21 @@ from luci_interp.golden.analysis.pairing import (
     layout_name,
 )
 from luci_interp.golden.analysis.precision import computes_in_float64
-from luci_interp.golden.analysis.reductions import is_lossy, output_grids, quantizes_in_operators
+from luci_interp.golden.analysis.reductions import (
+    is_lossy,
+    is_reduced,
+    output_grids,
+    quantizes_in_operators,
+)
 from luci_interp.golden.analysis.scores import InnerScores, Scores, find_scores, keeps_order
 from luci_interp.golden.compare.noise import Jitter, keep_casts
+from luci_interp.golden.compare.slack import Slack, rounds_to_codes, step_of
 from luci_interp.golden.numerics.measure import Measure, measure, mismatch
 from luci_interp.golden.numerics.tolerance import Tolerance
-from luci_interp.golden.numerics.values import difference, flatten, is_float, real_values
-from luci_interp.golden.runtimes.base import Settings
+from luci_interp.golden.numerics.values import difference, flatten, is_float, largest, real_values
+from luci_interp.golden.runtimes.base import DeclinedError, RunError, Runtime, Session, Settings
 from luci_interp.golden.runtimes.interpreter import InterpreterSession
+from luci_interp.golden.runtimes.registry import INTERPRETER
 from luci_interp.golden.runtimes.side import Side
 
 Values = Mapping[int, Value]
@@ -47,6 +54,8 @@ Values = Mapping[int, Value]
 _NOISE_RUNS_SMALL, _NOISE_RUNS_LARGE, _SMALL = 12, 2, 1000
 # No further run could widen a tolerance by this much.
 _HOPELESS_EXCESS = 1e4
+# The largest error of codes has short tails, so it needs less margin than that of floats.
+_SLACK_MULTIPLE = 3
 # An error of 1e-3 of the norm.
 _LEAST_DECIBELS_OF_A_REWRITE = 60
 
@@ -98,7 +107,7 @@ class SampleResult:
     # Positions of the converted model's graphs that have run so far.
     graphs_run: frozenset[int] = frozenset()
     # Why the subject could not run on a sample that the reference takes.
-    breakdown: CheckError | None = None
+    breakdown: CheckError | RunError | None = None
 
     @property
     def clearly_fails(self) -> bool:
@@ -113,6 +122,12 @@ class _Sessions:
         targets = comparison.targets
         self.subject = self._subject.interpret(t for each in targets for t in each.converted.needs)
         self.reference = self._reference.open(t for each in targets for t in each.source.needs)
+
+    @cached_property
+    def tested(self) -> Session:
+        """The converted model in the subject's runtime. `subject` is always our run of it."""
+        is_ours = self._subject.runtime is INTERPRETER
+        return self.subject if is_ours else self._subject.open(self.subject.wanted)
 
     @cached_property
     def source(self) -> InterpreterSession:
@@ -139,6 +154,8 @@ class Comparison:
     given: Mapping[int, tuple[float | None, float | None]] = field(default_factory=dict)
     # Scores inside the graphs, which only aligning them can pair.
     inner_targets: Sequence[Target] = ()
+    # What runs the subject, if our interpreter does not. That is then the reference.
+    backend: Runtime | None = None
 
     def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if key != "sessions"}
@@ -158,12 +175,31 @@ class Comparison:
     @property
     def subject(self) -> Side:
         history = [self.pairing.converted_inputs(each) for each in self.reference.history]
-        return Side(self.converted, self.settings, history=history)
+        return Side(self.converted, self.settings, self.backend or INTERPRETER, history)
+
+    @property
+    def other_side(self) -> Side:
+        """The one that our run of the converted model is set against."""
+        return self.subject if self.backend else self.reference
+
+    @cached_property
+    def is_coarse(self) -> bool:
+        """The backend may rightly differ by more than float32's rounding, so layers count too."""
+        if self.backend is None:
+            return False
+        return is_reduced(self.converted) or self.backend.precision() is not DataType.FLOAT32
 
     @cached_property
     def is_lossy(self) -> bool:
         """Then no tolerance on the outputs tells right from wrong, and the layers must."""
         return not self.shares_graph and is_lossy(self.source, self.converted)
+
+    @property
+    def rests_on_layers(self) -> bool:
+        """Whether a faulty layer fails though the outputs are within what rounding may do."""
+        is_dump = self.shares_graph and not self.reference.runtime.can_run_again
+        is_loose = self.is_coarse or (is_dump and is_reduced(self.converted))
+        return self.is_lossy or not self.targets or (is_loose and not self.given)
 
     @cached_property
     def drops_float64(self) -> bool:
@@ -188,6 +224,7 @@ class Comparison:
                 and b
                 and a.squash.kernel is b.squash.kernel
                 and all(map(self.reference.shows, a.needs))
+                and all(map(self.subject.shows, b.needs))
             ):
                 outlets = source._replace(scores=a), converted._replace(scores=b)
                 found.append(Target(f"{name} before {a.squash.operator}", link, *outlets, given))
@@ -209,12 +246,16 @@ class Comparison:
     def check(self, inputs: Sequence[Value]) -> SampleResult:
         sessions = self.sessions
         try:
-            actual = sessions.subject.sample(self.pairing.converted_inputs(inputs))
-        except CheckError as error:
+            actual = sessions.tested.sample(self.pairing.converted_inputs(inputs))
+        except DeclinedError:
+            raise
+        except (CheckError, RunError) as error:
             return self._broken_down(inputs, error)
         golden = sessions.reference.sample(inputs)
-        result = SampleResult([], sessions.subject.cautions, graphs_run=sessions.subject.graphs_run)
-        noise = _Noise(self, inputs, golden, result)
+        result = SampleResult([], [])
+        noise = (_CoarseNoise if self.is_coarse else _Noise)(self, inputs, golden, result)
+        ours = sessions.source if self.backend else sessions.subject
+        result.cautions, result.graphs_run = ours.cautions, ours.graphs_run
         for target in self.targets:
             found = self.measure(target, actual, golden, noise.tolerance(target))
             # Noise only grows with more runs, so stopping at agreement gives the same verdict.
@@ -240,16 +281,15 @@ class Comparison:
                 self._note_noisier(inputs, result)
         return result
 
-    def _broken_down(self, inputs: Sequence[Value], error: CheckError) -> SampleResult:
+    def _broken_down(self, inputs: Sequence[Value], error: CheckError | RunError) -> SampleResult:
         """The subject's fault, if both our interpreter and the reference run the source."""
         try:
             self.sessions.source.sample(inputs)
             self.sessions.reference.sample(inputs)
         except LuciError:
             raise error from None
-        measures = [
-            mismatch("is not computed, as the converted model cannot run") for _ in self.targets
-        ]
+        who = "the runtime breaks down" if self.backend else "the converted model cannot run"
+        measures = [mismatch(f"is not computed, as {who}") for _ in self.targets]
         return SampleResult(measures, [], breakdown=error)
 
     def _note_disputed_non_finite(
@@ -380,6 +420,53 @@ class _Noise:
                 if not self.run_again(target):
                     return True
         return False
+
+
+class _CoarseNoise(_Noise):
+    """With how far the outputs move when each layer is off by what its runtime may do to it."""
+
+    def __init__(
+        self, comparison: Comparison, inputs: Sequence[Value], golden: Values, result: SampleResult
+    ) -> None:
+        super().__init__(comparison, inputs, golden, result)
+        self._precision = comparison.subject.runtime.precision()
+        self._disturbed: list[Values] = []
+        self._disturb()
+
+    def tolerance(self, target: Target) -> Tolerance:
+        side, graph = target.source, target.source.model.graph
+        tensor = side.scores.tensor if side.scores else side.output
+        expected, producer = side.view(self._golden), graph.producers.get(tensor)
+        if expected.dtype == object:
+            return Tolerance()
+        views = (
+            view for run in self._disturbed if (view := side.view(run)).shape == expected.shape
+        )
+        noise = np.max([np.abs(difference(view, expected)) for view in (expected, *views)], axis=0)
+        if is_float(flatten(self._golden[tensor])[1]):
+            own, kind = super().tolerance(target).uncapped(), self._precision
+            if not noise.any():
+                return own
+            coarse = Tolerance.from_noise(expected, noise, kind).uncapped()
+            return Tolerance(max(own.rtol, coarse.rtol), max(own.atol, coarse.atol), "model")
+        steps = bool(producer and rounds_to_codes(graph, producer, tensor)) * (
+            2 if side.scores else 1
+        )
+        atol = steps * step_of(graph, tensor) * (1 + 1e-6) + _SLACK_MULTIPLE * largest(noise)
+        return Tolerance(0, atol, "model") if atol else Tolerance()
+
+    def run_again(self, target: Target, excess: float = 0) -> bool:
+        if is_due := super().run_again(target, excess):
+            self._disturb()
+        return is_due
+
+    def _disturb(self) -> None:
+        spared = self._comparison.source.graph.outputs
+        slack = Slack(len(self._runs), self._precision, spared)
+        with suppress(LuciError):
+            self._disturbed.append(
+                self._comparison.sessions.source.sample(self._inputs, slack, slack)
+            )
 
 
 def _kind(array: Array) -> str:

@@ -18,6 +18,8 @@ class Excerpt:
     # By position in the graph's tensors.
     values: dict[int, Value]
     result: int
+    # Further results, without which the fault does not show.
+    others: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class Diagnosis:
     differences: list[Finding] = field(default_factory=list)
     # For the first finding.
     reproducer: Reproducer | None = None
+    # How many findings were left out. For a backend, that is a lower bound.
+    more_findings: int = 0
+    notes: list[str] = field(default_factory=list)
 
     def include(self, other: Diagnosis) -> None:
         """Take in what a run through other subgraphs has shown, short of a fault."""

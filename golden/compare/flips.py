@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from luci_interp.core import Array, DataType, Graph, LuciError, Model, Node, Trait, Value
-from luci_interp.golden.analysis.reductions import quantizes_in_operators
+from luci_interp.golden.analysis.reductions import is_reduced, quantizes_in_operators
 from luci_interp.golden.compare.comparison import Comparison, SampleResult, Values
 from luci_interp.golden.compare.same_graph import check_nodes
 from luci_interp.golden.numerics.arrangement import ranked
@@ -28,9 +28,14 @@ Occasion: TypeAlias = tuple[Spot, int]
 def check_sample(comparison: Comparison, inputs: Sequence[Value]) -> SampleResult:
     result = comparison.check(inputs)
     differing = [at for at, found in enumerate(result.measures) if not found.agrees]
-    if not differing or comparison.is_lossy or not comparison.reference.runtime.can_run_again:
+    if not differing or comparison.is_lossy or result.breakdown:
         return result
-    excuse = _excuse_by_nodes if comparison.shares_graph else _excuse_by_scores
+    if not comparison.reference.runtime.can_run_again:
+        excuse = _excuse_by_steps
+    elif comparison.shares_graph and not comparison.backend:
+        excuse = _excuse_by_nodes
+    else:
+        excuse = _excuse_by_scores
     # Without the runs that it takes, there is no excuse.
     with suppress(LuciError):
         excuse(comparison, inputs, result, differing)
@@ -102,6 +107,17 @@ def _excuse_by_nodes(
         result.measures[at].excuse = f"{what} and spread; each node agrees when fed {name}'s values"
 
 
+def _excuse_by_steps(
+    comparison: Comparison, inputs: Sequence[Value], result: SampleResult, differing: list[int]
+) -> None:
+    """For a dump of a quantized model, whose layers may each be a step off."""
+    if not comparison.shares_graph or comparison.given or not is_reduced(comparison.converted):
+        return
+    if not check_nodes(comparison, inputs).findings:
+        for at in differing:
+            result.measures[at].excuse = "each layer is within a step, and those steps add up"
+
+
 def _may_flip(comparison: Comparison, inputs: Sequence[Value], decided: Collection[Spot]) -> bool:
     """A quick look, which cannot see into subgraphs."""
     wanted = [tensor for graph, tensor in decided if graph is comparison.converted.graph]
@@ -119,13 +135,12 @@ def _excuse_by_scores(
     ours = _scores(reference, inputs)
     if not ours:
         return
-    # A runtime shows only the main graph's tensors. Ours must do for those in subgraphs.
-    main = comparison.source.graph
-    shown = [tensor for (graph, tensor), _ in ours if graph is main]
-    theirs = reference.open(shown).sample(inputs) if shown else {}
-    golden = ours | {((main, tensor), 1): value for tensor, value in theirs.items()}
+    golden = _in_runtime(reference, inputs, ours)
     exact = _Watcher(spot for spot, _ in ours).over(reference.interpret((), True), inputs)
-    candidates = list(_scores(comparison.subject, feed).values())
+    converted = _scores(comparison.subject, feed)
+    if comparison.backend:
+        converted = _in_runtime(comparison.subject, feed, converted)
+    candidates = list(converted.values())
     matches = {
         each: _agreeing(np.asarray(golden[each]), ours[each], exact.get(each), candidates)
         for each in ours
@@ -139,7 +154,7 @@ def _excuse_by_scores(
     if not flipped:
         return
     actual, expected = (
-        comparison.sessions.subject.sample(feed),
+        comparison.sessions.tested.sample(feed),
         comparison.sessions.reference.sample(inputs),
     )
     for at in differing:
@@ -162,6 +177,16 @@ def _scores(side: Side, inputs: Sequence[Value]) -> dict[Occasion, Value]:
         if tensor in graph.producers and isinstance(value, np.ndarray) and is_float(value)
     )
     return dict(itertools.islice(floats, _MOST_SCORES))
+
+
+def _in_runtime(
+    side: Side, inputs: Sequence[Value], ours: dict[Occasion, Value]
+) -> dict[Occasion, Value]:
+    """A runtime shows only the main graph's tensors. Ours must do for those in subgraphs."""
+    main = side.model.graph
+    shown = [tensor for (graph, tensor), _ in ours if graph is main]
+    theirs = side.open(shown).sample(inputs) if shown else {}
+    return ours | {((main, tensor), 1): value for tensor, value in theirs.items()}
 
 
 def _agreeing(golden: Array, ours: Value, exact: Value, candidates: list[Value]) -> Array | None:

@@ -1,7 +1,9 @@
 """One model against a runtime or a dump: judge each node alone, fed the golden's own values."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +12,9 @@ from luci_interp.golden.analysis.pairing import find_layout, in_source_layout
 from luci_interp.golden.compare.bodies import GraphPair, carry_out
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.diagnosis import Diagnosis, Excerpt, Reproducer, merged_layers
-from luci_interp.golden.compare.dump_layout import turn_cubes
 from luci_interp.golden.compare.noise import runtime_error
-from luci_interp.golden.numerics.describe import describe_error, locate_error, unit_of
+from luci_interp.golden.compare.slack import hybrid_error, rounds_to_codes
+from luci_interp.golden.numerics.describe import describe_error, holds_codes, locate_error, unit_of
 from luci_interp.golden.numerics.tolerance import NOISE_MULTIPLE, Tolerance
 from luci_interp.golden.numerics.trace import Trace
 from luci_interp.golden.numerics.values import (
@@ -20,11 +22,13 @@ from luci_interp.golden.numerics.values import (
     difference,
     is_float,
     largest,
+    real_values,
     relative_error,
     rms,
 )
 from luci_interp.golden.report.neighbourhood import survey_one_graph
 from luci_interp.golden.report.records import (
+    MOST_FINDINGS,
     MOST_SUSPECTS,
     Evidence,
     Finding,
@@ -38,7 +42,6 @@ from luci_interp.loaders.detect import format_of
 from luci_interp.loaders.lift import Lifted
 
 _BYTES_PER_RUN = 256 << 20
-_MOST_FINDINGS = 8
 # The share of a quantized result that may sit on a rounding tie.
 _TIE_SHARE = 0.005
 _LEAST_SHARE = 2.0**-19
@@ -51,11 +54,48 @@ def check_nodes(
 
     `watch` sees each result, in any graph, once it holds the golden's value.
     """
-    reference, diagnosis = comparison.reference, Diagnosis()
+    reference = comparison.reference
+    # A device's kernels may be optimized ones, unless the user's tolerance says otherwise.
+    tally = _Tally(allows_steps=not (reference.runtime.can_run_again or comparison.given))
     pair = GraphPair(comparison.subject, reference, Lifted.main(reference.model))
-    _Judge(pair, inputs, diagnosis, watch).run()
-    diagnosis.layers = merged_layers(diagnosis.layers)
-    return diagnosis
+    _Judge(pair, inputs, tally, watch).run()
+    return tally.diagnosis()
+
+
+class _Fault(NamedTuple):
+    size: float
+    finding: Finding
+    reproducer: Reproducer | None
+
+
+@dataclass
+class _Tally:
+    allows_steps: bool
+    layers: list[Layer] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # The largest, in falling order.
+    faults: list[_Fault] = field(default_factory=list)
+    faulty: set[Suspect] = field(default_factory=set)
+    # How many layers differ, but within their steps.
+    stepped: int = 0
+
+    def add(self, fault: _Fault) -> None:
+        self.faults = sorted([*self.faults, fault], key=lambda each: -each.size)[:MOST_FINDINGS]
+
+    def diagnosis(self) -> Diagnosis:
+        found = Diagnosis(
+            [each.finding for each in self.faults], merged_layers(self.layers), self.warnings
+        )
+        found.reproducer = next((each.reproducer for each in self.faults), None)
+        found.more_findings = len(self.faulty) - len(self.faults)
+        if self.faults[1:]:
+            found.notes.append("The faults are listed by size, the largest first.")
+        if self.stepped:
+            found.notes.append(
+                f"Optimized kernels round in their own way, so a step is allowed for each layer: "
+                f"{self.stepped} used it. --atol 0 allows none."
+            )
+        return found
 
 
 def _golden_trace(subject: InterpreterSession, pair: GraphPair, inputs: Sequence[Value]) -> Trace:
@@ -88,19 +128,19 @@ class _Judge:
     """Of one run of one graph."""
 
     def __init__(
-        self, pair: GraphPair, inputs: Sequence[Value], diagnosis: Diagnosis, watch: Meddler | None
+        self, pair: GraphPair, inputs: Sequence[Value], tally: _Tally, watch: Meddler | None
     ) -> None:
-        self._pair, self._feed, self.diagnosis, self._watch = pair, inputs, diagnosis, watch
+        self._pair, self._feed, self._tally, self._watch = pair, inputs, tally, watch
         self._model, self._runtime = pair.subject.model, pair.reference.runtime.name
         self._plain = pair.subject.interpret()
         self._trace = _golden_trace(self._plain, pair, inputs)
-        if not pair.reference.runtime.can_run_again:
-            turn_cubes(self._trace, self._plain.writes(inputs))
         self._inputs = dict(zip(self._model.graph.inputs, inputs))
         self._errors: dict[int, float] = {}
         self._agreeing: set[int] = set()
         # For a tensor that the golden lacks: the nodes since the last that it has.
         self._unchecked: dict[int, list[Node]] = {}
+        # For such a tensor: how many layers have rounded it, and how much a hybrid one may have.
+        self._slack: dict[int, tuple[int, float]] = {}
         # What the latest calling node gives when its subgraphs give the golden's values.
         self._called: dict[int, Value] = {}
 
@@ -126,6 +166,8 @@ class _Judge:
         inherited = max((self._errors.get(each, 0.0) for each in node.reads), default=0.0)
         self._errors[tensor] = inherited
         behind = [node, *(each for read in node.reads for each in self._unchecked.get(read, ()))]
+        if self._tally.allows_steps:
+            self._add_slack(node, alone)
         if tensor not in self._trace or actual is None:
             self._unchecked[tensor] = list(dict.fromkeys(behind))[:MOST_SUSPECTS]
             return
@@ -139,6 +181,28 @@ class _Judge:
         if expected.shape == actual.shape and expected.dtype == actual.dtype:
             alone.replace(expected)
             exact.replace(expected)
+        self._slack.pop(tensor, None)
+
+    def _add_slack(self, node: Node, written: Written) -> None:
+        steps, shares = zip((0, 0.0), *(self._slack.get(each, (0, 0.0)) for each in node.reads))
+        rounds = rounds_to_codes(self._model.graph, node, written.tensor)
+        share = (error := hybrid_error(written)) and error / rms(np.asarray(written.array))
+        self._slack[written.tensor] = max(steps) + rounds, math.hypot(max(shares), share)
+
+    def _with_slack(self, tolerance: Tolerance, written: Written, actual: Array) -> Tolerance:
+        """For the layers since the last of the dump's tensors."""
+        (steps, share), node = self._slack.get(written.tensor, (0, 0.0)), written.node
+        if not is_float(actual):
+            is_code = written.frame.tensor(written.tensor).quantization or holds_codes(
+                self._model.graph, written.tensor
+            )
+            return Tolerance(0, steps, "model") if steps and is_code else tolerance
+        atol = NOISE_MULTIPLE * share * rms(actual)
+        if steps and node and node.has(Trait.DECODES):
+            codes, *others = (written.frame.tensor(each) for each in node.reads)
+            scale = np.array(codes.quantization.scale) if codes.quantization else others[0].data
+            atol += steps * largest(as_float64(scale))
+        return replace(tolerance, atol=tolerance.atol + atol)
 
     def _look_inside(self, node: Node, written: Written) -> dict[int, Value]:
         is_standard = any(body.is_definition for body in bodies_of(node))
@@ -146,12 +210,12 @@ class _Judge:
             return {}
 
         def run_body(pair: GraphPair, inputs: Sequence[Value]) -> list[Value]:
-            return _Judge(pair, inputs, self.diagnosis, self._watch).run()
+            return _Judge(pair, inputs, self._tally, self._watch).run()
 
         try:
             return carry_out(self._pair, node, written.frame, run_body)
         except LuciError as error:
-            self.diagnosis.warnings.append(f"{node} is judged as a whole: {error.cause}")
+            self._tally.warnings.append(f"{node} is judged as a whole: {error.cause}")
             return {}
 
     def _judge(
@@ -164,14 +228,15 @@ class _Judge:
         inherited: float,
     ) -> None:
         node, name = nodes[0], self._model.graph.tensors[written.tensor].name
-        tolerance = self._tolerance(written, actual, exact)
+        strict = self._tolerance(written, actual, exact)
+        tolerance, tally = self._with_slack(strict, written, actual), self._tally
         fits = actual.shape == expected.shape and actual.dtype == expected.dtype
         wrong = tolerance.ratios(actual, expected) > 1 if fits else np.ones(1, bool)
         agrees = not wrong.any() or (fits and self._are_ties(written, actual, expected, wrong))
         own = relative_error(actual, expected) if fits else None
         allowed = tolerance.rtol + tolerance.atol / (rms(expected) or 1)
-        verdict, diagnosis = "pass" if agrees else "fail", self.diagnosis
-        diagnosis.layers.append(
+        verdict = "pass" if agrees else "fail"
+        tally.layers.append(
             Layer(
                 node.index,
                 node.operator,
@@ -187,23 +252,33 @@ class _Judge:
         )
         if agrees:
             self._agreeing.add(written.tensor)
-        is_known = node.path and any(Suspect.of(node) in f.suspects[:1] for f in diagnosis.findings)
-        if agrees or is_known or len(diagnosis.findings) == _MOST_FINDINGS:
+            tally.stepped += tolerance != strict and strict.excess(actual, expected) > 1
             return
-        if not diagnosis.findings:
-            diagnosis.reproducer = self._reproducer(nodes, written.tensor, expected, tolerance)
+        if Suspect.of(node) in tally.faulty:
+            return
+        tally.faulty.add(Suspect.of(node))
         unit = unit_of(self._model.graph, written.tensor, actual)
         description = describe_error(name, actual, expected, unit)
         if fits and exact is not None and is_float(actual) and exact.shape == actual.shape:
             description = f"{self._arbitration(actual, expected, exact)}; {description}"
         suspects = [Suspect.of(each) for each in nodes[:MOST_SUSPECTS]]
         around = survey_one_graph(self._model.graph, nodes, self._agreeing, written.tensor)
-        finding = Finding(suspects, [node.name or name], None, description, neighbourhood=around)
+        finding = Finding(
+            suspects, [node.name or name], None, description, neighbourhood=around, blames="runtime"
+        )
         finding = self._qualified(finding, nodes)
         if fits:
             location = locate_error(wrong, format_of(self._model).channels_first)
             finding = replace(finding, location=location, evidence=Evidence(name, expected, actual))
-        diagnosis.findings.append(finding)
+        # A runtime is trusted, but a dump is what is on trial.
+        right = expected if self._pair.reference.runtime.can_run_again else actual
+        declared = self._model.graph.tensors[written.tensor].type
+        size = (
+            relative_error(*(real_values(each, declared) for each in (expected, actual)))
+            if fits
+            else math.inf
+        )
+        tally.add(_Fault(size, finding, self._reproducer(nodes, written.tensor, right, tolerance)))
 
     def _qualified(self, finding: Finding, nodes: list[Node]) -> Finding:
         """Nothing tells the nodes between two of the golden's tensors apart."""

@@ -27,9 +27,10 @@ from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.layers import counterparts
 from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.values import is_float, real_values
-from luci_interp.golden.verify.examination import examine
+from luci_interp.golden.verify.examination import examine, examine_backend
 from luci_interp.golden.verify.options import Question
 from luci_interp.golden.verify.preparation import Prepared, comparison_of, prepare
+from luci_interp.golden.verify.shipping import converted_on
 from luci_interp.loaders import load
 
 
@@ -63,14 +64,14 @@ class Counterparts:
 
     def __init__(self, model: Model, source: Path, question: Question, position: int) -> None:
         self._model = model
-        self._prepared = _prepare(model, source, question)
+        self._prepared = _prepare(model, source, question, position)
         comparison = self._comparison = self._prepared.comparison
         self.source, self.settings = comparison.source, comparison.settings
         self.samples = self._prepared.samples
         self.sample = sample_at(self.samples, position)
         self.inputs = comparison.pairing.converted_inputs(self.sample.values)
         self.label = (
-            comparison.reference.runtime.name if comparison.shares_graph else self.source.name
+            comparison.other_side.runtime.name if comparison.shares_graph else self.source.name
         )
         self.warnings = list(comparison.pairing.warnings)
         self.diagnosis = Diagnosis()
@@ -86,7 +87,8 @@ class Counterparts:
             self.obstacle = error
             if comparison.shares_graph:
                 # With no runtime there is nothing to debug against.
-                comparison.reference.open(self.source.graph.outputs).run(self.sample.values)
+                outputs = filter(comparison.other_side.shows, self.source.graph.outputs)
+                comparison.other_side.open(outputs).run(self.sample.values)
             self.warnings.append(
                 f"tensors are paired by name, as the layers could not be compared: {error}"
             )
@@ -146,7 +148,7 @@ class Counterparts:
     def _ask_golden(self, source: int, declared: TensorType | None) -> Array:
         given = dict(zip(self.source.graph.inputs, self.sample.values))
         if source not in given:
-            (given[source],) = self._comparison.reference.open([source]).run(self.sample.values)
+            (given[source],) = self._comparison.other_side.open([source]).run(self.sample.values)
         value = given[source]
         if not isinstance(value, np.ndarray):
             raise UnsupportedError("the golden's value is not a plain tensor")
@@ -158,9 +160,17 @@ class Counterparts:
         result = check_sample(comparison, self.sample.values)
         failed = [t for t, found in zip(comparison.targets, result.measures) if not found.agrees]
         self.outputs_agree = None if comparison.is_lossy else not failed
-        self.diagnosis, _, alignment = examine(
-            self._prepared, [position], failed, result.disputes_golden
-        )
+        if comparison.backend:
+            alignment, inputs = None, self.sample.values
+            self.diagnosis = examine_backend(self._prepared, inputs, failed, result.breakdown)
+        else:
+            alone = self._prepared
+            if not comparison.reference.runtime.can_run_again and comparison.shares_graph:
+                # It would go on to the dump's other runs.
+                alone, position = alone._replace(samples=self.samples[position : position + 1]), 0
+            self.diagnosis, _, alignment = examine(
+                alone, [position], failed, result.disputes_golden
+            )
         # A difference under agreeing outputs is still worth stopping at.
         self.diagnosis.findings += self.diagnosis.differences
         self._alignment, self._anchors = alignment, counterparts(alignment) if alignment else {}
@@ -172,20 +182,32 @@ class Counterparts:
         ours, theirs = self._comparison.converted.graph, self.source.graph
         computed = [*ours.inputs, *ours.producers]
         if self._comparison.shares_graph:
-            return {tensor: tensor for tensor in computed}
+            shows = self._comparison.other_side.shows
+            return {t: t for t in computed if t in ours.inputs or shows(t)}
         named = {theirs.tensors[t].name: t for t in (*theirs.inputs, *theirs.producers)}
         named.pop("", None)
         pairs = {t: named[name] for t in computed if (name := ours.tensors[t].name) in named}
         return pairs | self._output_pairs()
 
 
-def _prepare(model: Model, path: Path, question: Question) -> Prepared:
+def _prepare(model: Model, path: Path, question: Question, position: int) -> Prepared:
     is_own = isinstance(model.origin, Path) and path.exists() and path.samefile(model.origin)
-    if all(node.kernel for node in model.nodes):
+    if question.names_backend or question.expected or all(node.kernel for node in model.nodes):
         if is_own:
             return prepare(path, None, question)
-        return prepare(path, model, replace(question, casts=None))
+        prepared = prepare(path, model, replace(question, casts=None))
+        if prepared.backend and not _is_file_at_fault(prepared, position):
+            return converted_on(prepared.backend, prepared)
+        return prepared
     # `prepare` refuses a model that cannot run to its end, but the golden can carry it on.
     source = model if is_own else load(path, limits=question.limits)
     comparison = comparison_of(source, model, question, is_own)
     return Prepared(comparison, open_samples(source, question.inputs, question), question)
+
+
+def _is_file_at_fault(prepared: Prepared, position: int) -> bool:
+    comparison = prepared.comparison
+    result = check_sample(comparison, sample_at(prepared.samples, position).values)
+    if not comparison.is_lossy or result.breakdown:
+        return result.clearly_fails
+    return bool(examine(prepared, [position], [], result.disputes_golden).diagnosis.findings)

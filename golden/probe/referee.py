@@ -20,6 +20,7 @@ from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.values import difference, flatten, is_float
 from luci_interp.golden.probe.base import MOST_TENSOR_BYTES, Base, Focus, Witness
 from luci_interp.golden.report.records import Finding
+from luci_interp.golden.runtimes.base import BreakdownError
 from luci_interp.golden.runtimes.interpreter import Written
 
 # A search picks the worst of many inputs, so it needs a wider margin than a sample does.
@@ -46,6 +47,9 @@ class Referee:
             # Our own run comes first, since it alone can be kept within the memory.
             with sessions.subject.bounded(MOST_TENSOR_BYTES):
                 actual = sessions.subject.sample(feed)
+            actual = sessions.tested.sample(feed) if comparison.backend else actual
+        except BreakdownError:
+            return True
         except CheckError:
             return None if comparison.shares_graph or not self._source_runs(inputs) else True
         except LuciError:

@@ -44,7 +44,7 @@ class StepSurvey:
 
     def _differing_steps(self) -> Iterator[int]:
         comparison = self._comparison
-        subject, reference = comparison.sessions.subject, comparison.sessions.reference
+        subject, reference = comparison.sessions.tested, comparison.sessions.reference
         subject.reset()
         reference.reset()
         for step, inputs in enumerate(self._episode):

@@ -15,7 +15,7 @@ from luci_interp.golden.output.text import listed
 from luci_interp.golden.report.neighbourhood import Neighbourhood
 
 FORMAT_VERSION = 1
-MOST_SUSPECTS = 12
+MOST_SUSPECTS, MOST_FINDINGS = 12, 8
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
@@ -155,6 +155,14 @@ class Finding:
     neighbourhood: Neighbourhood | None = field(
         default=None, repr=False, compare=False, metadata={"stored": False}
     )
+    # "runtime" if one file gives other values in two runtimes.
+    blames: Literal["model", "runtime"] = "model"
+    # The suspects are a window that fails as a whole, and not rivals.
+    together: bool = False
+    # Where the source's node came from in PyTorch: its module, file and line, and that line's code.
+    module: str | None = None
+    source_line: str | None = None
+    source_text: str | None = None
 
 
 @dataclass(frozen=True)
@@ -217,6 +225,10 @@ class Results:
     coverage: Coverage | None = None
     # The kind of input that shows a fault which the samples do not.
     witness: str | None = None
+    # What ran the converted model, if it was not luci-interp alone.
+    backend: str | None = None
+    # How many faults `findings` leaves out, at least.
+    more_findings: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON's values only: a figure that is not finite becomes None."""

@@ -14,7 +14,11 @@ def format_report(report: Results, all_layers: bool = False, on_terminal: bool =
     blocks += [_finding(each, "Latent") for each in report.latent if each not in report.findings]
     for position, finding in enumerate(report.findings):
         fault = "Next fault" if position else "First fault"
+        fault += ", in the runtime" if report.backend and finding.blames == "runtime" else ""
         blocks.append(_finding(finding, fault if report.verdict == "fail" else "Difference"))
+    if report.more_findings:
+        least = "at least " if report.backend else ""
+        blocks.append(f"Not shown: {least}{counted(report.more_findings, 'more fault')}.")
     blocks.append(_outputs(report))
     if all_layers and report.layers:
         blocks.append(_layers(report.layers))
@@ -61,11 +65,17 @@ def coverage_line(report: Results) -> str:
 def _finding(finding: Finding, title: str) -> str:
     operators = [suspect.label for suspect in finding.suspects]
     place = f"operator {operators[0]}" if operators else "the model's inputs or outputs"
+    if finding.together:
+        place, operators = f"operators {', '.join(operators)} together", operators[:1]
     if finding.source_nodes:
         noun = "node" if len(finding.source_nodes) == 1 else "nodes"
         place += f" (source {noun} {listed(finding.source_nodes, 4)})"
     is_located = operators or not finding.caveat
     lines = [f"{title}: {place}" if is_located else "The fault cannot be located."]
+    if origin := ", ".join(filter(None, (finding.module, finding.source_line))):
+        lines.append(
+            f"From: {origin}" + (f": {finding.source_text}" if finding.source_text else "")
+        )
     if finding.cause:
         lines.append(f"Cause: {finding.cause}.")
     where = f", {finding.location}" if finding.location else ""

@@ -83,8 +83,9 @@ class Runtime(Protocol):
     arithmetic: str | None = None
     # False if it has one run's values, whatever the inputs are.
     can_run_again: bool = True
-    # False if each run starts afresh.
+    # False if each run starts afresh, and if it may not heed the shapes of its inputs.
     keeps_state: bool = True
+    resizes: bool = True
     # Its kernels are made for speed, so a quantized layer may be a step off.
     is_optimized: bool = False
 

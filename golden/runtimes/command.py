@@ -72,7 +72,7 @@ class Command(Runtime):
     command: str
     timeout: float
     formats: Collection[str] = tuple(FORMATS)
-    keeps_state = False
+    keeps_state = resizes = False
 
     @property
     def title(self) -> str:
@@ -104,6 +104,7 @@ class Command(Runtime):
             folder = Path(temporary)
             for at, array in enumerate(_raw_tensors(inputs)):
                 (folder / f"input{at}").write_bytes(array.tobytes())
+                (folder / f"input{at}.shape").write_text(",".join(map(str, array.shape)))
             arguments = [path, len(inputs), folder / "input", folder / "output"]
             self._call([*self._words, *map(str, arguments)], folder, self.timeout)
             return [_read_output(folder / f"output{at}") for at in range(len(model.outputs))]

@@ -18,8 +18,6 @@ _DECLINES = "^NotImplementedError"
 class Foreign(Runtime):
     """The engine has `open(model)`, which gives something with `run(inputs)`."""
 
-    is_optimized = True
-
     def __init__(self, engine: Any, name: str | None = None) -> None:
         if not callable(getattr(engine, "open", None)):
             kind = type(engine).__name__
@@ -42,8 +40,6 @@ class Foreign(Runtime):
 
 class Registered(Runtime):
     """An entry point that names an engine or its class. It loads only where it runs."""
-
-    is_optimized = True
 
     def __init__(self, point: EntryPoint) -> None:
         self.name, self.formats = point.name, tuple(FORMATS)

@@ -88,6 +88,7 @@ RUNTIMES = {
         _OPENVINO,
     )
 }
+OPTIMIZED_NAMES = [name for name, each in RUNTIMES.items() if each.is_optimized]
 REFERENCE_NAMES = [name for name, each in RUNTIMES.items() if each.reference_session]
 
 

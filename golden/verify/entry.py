@@ -18,7 +18,7 @@ from luci_interp.golden.report.report import Report
 from luci_interp.golden.verify.options import DEFAULT_TIMEOUT, ByOutput, Options
 from luci_interp.golden.verify.preparation import prepare
 from luci_interp.golden.verify.reproducer import save_reproducer
-from luci_interp.golden.verify.verification import run_verification
+from luci_interp.golden.verify.shipping import verify_as_shipped
 from luci_interp.loaders import ModelSource
 from luci_interp.loaders.detect import files_of
 
@@ -50,6 +50,9 @@ def verify(
     quick: bool = False,
     strict: bool = False,
     steps: int | None = None,
+    backend: object = None,
+    command: str | None = None,
+    trust: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
     json: PathLike | None = None,
@@ -60,9 +63,10 @@ def verify(
 ) -> Report:
     """Check that `converted` computes what `source` does, and if not, find the faulty layer.
 
-    With one model, check luci-interp against that format's own runtime. `inputs` is a path or a
-    list of samples, each as `Interpreter.run` takes it; by default they are generated. The other
-    keywords mirror the flags of `luci-interp verify`. What cannot be run raises a `LuciError`.
+    With one model, check luci-interp against that format's own runtime. A `backend` is checked on
+    the last model given. `inputs` is a path or a list of samples, each as `Interpreter.run` takes
+    it; by default they are generated. The other keywords mirror the flags of `luci-interp verify`.
+    What cannot be run raises a `LuciError`.
     """
     given = {name: value for name, value in locals().items() if value is not None}
     given["channels_last"] = [channels_last] if isinstance(channels_last, str) else [*channels_last]
@@ -81,10 +85,13 @@ def verify_with(source: ModelSource, converted: ModelSource | None, options: Opt
         check_folder_is_free(options.reproducer)
     check_writable(options.witness)
 
-    report, reproducer, witness = run_verification(prepared, options)
+    outcome = verify_as_shipped(prepared, options)
+    report, reproducer, witness = outcome.report, outcome.reproducer, outcome.witness
 
     if options.witness is not None and witness:
-        save_samples(options.witness, comparison.source, [Sample("", each) for each in witness])
+        save_samples(
+            options.witness, outcome.comparison.source, [Sample("", each) for each in witness]
+        )
         report.notes.append(f"The input that shows it is in {options.witness}.")
     elif options.witness is not None:
         report.notes.append(f"No input shows a difference, so {options.witness} was not written.")
@@ -93,7 +100,7 @@ def verify_with(source: ModelSource, converted: ModelSource | None, options: Opt
     if options.save_inputs is not None:
         save_samples(options.save_inputs, comparison.source, prepared.samples)
     if options.reproducer is not None and reproducer is not None:
-        save_reproducer(options.reproducer, reproducer, comparison.settings.arithmetic)
+        save_reproducer(options.reproducer, reproducer, outcome.comparison.settings.arithmetic)
         report.notes.append(f"The reproducer is in {options.reproducer}.")
     elif options.reproducer is not None:
         reason = "no piece shows the fault alone" if report.findings else "no operator is at fault"

@@ -21,6 +21,7 @@ from luci_interp.golden.locate.routes import Router
 from luci_interp.golden.lossy.layers import diagnose_lossy, is_rounding_of_converted
 from luci_interp.golden.probe.base import Witness
 from luci_interp.golden.report.records import Finding
+from luci_interp.golden.shipped.diagnosis import RuntimeSearch
 from luci_interp.golden.verify.preparation import Prepared
 
 # A lossy model is aligned on so many samples at most, and its ranges are watched on so many.
@@ -46,9 +47,8 @@ def examine(
     `first_to_run` has a sample for each of the converted model's graphs that ran.
     """
     comparison, position = prepared.comparison, positions[0]
-    inputs = prepared.samples[position].values
     if comparison.shares_graph:
-        return Examination(_same_graph(comparison, inputs, bool(failed)), position)
+        return _same_graph_on_each(prepared, position, bool(failed))
     # A dump has one run, and alignment needs two.
     is_sound = not (is_disputed or comparison.source.unsupported)
     trusts_interpreter = is_sound or not comparison.reference.runtime.can_run_again
@@ -58,10 +58,35 @@ def examine(
     return _aligned(prepared, router, position, partial(_exact, comparison, failed))
 
 
+def examine_backend(
+    prepared: Prepared,
+    inputs: Sequence[Value],
+    failed: Collection[Target],
+    breakdown: LuciError | None = None,
+    surveys: bool = False,
+) -> Diagnosis:
+    """The layers are surveyed if the outputs show nothing, or if `surveys` asks for it."""
+    comparison, question = prepared.comparison, prepared.question
+    search = RuntimeSearch(comparison, inputs, question.casts, question.timeout)
+    if failed:
+        search.explain(failed, breakdown)
+    if not breakdown and (surveys or not failed):
+        search.survey()
+    diagnosis = search.diagnosis()
+    if failed or comparison.rests_on_layers:
+        return diagnosis
+    return replace(_as_differences(diagnosis), reproducer=diagnosis.reproducer, more_findings=0)
+
+
 def examine_witness(prepared: Prepared, witness: Witness, earlier: Diagnosis) -> Diagnosis:
     """Where fault location finds nothing, what the search knows of the fault stands."""
     known = Diagnosis(witness.findings, earlier.layers, earlier.warnings)
-    if error := witness.result.breakdown:
+    if witness.comparison.backend:
+        targets, measures = witness.comparison.targets, witness.result.measures
+        failed = [each for each, found in zip(targets, measures) if not found.agrees]
+        there = prepared._replace(comparison=witness.comparison)
+        return examine_backend(there, witness.steps[-1], failed, witness.result.breakdown)
+    if isinstance(error := witness.result.breakdown, CheckError):
         usual = prepared.samples[0].values
         finding = breakdown_finding(witness.comparison, witness.steps[-1], error, usual)
         return replace(known, findings=[finding])
@@ -145,16 +170,35 @@ def _lossy_diagnosis(prepared: Prepared, others: Sequence[int], alignment: Align
     return diagnosis
 
 
+def _same_graph_on_each(prepared: Prepared, position: int, has_failed: bool) -> Examination:
+    """On that sample. A dump's other runs are all there, so they are searched for a fault too."""
+    comparison = prepared.comparison
+    others = () if comparison.reference.runtime.can_run_again else range(len(prepared.samples))
+    first = None
+    for at in dict.fromkeys((position, *others)):
+        found = Examination(_same_graph(comparison, prepared.samples[at].values, has_failed), at)
+        if found.diagnosis.findings or found.diagnosis.differences:
+            return found
+        first = first or found
+    assert first is not None
+    return first
+
+
 def _same_graph(comparison: Comparison, inputs: Sequence[Value], has_failed: bool) -> Diagnosis:
     diagnosis = check_nodes(comparison, inputs)
     if has_failed and not diagnosis.findings:
         diagnosis.warnings.append(
             "no operator differs when it is fed the golden's values: small errors add up"
         )
-    if has_failed or not comparison.targets:
-        return diagnosis
+    return diagnosis if has_failed or comparison.rests_on_layers else _as_differences(diagnosis)
+
+
+def _as_differences(diagnosis: Diagnosis) -> Diagnosis:
+    """Under outputs that agree."""
     layers = [
         replace(each, verdict="warning") if each.verdict == "fail" else each
         for each in diagnosis.layers
     ]
-    return Diagnosis([], layers, diagnosis.warnings, differences=diagnosis.findings)
+    return replace(
+        diagnosis, findings=[], layers=layers, differences=diagnosis.findings, reproducer=None
+    )

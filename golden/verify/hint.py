@@ -21,10 +21,15 @@ def debug_command(
     if not (are_files and findings and findings[0].suspects):
         return None
     words = ["luci-interp", "debug", converted.name]
-    if comparison.reference.runtime.can_run_again or not comparison.shares_graph:
+    if comparison.backend and not settings.keys() & {"backend", "command"}:
+        return None
+    if not (comparison.shares_graph and settings.keys() & {"expected", "backend", "command"}):
         words += ["--against", source.name]
     given = {
-        **{name: settings.get(name) for name in ("golden", "signature", "casts")},
+        **{
+            name: settings.get(name)
+            for name in ("golden", "expected", "backend", "command", "signature", "casts")
+        },
         "seed": comparison.settings.seed,
         "sample": sample,
         "samples": settings.get("samples") if sample else None,

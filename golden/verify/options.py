@@ -40,6 +40,11 @@ class Question(DataOptions):
     quick: bool = False
     strict: bool = False
     steps: int | None = None
+    # A runtime's name, or an object with `open(model)`.
+    backend: object = None
+    command: str | None = None
+    # Whether a file may be read though that can run its code.
+    trust: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,8 +56,14 @@ class Question(DataOptions):
             raise InputError(
                 "--quick judges the samples alone, so it cannot go with --strict or --steps"
             )
+        if self.backend is not None and self.command is not None:
+            raise InputError("--backend and --command both name the runtime; give one")
         if not self.timeout > 0:
             raise InputError(f"the timeout must be above 0 seconds, not {self.timeout}")
+
+    @property
+    def names_backend(self) -> bool:
+        return self.backend is not None or self.command is not None
 
     def recorded(self) -> dict[str, Any]:
         """Those that were given, in plain values, so that the run can be repeated."""
@@ -63,6 +74,7 @@ class Question(DataOptions):
             "mean": None if self.mean is None else np.ravel(self.mean).tolist(),
             "std": None if self.std is None else np.ravel(self.std).tolist(),
             "channels_last": list(self.channels_last),
+            "backend": self.backend if isinstance(self.backend, str) else None,
             "expected": self.expected and os.fspath(self.expected),
         }
         return {

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
-from luci_interp.core import CheckError, InputError, Model, Value
+import numpy as np
+
+from luci_interp.core import CheckError, InputError, LuciError, Model, Value
 from luci_interp.core.feeds import find_port
 from luci_interp.core.interpreter import check_supported
 from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.analysis.reductions import is_reduced
 from luci_interp.golden.compare.comparison import Comparison
+from luci_interp.golden.compare.dump_matching import match_by_value
 from luci_interp.golden.data import (
     Samples,
     has_open_axes,
@@ -23,9 +27,12 @@ from luci_interp.golden.data import (
 from luci_interp.golden.data.fallback import retry_at_stored_sizes
 from luci_interp.golden.data.ports import position_of
 from luci_interp.golden.data.second_sample import second_sample
-from luci_interp.golden.runtimes.base import RunError, Settings
+from luci_interp.golden.output.text import counted
+from luci_interp.golden.probe.state import keeps_state
+from luci_interp.golden.runtimes.base import RunError, Settings, check_format
 from luci_interp.golden.runtimes.dump import Dump
-from luci_interp.golden.runtimes.registry import choose_reference
+from luci_interp.golden.runtimes.registry import choose_reference, choose_subject
+from luci_interp.golden.runtimes.shipped import CutError, Shipped
 from luci_interp.golden.runtimes.side import Side
 from luci_interp.golden.verify.options import ByOutput, Question
 from luci_interp.loaders import ModelSource, load
@@ -33,6 +40,7 @@ from luci_interp.loaders.casts import with_casts
 from luci_interp.loaders.detect import format_of
 
 Item = TypeVar("Item")
+Tolerances: TypeAlias = Mapping[int, tuple[float | None, float | None]]
 
 
 class Prepared(NamedTuple):
@@ -41,6 +49,8 @@ class Prepared(NamedTuple):
     samples: Samples
     # As asked, with the sizes and ranges that the converted model implies.
     question: Question
+    # The runtime to check next, once the conversion has passed.
+    backend: Shipped | None = None
 
     def beside_another(self, first: list[Value]) -> list[list[Value]]:
         """The sample, and a second of its shapes."""
@@ -55,10 +65,23 @@ def prepare(source: ModelSource, converted: ModelSource | None, question: Questi
     if question.casts:
         subject = with_casts(subject, question.casts)
     check_supported(subject)
+    if not question.names_backend:
+        return _prepare(reference, subject, question, converted is None)
+    backend = shipped_runtime(subject, question)
+    question = replace(question, stored_sizes=not backend.resizes)
+    if converted is not None:
+        return _prepare(reference, subject, question, False)._replace(backend=backend)
+    if question.golden or question.expected:
+        raise InputError("with one model and a backend, luci-interp is the golden; name no other")
+    given = _tolerances(Pairing(subject, subject), question)
+    return with_cuts_that_run(_sampled(on_backend(subject, backend, question, given), question))
+
+
+def _prepare(reference: Model, subject: Model, question: Question, is_alone: bool) -> Prepared:
     dump = None if question.expected is None else Dump(reference, Path(question.expected))
     if dump and question.golden:
         raise InputError("--golden and --expected both name the golden; give one")
-    comparison = comparison_of(reference, subject, question, converted is None, dump)
+    comparison = comparison_of(reference, subject, question, is_alone, dump)
     warnings = comparison.pairing.warnings
     if comparison.is_lossy and comparison.given:
         warnings.append(
@@ -68,6 +91,11 @@ def prepare(source: ModelSource, converted: ModelSource | None, question: Questi
         warnings.append("the source is the lossy one of the two: are the models swapped?")
     if dump:
         return Prepared(comparison, _dumped_sample(comparison, dump, question), question)
+    return _sampled(comparison, question)
+
+
+def _sampled(comparison: Comparison, question: Question) -> Prepared:
+    reference = comparison.source
     if not reference.outputs:
         raise InputError(f"{reference.name}: has no output to compare")
     if question.inputs is not None:
@@ -82,10 +110,44 @@ def comparison_of(
     runtime = dump or choose_reference(source, is_alone, question.golden, question.timeout)
     arithmetic = question.arithmetic or runtime.arithmetic or converted.arithmetic
     pairing = Pairing(source, converted, question.channels_last)
-    rtol, atol = (_by_position(pairing, given) for given in (question.rtol, question.atol))
     reference = Side(source, Settings(arithmetic, question.seed, question.limits), runtime)
-    given = {at: (rtol.get(at), atol.get(at)) for at in (*rtol, *atol)}
-    return Comparison(pairing, reference, is_alone, given)
+    return Comparison(pairing, reference, is_alone, _tolerances(pairing, question))
+
+
+def shipped_runtime(model: Model, question: Question) -> Shipped:
+    runtime = choose_subject(question.backend, question.command, question.timeout)
+    runtime.version()
+    check_format(runtime, model)
+    # A copy that is cut short would lose what later nodes store.
+    return Shipped(runtime, shows_inner=not keeps_state(model))
+
+
+def on_backend(model: Model, backend: Shipped, question: Question, given: Tolerances) -> Comparison:
+    """One file in the backend, against our run of it."""
+    arithmetic = question.arithmetic or backend.arithmetic or model.arithmetic
+    reference = Side(model, Settings(arithmetic, question.seed, question.limits))
+    return Comparison(Pairing(model, model), reference, True, given, backend=backend)
+
+
+def with_cuts_that_run(prepared: Prepared) -> Prepared:
+    """Without the scores behind the outputs, if the backend cannot run a copy that ends there."""
+    comparison, backend = prepared.comparison, prepared.comparison.backend
+    outputs = comparison.source.graph.outputs
+    inner = [t for each in comparison.score_targets for t in each.source.needs if t not in outputs]
+    try:
+        if inner:
+            comparison.subject.open(inner).run(prepared.samples[0].values)
+    except CutError:
+        assert isinstance(backend, Shipped)
+        return prepared._replace(
+            comparison=replace(comparison, backend=replace(backend, shows_inner=False))
+        )
+    return prepared
+
+
+def _tolerances(pairing: Pairing, question: Question) -> Tolerances:
+    rtol, atol = (_by_position(pairing, given) for given in (question.rtol, question.atol))
+    return {at: (rtol.get(at), atol.get(at)) for at in (*rtol, *atol)}
 
 
 def _load(source: ModelSource, question: Question, is_lenient: bool) -> Model:
@@ -115,22 +177,29 @@ def _by_position(pairing: Pairing, given: ByOutput) -> dict[int, float]:
 
 
 def _dumped_sample(comparison: Comparison, dump: Dump, question: Question) -> Samples:
-    model, inputs = comparison.source, question.inputs
-    if inputs is None:
-        if not set(model.graph.inputs) <= dump.keys.keys():
-            raise InputError(f"{dump.path}: lacks the inputs that gave it; name them with --inputs")
-        inputs = [dump.read(model.graph.inputs)]
-    samples = open_samples(model, inputs, question)
-    if len(samples) > 1:
-        raise InputError(f"{dump.path}: holds one run, but the inputs are {len(samples)} samples")
-    warnings = comparison.pairing.warnings
+    model, warnings = comparison.source, comparison.pairing.warnings
+    inputs = dump.own_inputs() if question.inputs is None else question.inputs
+    samples = open_samples(model, inputs, replace(question, samples=None))
+    dump.bind(each.values for each in samples)
+    # The source of a pair need not be one that we can run.
+    with suppress(LuciError), np.errstate(all="ignore"):
+        if count := match_by_value(dump, comparison.reference.interpret(), samples[0].values):
+            comparison.pairing.notes.append(
+                f"{counted(count, 'array')} of the dump matched a tensor by value, not by name."
+            )
+    if not dump.keys.keys() - set(model.graph.inputs):
+        shown = ", ".join(f"'{key}'" for key in dump.names[:4])
+        raise InputError(
+            f"{dump.path}: has no array named after a result of {model.name}, "
+            f"or like one in value: {shown}"
+        )
     if dump.unmatched:
         warnings.append(f"the dump has arrays that name no tensor, such as '{dump.unmatched[0]}'")
     for tensor in set(model.graph.outputs) - dump.keys.keys():
         warnings.append(
             f"the dump lacks the output '{model.graph.tensors[tensor].name}', which is unchecked"
         )
-    return samples
+    return samples[: question.samples]
 
 
 def _generating(comparison: Comparison, data: Question) -> Prepared:

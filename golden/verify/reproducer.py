@@ -23,7 +23,9 @@ def _write(
 ) -> None:
     model, values = excerpt.model, excerpt.values
     indices = [node.index for node in excerpt.nodes]
-    piece = extract(model, indices, outputs=[excerpt.result], types=seen_types(model, values))
+    piece = extract(
+        model, indices, outputs=[excerpt.result, *excerpt.others], types=seen_types(model, values)
+    )
     inputs, expected = ([values[t] for t in tensors] for tensors in (piece.inputs, piece.outputs))
     profile = arithmetic if format_of(model).declared_types_bind else None
     write_case(

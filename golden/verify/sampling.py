@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from luci_interp.core import CheckError, LuciError
+from luci_interp.core import LuciError
 from luci_interp.core.context import Caution
 from luci_interp.golden.compare.comparison import Comparison, SampleResult, Target
 from luci_interp.golden.compare.flips import check_sample
@@ -29,7 +29,7 @@ class SampleTotals:
         # Why one sample that agrees is not enough, if it is not.
         self.doubt: str | None = None
         # The first sample that the subject could not run, and why.
-        self.breakdown: tuple[int, CheckError] | None = None
+        self.breakdown: tuple[int, LuciError] | None = None
 
     def widen(self, comparison: Comparison) -> None:
         """Go on with a comparison that has more targets."""
@@ -65,14 +65,17 @@ class SampleTotals:
 
 
 def run_samples(prepared: Prepared, jobs: int, scheduler: str | None) -> SampleTotals:
-    comparison, samples, _ = prepared
+    comparison, samples = prepared.comparison, prepared.samples
     sampled, count = SampleTotals(comparison), len(samples)
     results = ordered_map(
         _check, (comparison, samples), range(count), jobs=jobs, scheduler=scheduler
     )
     for position, (name, result) in enumerate(progress(results, count, "sample")):
         sampled.add(position, name, result)
-    if not comparison.reference.runtime.can_run_again:
+        # A hang would cost as much again on each further sample.
+        if comparison.backend and result.breakdown:
+            break
+    if comparison.is_coarse or not comparison.reference.runtime.can_run_again:
         for total in sampled.totals:
             total.varies = True
     elif count == 1 and not sampled.breakdown:
@@ -87,7 +90,7 @@ def _check(work: tuple[Comparison, Samples], position: int) -> tuple[str, Sample
     with np.errstate(all="ignore"):
         result = check_sample(comparison, sample.values)
     # At an axis that it declares open, not running is a fault of the conversion.
-    if result.breakdown and not has_open_axes(comparison.converted):
+    if result.breakdown and not (comparison.backend or has_open_axes(comparison.converted)):
         raise result.breakdown
     result.warnings += samples.warnings
     return sample.name, result

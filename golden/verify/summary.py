@@ -10,6 +10,7 @@ from luci_interp.golden.numerics.describe import holds_codes
 from luci_interp.golden.output.text import counted
 from luci_interp.golden.report.records import FileRecord, Verdict
 from luci_interp.golden.runtimes.dump import Dump
+from luci_interp.golden.runtimes.pieces import Pieces
 from luci_interp.golden.runtimes.registry import RUNTIMES
 from luci_interp.golden.verify.outputs import Judgement
 from luci_interp.loaders.detect import format_of
@@ -22,12 +23,15 @@ def mode_of(comparison: Comparison) -> str:
 def headline(comparison: Comparison, count: int, verdict: Verdict, doubt: str | None) -> str:
     samples, runtime = counted(count, "sample"), comparison.reference.runtime
     relation = {"pass": "matches", "fail": "differs from", "inconclusive": "against"}[verdict]
-    if comparison.shares_graph:
-        other = runtime.path if isinstance(runtime, Dump) else runtime.name
+    if backend := comparison.backend:
+        how = f"judged by layer; {samples}" if comparison.is_coarse else samples
+        text = f"{comparison.source.name} in {backend.title} {relation} luci-interp ({how})"
+    elif comparison.shares_graph:
+        other = runtime.path if isinstance(runtime, Dump) else runtime.title
         text = f"{comparison.source.name} in luci-interp {relation} {other} ({samples})"
     else:
         how = (
-            f"{'lossy, judged by layer; ' if comparison.is_lossy else ''}{runtime.name}, {samples}"
+            f"{'lossy, judged by layer; ' if comparison.is_lossy else ''}{runtime.title}; {samples}"
         )
         text = f"{comparison.converted.name} {relation} {comparison.source.name} ({how})"
     return f"{text}: {doubt}" if doubt else text
@@ -44,10 +48,14 @@ def notes(comparison: Comparison, judgement: Judgement, diagnosis: Diagnosis) ->
     if diagnosis.layers:
         total = operators_in_reach(comparison, diagnosis)
         compared = len({(layer.path, layer.index) for layer in diagnosis.layers})
-        notes.append(
-            f"{compared} of {counted(total, 'operator')} had a counterpart to compare with."
-        )
-    return notes
+        if comparison.backend:
+            layers = counted(len(Pieces(comparison.source).units), "layer")
+            notes.append(f"{compared} of {layers} also ran alone, fed luci-interp's values.")
+        else:
+            notes.append(
+                f"{compared} of {counted(total, 'operator')} had a counterpart to compare with."
+            )
+    return notes + diagnosis.notes
 
 
 def _units(comparison: Comparison) -> Iterator[str]:
@@ -83,6 +91,8 @@ def versions(comparison: Comparison) -> dict[str, str]:
         "numpy",
         *(name for each in models for name in format_of(each).packages),
     ]
-    return {
-        name: metadata.version(name) for name in names + ([package.distribution] if package else [])
-    }
+    names += [package.distribution] if package else []
+    backend = comparison.backend
+    return {name: metadata.version(name) for name in names} | (
+        {backend.name: backend.version()} if backend else {}
+    )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from luci_interp.core import LuciError, Value
+from luci_interp.core import CheckError, LuciError, Value
 from luci_interp.core.context import Concern
 from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.compare.comparison import Comparison
@@ -16,16 +16,22 @@ from luci_interp.golden.compare.diagnosis import Diagnosis, Reproducer, as_warni
 from luci_interp.golden.compare.same_graph import check_nodes
 from luci_interp.golden.locate.breakdown import breakdown_finding
 from luci_interp.golden.locate.non_finite import first_non_finite
-from luci_interp.golden.probe.base import Base
+from luci_interp.golden.probe.base import Base, Latent
 from luci_interp.golden.probe.exploration import DEFAULT_STEPS, Exploration, explore
 from luci_interp.golden.report.records import Coverage, Verdict
 from luci_interp.golden.report.report import Report
 from luci_interp.golden.runtimes.dump import Dump
 from luci_interp.golden.verify.decision import Grounds, decide
-from luci_interp.golden.verify.examination import Examination, examine, examine_witness
+from luci_interp.golden.verify.examination import (
+    Examination,
+    examine,
+    examine_backend,
+    examine_witness,
+)
 from luci_interp.golden.verify.hint import debug_command
 from luci_interp.golden.verify.layouts import layout_doubt
 from luci_interp.golden.verify.options import Options
+from luci_interp.golden.verify.origins import with_origin
 from luci_interp.golden.verify.outputs import is_saturated_over_agreeing_layers, judge
 from luci_interp.golden.verify.preparation import Prepared
 from luci_interp.golden.verify.sampling import SampleTotals, run_samples
@@ -46,6 +52,9 @@ class Outcome(NamedTuple):
     reproducer: Reproducer | None
     # The steps of an input that shows the first fault, or a latent one.
     witness: Sequence[list[Value]]
+    # Whose source takes that input, and the sample that the findings rest on.
+    comparison: Comparison
+    position: int
 
 
 def run_verification(prepared: Prepared, options: Options) -> Outcome:
@@ -55,8 +64,9 @@ def run_verification(prepared: Prepared, options: Options) -> Outcome:
         verification = _Verification(prepared, options, sampled)
         if verification.verdict == "pass":
             verification.go_beyond_samples()
+        report, reproducer = verification.report(), verification.diagnosis.reproducer
         return Outcome(
-            verification.report(), verification.diagnosis.reproducer, verification.witness
+            report, reproducer, verification.witness, prepared.comparison, verification.position
         )
 
 
@@ -66,8 +76,8 @@ class _Verification:
         self._comparison, self._beyond = prepared.comparison, Exploration()
         self._obstacle: str | None = None
         self._judge()
-        self.diagnosis, self._position, self._alignment = self._examine()
-        self._inputs = prepared.samples[self._position].values
+        self.diagnosis, self.position, self._alignment = self._examine()
+        self._inputs = prepared.samples[self.position].values
         self._doubt_layouts()
         self._trace_non_finite()
         self._explain_dispute()
@@ -88,8 +98,12 @@ class _Verification:
         return [self._inputs] if self.verdict == "fail" else ()
 
     def go_beyond_samples(self) -> None:
-        comparison, samples, question = self._prepared
-        options, alignment = self._options, self._alignment
+        comparison, samples, question, _ = self._prepared
+        options, alignment, runtime = self._options, self._alignment, comparison.subject.runtime
+        # The sizes of the samples, as if the user had given them.
+        shapes = {
+            at: np.shape(each) for at, each in enumerate(samples[0].values) if not runtime.resizes
+        }  # type: ignore[arg-type]
         if options.quick or not comparison.reference.runtime.can_run_again:
             indices = [node.index for node in comparison.converted.nodes]
             self._beyond.coverage = Coverage(len(indices), 0, 0, indices)
@@ -99,13 +113,19 @@ class _Verification:
             samples,
             list(self._sampled.totals),
             question,
-            options,
+            replace(options, shape=dict(shapes.items())) if shapes else options,
             options.inputs is not None,
         )
         # One of unrolled models has other graphs than the search goes by.
         is_whole = alignment and alignment.comparison is comparison
         is_fit = alignment and is_whole and not alignment.faults and self._sampled.disputed is None
-        self._beyond = explore(base, options.steps or DEFAULT_STEPS, alignment if is_fit else None)
+        steps = options.steps or DEFAULT_STEPS if runtime.keeps_state else 1
+        self._beyond = explore(base, steps, alignment if is_fit else None)
+        if comparison.backend and not comparison.given:
+            self._beyond.latent += [
+                Latent(each, [self._inputs]) for each in self.diagnosis.differences
+            ]
+            self.diagnosis.differences = []
         if witness := self._beyond.witness:
             self._comparison, self._inputs = witness.comparison, witness.steps[-1]
             self._sampled.widen(witness.comparison)
@@ -156,16 +176,18 @@ class _Verification:
             layers=diagnosis.layers,
             layers_checked=len(diagnosis.layers) or len(comparison.targets),
             layers_total=operators_in_reach(comparison, diagnosis),
-            findings=diagnosis.findings,
+            findings=[with_origin(each, comparison.source) for each in diagnosis.findings],
             notes=notes(comparison, judgement, diagnosis) + beyond.notes,
             warnings=list(dict.fromkeys(filter(None, warnings))),
             seed=comparison.settings.seed,
             settings=settings,
             versions=versions(comparison),
             next_command=self._next_command(settings),
-            latent=[each.finding for each in beyond.latent],
+            latent=[with_origin(each.finding, comparison.source) for each in beyond.latent],
             coverage=None if witness else beyond.coverage,
             witness=witness,
+            backend=comparison.backend.name if comparison.backend else None,
+            more_findings=diagnosis.more_findings,
         )
 
     def _idle_warning(self) -> str | None:
@@ -191,7 +213,7 @@ class _Verification:
             self._options.witness,
         )
         if not (self._beyond.witness or self._beyond.latent):
-            return debug_command(comparison, settings, self._position, findings)
+            return debug_command(comparison, settings, self.position, findings)
         # The debugger runs one step.
         if saved is None or len(self.witness) != 1:
             return None
@@ -204,8 +226,10 @@ class _Verification:
         positions = sampled.worst_positions(judgement.failed)
         is_wanted = self._options.layers or self._options.html is not None
         is_needed = comparison.is_lossy or not comparison.reference.runtime.can_run_again
-        if sampled.breakdown:
-            position, error = sampled.breakdown
+        if comparison.backend:
+            return self._examine_backend(positions[0], is_wanted)
+        if sampled.breakdown and isinstance(error := sampled.breakdown[1], CheckError):
+            position = sampled.breakdown[0]
             samples = self._prepared.samples
             finding = breakdown_finding(
                 comparison, samples[position].values, error, samples[0].values
@@ -220,9 +244,22 @@ class _Verification:
             self._warnings.append(self._obstacle)
         return Examination(Diagnosis(), positions[0])
 
+    def _examine_backend(self, position: int, is_wanted: bool) -> Examination:
+        failed = self._judgement.failed
+        position, breakdown = self._sampled.breakdown or (position, None)
+        is_needed = failed or self._comparison.is_coarse or self._judgement.is_static
+        if self._options.quick and not (is_needed or is_wanted):
+            return Examination(Diagnosis(), position)
+        inputs, surveys = self._prepared.samples[position].values, self._options.layers
+        return Examination(
+            examine_backend(self._prepared, inputs, failed, breakdown, surveys), position
+        )
+
     def _doubt_layouts(self) -> None:
-        differs = self._judgement.failed or self.diagnosis.findings
-        self._layout_doubt = layout_doubt(self._prepared, self._position) if differs else None
+        differs = (
+            self._judgement.failed or self.diagnosis.findings
+        ) and not self._comparison.backend
+        self._layout_doubt = layout_doubt(self._prepared, self.position) if differs else None
         if self._layout_doubt:
             self.diagnosis = Diagnosis()
             self._judgement.withhold_failures()
@@ -260,7 +297,7 @@ class _Verification:
         return Grounds(
             outputs_fail=judgement.fails,
             outputs_doubt=judgement.doubt,
-            rests_on_layers=comparison.is_lossy or not comparison.targets,
+            rests_on_layers=comparison.rests_on_layers,
             layers_fail=bool(diagnosis.findings),
             layers_obstacle=self._obstacle
             or (None if diagnosis.layers else "no layer could be compared"),

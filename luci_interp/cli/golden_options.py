@@ -5,18 +5,27 @@ from __future__ import annotations
 import argparse
 
 from luci_interp.cli.model_options import seconds
-from luci_interp.golden.runtimes.registry import REFERENCE_NAMES
+from luci_interp.golden.runtimes.registry import OPTIMIZED_NAMES, REFERENCE_NAMES
 from luci_interp.golden.verify.options import DEFAULT_TIMEOUT
 
 
 def add_golden_options(group: argparse._ArgumentGroup, subject: str) -> None:
     group.add_argument("--golden", choices=REFERENCE_NAMES, help="what runs the source")
     group.add_argument(
+        "--expected", metavar="PATH", help="tensors dumped from a run, as the golden"
+    )
+    group.add_argument(
+        "--backend",
+        metavar="NAME",
+        help=f"check this runtime on {subject}: {', '.join(OPTIMIZED_NAMES)} or an installed one; "
+        "NAME:DEVICE picks a device or an execution provider",
+    )
+    group.add_argument(
         "--timeout",
         metavar="SECONDS",
         type=seconds,
         default=DEFAULT_TIMEOUT,
-        help=f"for one run in onnxruntime or LiteRT ({DEFAULT_TIMEOUT:g})",
+        help=f"for one run in another runtime ({DEFAULT_TIMEOUT:g})",
     )
     group.add_argument(
         "--channels-last",

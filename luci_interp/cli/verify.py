@@ -1,5 +1,5 @@
 """Check that CONVERTED computes what SOURCE does, and if not, name the faulty operator.
-With one model, check luci-interp against that format's own runtime."""
+With one model, check luci-interp against that format's own runtime, or a --backend against it."""
 
 import argparse
 
@@ -23,7 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     verdict = parser.add_argument_group("the verdict")
     add_golden_options(verdict, "CONVERTED")
-    verdict.add_argument("--expected", metavar="FILE", help="stored tensors to take as the golden")
+    verdict.add_argument(
+        "--command", metavar="'PROGRAM ARGS'", help="check this program, as a --backend"
+    )
     for flag, meaning in (("--rtol", "relative"), ("--atol", "absolute")):
         verdict.add_argument(
             flag,

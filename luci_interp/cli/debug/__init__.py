@@ -2,10 +2,12 @@
 `help` lists the commands. The -c commands run first, then those of the standard input."""
 
 import argparse
+import shutil
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from luci_interp.cli.data_options import add_data_options, options_of
 from luci_interp.cli.debug.files import Workplace
@@ -31,15 +33,38 @@ from luci_interp.golden.verify.options import Question
 from luci_interp.loaders.detect import files_of
 
 
+class _Command(argparse.Action):
+    """`--command` has two meanings, and a word that the debugger knows keeps its own."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        line: Any,
+        flag: str | None = None,
+    ) -> None:
+        word = next(iter(line.split()), "#")
+        is_ours = (
+            word[0] in "#?"
+            or word in Shell.abbreviations
+            or any(name.startswith(f"do_{word}") for name in vars(Shell))
+        )
+        if flag == "-c" or is_ours or not (shutil.which(word) or {"/", "'", '"'} & set(word)):
+            namespace.script = [*namespace.script, line]
+        else:
+            namespace.command = line
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an ONNX, circle or TFLite file")
     parser.add_argument(
         "-c",
         "--command",
-        action="append",
-        default=[],
-        help="a debugger command to run first; may be repeated",
+        action=_Command,
+        help="a debugger command to run first; may be repeated. After --command, anything else "
+        "is a program to check, as in verify",
     )
+    parser.set_defaults(script=[])
     parser.add_argument(
         "--sample", metavar="N", type=int, default=0, help="which sample to run, from 0 on (0)"
     )
@@ -56,13 +81,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.backend or arguments.command or arguments.expected:
+        arguments.against = arguments.against or arguments.model
     if arguments.against is None and (arguments.golden or arguments.channels_last):
         raise InputError("--golden and --channels-last need --against")
     model = load_model(arguments.model, arguments)
     inputs, data = arguments.inputs, options_of(arguments, Question)
-    if inputs is None and data.samples is None:
+    if inputs is None and data.samples is None and not data.expected:
         data = replace(data, samples=max(DEFAULT_COUNT, arguments.sample + 1))
-    read = [*files_of(model), *input_files(inputs), *arguments.plugin]
+    read = [
+        *files_of(model),
+        *input_files(inputs),
+        *arguments.plugin,
+        *filter(None, [data.expected]),
+    ]
     golden, source = None, model
     if arguments.against is None:
         samples = open_samples(model, inputs, data)
@@ -85,7 +117,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     session = DebugSession(model, new_interpreter, values)
     Shell(session, golden, Workplace(read, arithmetic, data.limits)).run(
-        sample.name, arguments.command
+        sample.name, arguments.script
     )
     return 0
 
