@@ -18,6 +18,7 @@ from luci_interp.kernels.attention.heads import (
     grouped_product,
     head_size,
     merge_heads,
+    rms_norm,
     shape_by_head,
     split_heads,
 )
@@ -219,8 +220,8 @@ class GroupQueryAttention(Kernel[GroupQueryAttentionParams]):
         queries, keys, values = self._heads()
         spans = [self._span(at) for at in range(len(queries))]
         if not given.query_norm.is_omitted:
-            queries = _rms_norm(queries, given.query_norm, self.params.query_epsilon)
-            keys = _rms_norm(keys, given.key_norm, self.params.key_epsilon)
+            queries = rms_norm(queries, widen(given.query_norm.data), self.params.query_epsilon)
+            keys = rms_norm(keys, widen(given.key_norm.data), self.params.key_epsilon)
         if self.params.rotary:
             queries, keys = self._rotated(queries, keys, spans)
         caches = [np.zeros(present.shape, present.dtype) for present in presents]
@@ -335,8 +336,3 @@ class GroupQueryAttention(Kernel[GroupQueryAttentionParams]):
         if not sinks.is_omitted:
             column += widen(sinks.data)[:, None, None]
         return attention_weights(np.concatenate([scores, column], axis=-1))[..., :-1]
-
-
-def _rms_norm(x: Array, weights: Tensor, epsilon: float) -> Array:
-    root = np.sqrt(np.square(x).mean(axis=-1, keepdims=True) + epsilon)
-    return np.asarray(x / root * widen(weights.data))

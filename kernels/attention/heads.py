@@ -89,3 +89,7 @@ def attention_weights(scores: Array) -> Array:
     np.exp(weights, out=weights)
     weights /= np.where(is_blind, np.ones_like(peak), weights.sum(axis=-1, keepdims=True))
     return weights
+
+
+def rms_norm(x: Array, weights: Array, epsilon: float) -> Array:
+    return np.asarray(x / np.sqrt(np.square(x).mean(axis=-1, keepdims=True) + epsilon) * weights)

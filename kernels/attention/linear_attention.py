@@ -9,6 +9,7 @@ from luci_interp.core import Arity, Array, Kernel, Tensor, check
 from luci_interp.core.data_type import FLOATS
 from luci_interp.kernels.attention.heads import (
     grouped_product,
+    head_size,
     merge_heads,
     shape_by_head,
     split_heads,
@@ -48,10 +49,10 @@ class LinearAttention(Kernel[LinearAttentionParams]):
         check_same_type(query, key, value, decay, beta)
         check_rank(query, 3, "the query")
         check_rank(value, 3, "the value")
-        heads = self._check_head_counts()
+        self._key_heads, heads = self._check_head_counts()
         batch, _, length, key_size = shape_by_head(query, params.query_heads, "the query")
         value_size = shape_by_head(value, heads, "the value")[3]
-        check_shape(key, (batch, length, params.key_heads * key_size), "the key")
+        check_shape(key, (batch, length, self._key_heads * key_size), "the key")
         check_shape(value, (batch, length, heads * value_size), "the value")
         self._check_gate(decay, "decay", "gated" in params.rule, (heads, heads * key_size))
         self._check_gate(beta, "beta", "delta" in params.rule, (heads, 1))
@@ -66,8 +67,8 @@ class LinearAttention(Kernel[LinearAttentionParams]):
         if not history.is_omitted:
             history.resize((batch, length, *state), like=present)
 
-    def _check_head_counts(self) -> int:
-        """The number of heads that have a state."""
+    def _check_head_counts(self) -> tuple[int, int]:
+        """The number of the key's heads, and of those that have a state."""
         params = self.params
         queries, keys, values = params.query_heads, params.key_heads, params.value_heads
         check(
@@ -78,7 +79,7 @@ class LinearAttention(Kernel[LinearAttentionParams]):
             values == 0 or (values > 0 and queries == keys and values % keys == 0),
             f"{values} value heads cannot share {queries} query and {keys} key heads",
         )
-        return values or keys
+        return keys, values or keys
 
     def _check_gate(self, gate: Tensor, name: str, is_used: bool, widths: tuple[int, int]) -> None:
         verb = "needs" if is_used else "takes no"
@@ -94,9 +95,9 @@ class LinearAttention(Kernel[LinearAttentionParams]):
         y, present, history = self.outputs
         params = self.params
         _, heads, key_size, value_size = present.shape
-        repeats = heads // params.key_heads
+        repeats = max(heads // params.query_heads, 1)
         q = split_heads(widen(query.data), params.query_heads).repeat(repeats, axis=1)
-        k = split_heads(widen(key.data), params.key_heads).repeat(repeats, axis=1)
+        k = split_heads(widen(key.data), self._key_heads).repeat(heads // self._key_heads, axis=1)
         v = split_heads(widen(value.data), heads)
         kept = None if decay.is_omitted else np.exp(split_heads(widen(decay.data), heads))
         rate = None if beta.is_omitted else split_heads(widen(beta.data), beta.shape[2])
@@ -119,3 +120,22 @@ class LinearAttention(Kernel[LinearAttentionParams]):
         present.write_rounded(state)
         if states is not None:
             history.write(states)
+
+
+class SharedKeyLinearAttention(LinearAttention):
+    """onnxruntime's form: `key_heads` counts the states, which may share queries and keys."""
+
+    def _check_head_counts(self) -> tuple[int, int]:
+        (query, key), queries, states = (
+            self.inputs[:2],
+            self.params.query_heads,
+            self.params.key_heads,
+        )
+        check_rank(key, 3, "the key")
+        keys = key.shape[2] // head_size(query.shape[2], queries, "the query")
+        check(
+            min(keys, states) > 0
+            and states % keys == max(queries, states) % min(queries, states) == 0,
+            f"{states} value heads cannot share {queries} query and {keys} key heads",
+        )
+        return keys, states

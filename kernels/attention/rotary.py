@@ -55,6 +55,10 @@ class RotaryEmbeddingParams:
     # onnxruntime's own form: one position stands for a run that starts there, and the tables'
     # width can give the head count.
     allows_shorthand: bool = False
+    # For `MultimodalRotary`: how many pairs turn by the time, by the row and by the column.
+    sections: tuple[int, ...] = ()
+    # The three take turns, and do not follow one another.
+    interleaved_sections: bool = False
 
 
 class RotaryEmbedding(Kernel[RotaryEmbeddingParams]):
@@ -80,9 +84,12 @@ class RotaryEmbedding(Kernel[RotaryEmbeddingParams]):
         check_shape(sin, cos.shape, "the sine table")
         if not positions.is_omitted:
             self.check_type(positions, INDICES, "positions")
-            if not self._has_first_position_only():
-                check_shape(positions, (batch, length), "the positions")
+            self._check_positions(batch, length)
         self.output.resize(x.shape, like=x)
+
+    def _check_positions(self, batch: int, length: int) -> None:
+        if not self._has_first_position_only():
+            check_shape(self.inputs[3], (batch, length), "the positions")
 
     def _heads(self) -> int:
         x, cos = self.inputs[:2]
@@ -108,6 +115,31 @@ class RotaryEmbedding(Kernel[RotaryEmbeddingParams]):
             return table
         steps = np.arange(length)[None] if self._has_first_position_only() else 0
         return angles_at(table, positions.data + steps)
+
+
+class MultimodalRotary(RotaryEmbedding):
+    """A token has three positions, and each pair of features turns by one of them."""
+
+    takes = Arity(4)
+
+    def configure(self) -> None:
+        check(not self.inputs[3].is_omitted, "it needs positions")
+        super().configure()
+
+    def _check_positions(self, batch: int, length: int) -> None:
+        sections, pairs = self.params.sections, self.inputs[1].shape[1]
+        check_shape(self.inputs[3], (3, batch, length), "the positions")
+        check(
+            len(sections) == 3 and min(sections) >= 0 and sum(sections) == pairs,
+            f"{list(sections)} are not three sections of {pairs} pairs",
+        )
+
+    def _by_token(self, table: Array, length: int) -> Array:
+        sections, pairs = np.array(self.params.sections), np.arange(table.shape[1])
+        sources = np.repeat(range(3), sections)
+        if self.params.interleaved_sections:
+            sources = np.where(pairs // 3 < sections[pairs % 3], pairs % 3, 0)
+        return np.asarray(np.choose(sources, angles_at(table, self.inputs[3].data)))
 
 
 @dataclass(frozen=True)

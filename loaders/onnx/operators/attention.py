@@ -1,5 +1,7 @@
+from dataclasses import replace
+
 from luci_interp.core import UnsupportedError
-from luci_interp.kernels.attention import packed_attention
+from luci_interp.kernels.attention import gating, packed_attention
 from luci_interp.kernels.attention.attention import Attention, AttentionParams, ScoreStage
 from luci_interp.kernels.attention.flex_attention import FlexAttention, FlexAttentionParams
 from luci_interp.kernels.attention.group_query_attention import (
@@ -9,12 +11,17 @@ from luci_interp.kernels.attention.group_query_attention import (
 from luci_interp.kernels.attention.linear_attention import (
     LinearAttention,
     LinearAttentionParams,
+    SharedKeyLinearAttention,
     UpdateRule,
 )
 from luci_interp.kernels.attention.quantized_cache import QuantizedCacheAttention
-from luci_interp.kernels.attention.rotary import RotaryEmbedding, RotaryEmbeddingParams
+from luci_interp.kernels.attention.rotary import (
+    MultimodalRotary,
+    RotaryEmbedding,
+    RotaryEmbeddingParams,
+)
 from luci_interp.loaders.onnx.node import OnnxNode
-from luci_interp.loaders.onnx.registry import MICROSOFT, PREVIEW, maps
+from luci_interp.loaders.onnx.registry import MICROSOFT, PREVIEW, maps, maps_plainly
 from luci_interp.loaders.translation import KernelSpec
 
 
@@ -51,6 +58,39 @@ def linear_attention(node: OnnxNode) -> KernelSpec:
     return KernelSpec(LinearAttention, params)
 
 
+@maps("LinearAttention", domain=MICROSOFT)
+def microsoft_linear_attention(node: OnnxNode) -> KernelSpec:
+    node.ignore("chunk_size")
+    if node.int("state_window", 0):
+        raise UnsupportedError("a window of states is not supported")
+    params = LinearAttentionParams(
+        node.int("q_num_heads"),
+        node.int("kv_num_heads"),
+        rule=node.choice("update_rule", UpdateRule, "gated_delta"),
+        scale=node.float("scale", 0.0),
+    )
+    return KernelSpec(SharedKeyLinearAttention, params)
+
+
+maps_plainly({"LinearAttentionGate": gating.LinearAttentionGate}, domain=MICROSOFT)
+
+
+@maps("GatedRMSNorm", domain=MICROSOFT)
+def gated_rms_norm(node: OnnxNode) -> KernelSpec:
+    activation = node.text("activation", "silu")
+    if activation not in ("silu", "swish", "sigmoid"):
+        raise UnsupportedError(f"activation '{activation}' is not supported")
+    params = gating.GatedRMSNormParams(node.float("epsilon", 1e-5), activation != "sigmoid")
+    return KernelSpec(gating.GatedRMSNorm, params)
+
+
+@maps("GatedAdd", domain=MICROSOFT)
+def gated_add(node: OnnxNode) -> KernelSpec:
+    if node.input(3) is not None:
+        raise UnsupportedError("a projected gate is not supported")
+    return KernelSpec(gating.GatedAdd, None, node.inputs[:3])
+
+
 def _rotary_params(node: OnnxNode, allows_shorthand: bool) -> RotaryEmbeddingParams:
     return RotaryEmbeddingParams(
         node.int("num_heads", 0),
@@ -65,12 +105,28 @@ def rotary_embedding(node: OnnxNode) -> KernelSpec:
     return KernelSpec(RotaryEmbedding, _rotary_params(node, allows_shorthand=False))
 
 
-@maps("RotaryEmbedding", domain=MICROSOFT)
-def microsoft_rotary_embedding(node: OnnxNode) -> KernelSpec:
+def _rotary_operands(node: OnnxNode) -> list[int | None]:
     if node.flag("is_packed_batching", False) or node.float("scale", 1.0) != 1:
         raise UnsupportedError("packed batching and a scale other than 1 are not supported")
-    operands = [node.input(position) for position in (0, 2, 3, 1)]
-    return KernelSpec(RotaryEmbedding, _rotary_params(node, allows_shorthand=True), operands)
+    return [node.input(position) for position in (0, 2, 3, 1)]
+
+
+@maps("RotaryEmbedding", domain=MICROSOFT)
+def microsoft_rotary_embedding(node: OnnxNode) -> KernelSpec:
+    params = _rotary_params(node, allows_shorthand=True)
+    return KernelSpec(RotaryEmbedding, params, _rotary_operands(node))
+
+
+@maps("MRotaryEmbedding", domain=MICROSOFT)
+def multimodal_rotary(node: OnnxNode) -> KernelSpec:
+    if (layout := node.int("mrope_layout", 0)) not in (0, 1):
+        raise UnsupportedError(f"mrope_layout {layout} is not supported")
+    params = replace(
+        _rotary_params(node, allows_shorthand=True),
+        sections=node.ints("mrope_section"),
+        interleaved_sections=layout == 1,
+    )
+    return KernelSpec(MultimodalRotary, params, _rotary_operands(node))
 
 
 def _multi_head_params(node: OnnxNode) -> packed_attention.MultiHeadAttentionParams:

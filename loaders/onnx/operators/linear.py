@@ -66,6 +66,14 @@ def causal_conv_with_state(node: OnnxNode) -> KernelSpec:
     return KernelSpec(CausalConvWithState, params)
 
 
+@maps("CausalConvWithState", domain=MICROSOFT)
+def microsoft_causal_conv_with_state(node: OnnxNode) -> KernelSpec:
+    for option, plain in (("ndim", 1), ("state_window", 0), ("channels_last", 0)):
+        if (value := node.int(option, plain)) != plain:
+            raise UnsupportedError(f"{option} {value} is not supported")
+    return causal_conv_with_state(node)
+
+
 @maps("ConvInteger", since=10)
 def conv_integer(node: OnnxNode) -> KernelSpec:
     return KernelSpec(qlinear_products.ConvInteger, ConvParams(**_fields(node)))
