@@ -1,7 +1,7 @@
 """onnxruntime's mixtures of experts: each token goes through a few of many two-layer networks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS
 from luci_interp.kernels.common.blocks import expand_blocks, multiply_in_bands, unpack_codes
+from luci_interp.kernels.common.expansion import Expansion, RealWeights, are_fixed
 from luci_interp.kernels.common.operands import check_rank, check_same_type, check_shape, widen
 from luci_interp.kernels.common.special import sigmoid, softmax, tanh_gelu
 
@@ -224,20 +225,31 @@ class QuantizedMixtureOfExperts(MixtureOfExperts):
             check_shape(layer.zero_points, packed, "the zero points")
 
     def multiply(self, x: Array, layer: _Layer, expert: int) -> Array:
-        scales = layer.scales.data[expert].astype(x.dtype)
-        zeros: Array = np.full(scales.shape, 1 << (layer.bits - 1), np.uint8)
-        if not layer.zero_points.is_omitted:
-            zeros = unpack_codes(layer.zero_points.data[expert], layer.bits)
-            zeros = zeros[..., : scales.shape[-1]]
-        units = len(scales)
-        codes, scales, zeros = (
-            each.reshape(units, -1) for each in (layer.weights.data[expert], scales, zeros)
-        )
+        codes, scales, zeros = _by_row(layer, expert)
+        scales = scales.astype(x.dtype)
 
         def expand(band: slice) -> Array:
             return expand_blocks(unpack_codes(codes[band], layer.bits), scales[band], zeros[band])
 
-        return multiply_in_bands(x, units, expand)
+        return multiply_in_bands(x, len(codes), expand)
+
+    def expansion(self) -> Expansion | None:
+        layers = self.layers()
+        stored = (
+            each for layer in layers for each in (layer.weights, layer.scales, layer.zero_points)
+        )
+        if not (are_fixed(*stored) and self.inputs[14].is_omitted):
+            return None
+        first, second, third = (None if each.weights.is_omitted else _real(each) for each in layers)
+        plain = MixtureOfExpertsParams()
+        params = replace(
+            self.params,
+            normalize_shares=True,
+            layer_bits=plain.layer_bits,
+            block_size=0,
+            accuracy_level=0,
+        )
+        return Expansion(MixtureOfExperts, params, (0, 1, first, 4, second, 7, third, 10))
 
     def shares(self, scores: Array, chosen: Array) -> Array:
         given = self.inputs[14]
@@ -245,3 +257,21 @@ class QuantizedMixtureOfExperts(MixtureOfExperts):
             return softmax(np.take_along_axis(scores, chosen, axis=1))
         shares = np.take_along_axis(widen(given.data), chosen, axis=1)
         return _normalized(shares) if self.params.normalize_shares else shares
+
+
+def _by_row(layer: _Layer, experts: int | slice) -> list[Array]:
+    """Packed codes, scales and zero points. Each has a row for each unit of these experts."""
+    scales = widen(layer.scales.data[experts])
+    zeros: Array = np.full(scales.shape, 1 << (layer.bits - 1), np.uint8)
+    if not layer.zero_points.is_omitted:
+        zeros = unpack_codes(layer.zero_points.data[experts], layer.bits)[..., : scales.shape[-1]]
+    rows = scales.size // math.prod(layer.scales.shape[2:])
+    return [each.reshape(rows, -1) for each in (layer.weights.data[experts], scales, zeros)]
+
+
+def _real(layer: _Layer) -> RealWeights:
+    codes, scales, zeros = _by_row(layer, slice(None))
+    values = expand_blocks(unpack_codes(codes, layer.bits), scales, zeros)
+    steps = np.abs(scales).repeat(values.shape[1] // scales.shape[1], axis=1)
+    shape = (*layer.scales.shape[:2], -1)
+    return RealWeights(values.reshape(shape), steps.reshape(shape), layer.bits)

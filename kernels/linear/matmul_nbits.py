@@ -9,7 +9,9 @@ import numpy as np
 from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES
 from luci_interp.kernels.common.blocks import expand_blocks, multiply_in_bands, unpack_codes
+from luci_interp.kernels.common.expansion import Expansion, RealWeights, are_fixed
 from luci_interp.kernels.common.operands import check_same_type, resolve_indices, widen
+from luci_interp.kernels.linear.fully_connected import FullyConnected, FullyConnectedParams
 from luci_interp.kernels.linear.matmul import product_shape
 
 
@@ -30,6 +32,10 @@ class MatMulNBits(Kernel[MatMulNBitsParams]):
     types = FLOATS
     traits = Trait.ROUNDS_INSIDE
 
+    @property
+    def blocks(self) -> int:
+        return -(-self.params.depth // self.params.block_size)
+
     def configure(self) -> None:
         x, packed, scales, _, _, bias = self.inputs
         params = self.params
@@ -42,7 +48,6 @@ class MatMulNBits(Kernel[MatMulNBitsParams]):
             f"block size {params.block_size} is not a power of two from 16",
         )
         self.output.resize(product_shape(x.shape, (params.depth, params.units)), like=x)
-        self.blocks = -(-params.depth // params.block_size)
         _check_size(bias, params.units, "the bias")
         # Empty weights stand for a projection that is left out.
         if packed.size:
@@ -81,6 +86,16 @@ class MatMulNBits(Kernel[MatMulNBitsParams]):
         block = resolve_indices(groups.data.ravel()[: params.depth], self.blocks)
         zeros = np.broadcast_to(zeros, scales.shape)
         return expand_blocks(codes[:, : params.depth], scales[:, block], zeros[:, block])
+
+    def expansion(self) -> Expansion | None:
+        (_, packed, scales, _, groups, _), params = self.inputs, self.params
+        if not (are_fixed(*self.inputs[1:5]) and packed.size):
+            return None
+        steps = np.abs(widen(scales.data)).reshape(params.units, -1)
+        block = np.arange(params.depth) // params.block_size
+        steps = steps[:, block if groups.is_omitted else groups.data.ravel()[: params.depth]]
+        weights = RealWeights(self._expand(slice(None)), steps, params.bits)
+        return Expansion(FullyConnected, FullyConnectedParams(keep_num_dims=True), (0, weights, 5))
 
     def execute(self) -> None:
         x, packed, *_, bias = self.inputs
