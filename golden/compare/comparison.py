@@ -388,7 +388,10 @@ class _Noise:
             return Tolerance.fixed(side.view(self._golden), element_type)
         # A squashed output may be tiny, but runtimes approximate it on the scale of 1.
         is_squashed = not side.scores and find_scores(side.model.graph, side.output) is not None
-        return Tolerance.from_noise(exact, np.max(errors, axis=0), element_type, float(is_squashed))
+        found = Tolerance.from_noise(
+            exact, np.max(errors, axis=0), element_type, float(is_squashed)
+        )
+        return found.for_rewritten_kernels(exact) if self._comparison.backend else found
 
     def _element_type(self, target: Target, stored: Array) -> DataType:
         """The narrower of the two sides': TFLite has next to no float64."""

@@ -13,7 +13,7 @@ from luci_interp.golden.compare.bodies import GraphPair, carry_out
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.diagnosis import Diagnosis, Excerpt, Reproducer, merged_layers
 from luci_interp.golden.compare.noise import runtime_error
-from luci_interp.golden.compare.slack import hybrid_error, rounds_to_codes
+from luci_interp.golden.compare.slack import hybrid_share, rounds_to_codes
 from luci_interp.golden.numerics.describe import describe_error, holds_codes, locate_error, unit_of
 from luci_interp.golden.numerics.tolerance import NOISE_MULTIPLE, Tolerance
 from luci_interp.golden.numerics.trace import Trace
@@ -45,6 +45,8 @@ _BYTES_PER_RUN = 256 << 20
 # The share of a quantized result that may sit on a rounding tie.
 _TIE_SHARE = 0.005
 _LEAST_SHARE = 2.0**-19
+# With more between two tensors of a dump, a step for each is too loose to pass on.
+_MOST_LAYERS_BETWEEN = 3
 
 
 def check_nodes(
@@ -78,6 +80,15 @@ class _Tally:
     faulty: set[Suspect] = field(default_factory=set)
     # How many layers differ, but within their steps.
     stepped: int = 0
+    doubt: str | None = None
+
+    def note_steps(self, name: str, layers: int) -> None:
+        self.stepped += 1
+        if layers > _MOST_LAYERS_BETWEEN:
+            self.doubt = (
+                f"'{name}' differs by no more than {layers} layers may round, which could hide a "
+                "fault: dump the tensors between them too, or say --atol 0"
+            )
 
     def add(self, fault: _Fault) -> None:
         self.faults = sorted([*self.faults, fault], key=lambda each: -each.size)[:MOST_FINDINGS]
@@ -86,6 +97,7 @@ class _Tally:
         found = Diagnosis(
             [each.finding for each in self.faults], merged_layers(self.layers), self.warnings
         )
+        found.doubt = self.doubt
         found.reproducer = next((each.reproducer for each in self.faults), None)
         found.more_findings = len(self.faulty) - len(self.faults)
         if self.faults[1:]:
@@ -186,7 +198,7 @@ class _Judge:
     def _add_slack(self, node: Node, written: Written) -> None:
         steps, shares = zip((0, 0.0), *(self._slack.get(each, (0, 0.0)) for each in node.reads))
         rounds = rounds_to_codes(self._model.graph, node, written.tensor)
-        share = (error := hybrid_error(written)) and error / rms(np.asarray(written.array))
+        share = hybrid_share(node, written.frame)
         self._slack[written.tensor] = max(steps) + rounds, math.hypot(max(shares), share)
 
     def _with_slack(self, tolerance: Tolerance, written: Written, actual: Array) -> Tolerance:
@@ -197,7 +209,7 @@ class _Judge:
                 self._model.graph, written.tensor
             )
             return Tolerance(0, steps, "model") if steps and is_code else tolerance
-        atol = NOISE_MULTIPLE * share * rms(actual)
+        atol = NOISE_MULTIPLE / 2 * share * largest(as_float64(actual))
         if steps and node and node.has(Trait.DECODES):
             codes, *others = (written.frame.tensor(each) for each in node.reads)
             scale = np.array(codes.quantization.scale) if codes.quantization else others[0].data
@@ -252,7 +264,8 @@ class _Judge:
         )
         if agrees:
             self._agreeing.add(written.tensor)
-            tally.stepped += tolerance != strict and strict.excess(actual, expected) > 1
+            if tolerance != strict and strict.excess(actual, expected) > 1:
+                tally.note_steps(name, self._slack[written.tensor][0])
             return
         if Suspect.of(node) in tally.faulty:
             return

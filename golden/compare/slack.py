@@ -6,7 +6,8 @@ import ml_dtypes
 import numpy as np
 
 from luci_interp.core import Array, DataType, Graph, Node, Trait
-from luci_interp.golden.numerics.values import largest, rms
+from luci_interp.core.frame import Frame
+from luci_interp.golden.numerics.values import is_float, largest, rms
 from luci_interp.golden.runtimes.interpreter import Written
 from luci_interp.kernels.reduction.pooling import MaxPool
 
@@ -31,20 +32,23 @@ def step_of(graph: Graph, tensor: int) -> float:
     return max(declared.quantization.scale) if declared and declared.quantization else 1.0
 
 
-def hybrid_error(written: Written) -> float:
+def is_hybrid(graph: Graph, node: Node) -> bool:
     """A layer of integer weights may round its float input to 8 bits, in a way of its own."""
-    node, result, graph = written.node, written.array, written.frame.graph
-    if node is None or result is None or not DataType.from_numpy(result.dtype).is_float:
-        return 0
+    if node.has(Trait.ROUNDS_INSIDE):
+        return True
     data, *others = [each for each in node.operands if each is not None] or [0]
-    x = written.frame.tensor(data)
     is_product = node.has(Trait.CONTRACTS) or any(graph.tensors[t].is_variable for t in others)
-    is_hybrid = node.has(Trait.ROUNDS_INSIDE) or (
-        is_product and any(_is_coded(graph, each) for each in others) and not _is_coded(graph, data)
-    )
-    if not (is_hybrid and x.holds_array and DataType.from_numpy(x.data.dtype).is_float):
+    return is_product and any(_is_coded(graph, t) for t in others) and not _is_coded(graph, data)
+
+
+def hybrid_share(node: Node, frame: Frame) -> float:
+    """How much of its input's norm such a layer may lose."""
+    if not is_hybrid(frame.graph, node):
         return 0
-    return rms(result) * largest(x.data) / (rms(x.data) or 1) / _STEPS_OF_INT8 / 2
+    x = frame.tensor(node.operands[0])
+    if not (x.holds_array and is_float(x.data)):
+        return 0
+    return largest(x.data) / (rms(x.data) or 1) / _STEPS_OF_INT8 / 2
 
 
 def _is_coded(graph: Graph, tensor: int) -> bool:
@@ -67,14 +71,28 @@ class Slack:
         if result is None or not result.size:
             return
         kind = DataType.from_numpy(result.dtype)
-        if kind.is_integer and node and rounds_to_codes(graph, node, written.tensor):
-            if graph.path or written.tensor not in self._spared:
+        tensor, declared = written.tensor, graph.tensors[written.tensor].type
+        if kind.is_integer:
+            # In a narrow precision, even the codes that come in are not exact.
+            is_rounded = (
+                rounds_to_codes(graph, node, tensor)
+                if node
+                else self._unit and declared and declared.is_quantized
+            )
+            if is_rounded and (graph.path or tensor not in self._spared):
                 written.replace(self._stepped(result, kind))
-        elif (size := hybrid_error(written)) or (self._unit and kind is DataType.FLOAT32):
-            # Whole numbers may be sizes or indices to come, or an activation's zeros.
-            sizes = (size + self._unit * np.abs(result)) * (result != np.rint(result))
-            shift = np.nan_to_num(sizes, posinf=0) * self._random.uniform(-1, 1, result.shape)
-            written.replace(np.asarray(result + shift).astype(result.dtype))
+        elif kind.is_float:
+            readers = (each for each in graph.readers[tensor] if each.operands[:1] == (tensor,))
+            is_coarsened = any(is_hybrid(graph, each) for each in readers)
+            step = largest(result) / _STEPS_OF_INT8 if is_coarsened else 0
+            if step or (self._unit and kind is DataType.FLOAT32):
+                written.replace(self._shifted(result, step / 2))
+
+    def _shifted(self, reals: Array, least: float) -> Array:
+        # Whole numbers may be sizes or indices to come, or an activation's zeros.
+        sizes = least * (reals != 0) + self._unit * np.abs(reals) * (reals != np.rint(reals))
+        shift = np.nan_to_num(sizes, posinf=0) * self._random.uniform(-1, 1, reals.shape)
+        return np.asarray(reals + shift).astype(reals.dtype)
 
     def _stepped(self, codes: Array, kind: DataType) -> Array:
         is_off = self._random.random(codes.shape) < max(_SHARE_OFF, 2 / codes.size)

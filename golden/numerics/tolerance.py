@@ -22,6 +22,7 @@ NOISE_MULTIPLE = 6
 # A slice this many times smaller than the largest starts to get a tolerance of its own.
 _SLICE_MARGIN = 300
 _FLUSHED = 1e-37
+_MASK_RATIO = 1000
 
 
 class _Allowance(NamedTuple):
@@ -93,6 +94,17 @@ class Tolerance:
         """For pairing tensors, where missing a pair costs more than a loose one."""
         by_slice = tuple(2 * bounds for bounds in self.by_slice)
         return replace(self, atol=2 * max(self.atol, self.uncapped_atol), by_slice=by_slice)
+
+    def for_rewritten_kernels(self, golden: Array) -> Tolerance:
+        """An optimized formula errs on the scale of its operands, not of each small result."""
+        magnitude = np.abs(as_float64(golden))
+        # A mask's huge values are no measure of the rest.
+        scale = min(largest(magnitude), _MASK_RATIO * typical(magnitude))
+        floor = min(self.rtol, _SINGLE.rtol) * scale
+        if not 0 < self.atol < floor:
+            return self
+        by_slice = tuple(bounds * (floor / self.atol) for bounds in self.by_slice)
+        return replace(self, atol=floor, by_slice=by_slice)
 
     def uncapped(self) -> Tolerance:
         return replace(self, atol=max(self.atol, self.uncapped_atol))

@@ -26,6 +26,10 @@ class BreakdownError(RunError):
     """It crashed or hung."""
 
 
+class CrashError(BreakdownError):
+    """Its process died, perhaps of what an earlier model had done to it."""
+
+
 @dataclass(frozen=True)
 class Settings:
     """For our own interpreter. Other runtimes have their own arithmetic and their own chance."""

@@ -30,6 +30,7 @@ class Dump(Runtime):
         self._files = _files(path)
         self.names = list(read_named_arrays(self._files[0]))
         self.keys = _match(model, self.names)
+        self.has_strange_names = bool(self.unmatched)
         # How an inner tensor's elements lie in its array, where that is not as in the model.
         self.arrangements: dict[int, Arrangement] = {}
         self._stacked, self._runs = 1, dict[bytes, int]()

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from luci_interp.core import DataType, LuciError, Model, Value
 from luci_interp.golden.runtimes.base import (
     BreakdownError,
+    CrashError,
     RunError,
     Runtime,
     Session,
@@ -23,7 +24,7 @@ from luci_interp.golden.runtimes.base import (
     located,
 )
 from luci_interp.golden.runtimes.package import Package
-from luci_interp.golden.workers.isolation import Child, ChildError
+from luci_interp.golden.workers.isolation import Child, ChildError, ChildTimeoutError
 from luci_interp.golden.workers.parcel import Extensions
 from luci_interp.loaders import load
 from luci_interp.loaders.detect import preload, signature_of
@@ -129,7 +130,8 @@ class _Remote(Session):
         try:
             return self._host.child.call(function, *arguments, timeout=timeout)
         except ChildError as error:
-            raise located(BreakdownError(error.cause), self.model) from error
+            kind = BreakdownError if isinstance(error, ChildTimeoutError) else CrashError
+            raise located(kind(error.cause), self.model) from error
         except LuciError as error:
             raise located(error, self.model) from None
 

@@ -48,6 +48,9 @@ class Shipped(Runtime):
     def open(self, model: Model, wanted: Sequence[int], settings: Settings) -> Session:
         return ShippedSession(self.runtime, model, wanted, settings)
 
+    def close(self) -> None:
+        self.runtime.close()
+
 
 class ShippedSession(Session):
     def __init__(self, runtime: Runtime, model: Model, wanted: Sequence[int], settings: Settings):

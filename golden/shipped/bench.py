@@ -14,7 +14,7 @@ from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.compare.flips import check_sample
 from luci_interp.golden.numerics.measure import Measure
 from luci_interp.golden.numerics.trace import Trace
-from luci_interp.golden.runtimes.base import Runtime
+from luci_interp.golden.runtimes.base import CrashError, Runtime
 from luci_interp.golden.runtimes.pieces import Pieces, Unit
 from luci_interp.golden.runtimes.shipped import ShippedSession
 from luci_interp.golden.runtimes.side import Side
@@ -87,6 +87,9 @@ class Bench:
         try:
             comparison, inputs = self._window(trial.nodes, outputs, runtime)
             result = check_sample(comparison, inputs)
+            # The process is a new one now, so a second crash is this window's own.
+            if isinstance(result.breakdown, CrashError):
+                result = check_sample(comparison, inputs)
         except LuciError:
             return trial
         if result.breakdown:

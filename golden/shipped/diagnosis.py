@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from luci_interp.core import LuciError, Value
 from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.compare.diagnosis import Diagnosis
-from luci_interp.golden.output.text import counted
+from luci_interp.golden.output.text import counted, listed
 from luci_interp.golden.report.records import MOST_FINDINGS, Finding
-from luci_interp.golden.runtimes.base import BreakdownError
+from luci_interp.golden.runtimes.base import BreakdownError, RunError, located
 from luci_interp.golden.runtimes.pieces import Unit
 from luci_interp.golden.shipped.bench import Bench, Trial
 from luci_interp.golden.shipped.findings import finding_of, layers_of, reproducer_of, second_opinion
@@ -33,14 +33,17 @@ class RuntimeSearch:
         trial = Trial(units, breakdown=breakdown) if breakdown else bench.run(units)
         trial = trial if trial.fails or units == self._units else bench.run(self._units)
         if not (trial.wrong or breakdown):
-            caveat = "only the whole file shows it: a copy that is cut from it does not"
-            self._unlocated("the outputs differ", caveat)
+            copy = "agrees" if trial.measures else "does not run"
+            self._unlocated("the outputs differ", f"a copy that is cut from the file {copy}")
         left = self._units
         while (trial.wrong or (breakdown and trial.breakdown)) and self._has_room():
             fault = Narrowing(bench, trial).run()
             if breakdown and self._units[1:] and not self._runs_anything():
                 if not isinstance(breakdown, BreakdownError):
-                    raise breakdown
+                    name = bench.comparison.subject.runtime.title
+                    raise located(
+                        RunError(f"{name} runs no part of it: {breakdown.cause}"), bench.model
+                    )
                 self._unlocated(breakdown.cause, "it breaks down on every window that was tried")
                 return
             self._faults.append(fault)
@@ -57,6 +60,13 @@ class RuntimeSearch:
         for trial in layers_together(bench, [each for each in self._units if self._is_clear(each)]):
             self._take(trial)
         layers.sort(key=lambda layer: layer.index)
+        seen = {layer.index for layer in layers}
+        missed = [u[0].index for u in self._units if u[0].index not in seen and bench.results([u])]
+        if missed and bench.comparison.is_coarse:
+            self._diagnosis.warnings.append(
+                f"the runtime cannot run {counted(len(missed), 'layer')} alone, so a small fault "
+                f"would go unseen at {listed([*map(str, missed)], 8)}"
+            )
 
     def diagnosis(self) -> Diagnosis:
         bench, found = self._bench, self._diagnosis
@@ -66,6 +76,9 @@ class RuntimeSearch:
             found.reproducer = reproducer_of(bench, fault)
             found.notes.append(f"The search took {counted(bench.runs, 'run')} of windows.")
             found.notes += filter(None, [second_opinion(bench, fault, self._timeout)])
+        if any(fault.breakdown for fault in self._faults):
+            # Its process may be damaged, and would otherwise serve the next verification.
+            bench.comparison.subject.runtime.close()
         return found
 
     def _take(self, trial: Trial) -> None:

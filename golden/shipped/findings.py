@@ -1,7 +1,6 @@
 """Say what a window has shown, and make a case of it."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +12,8 @@ from luci_interp.golden.numerics.describe import describe_error, locate_error, u
 from luci_interp.golden.numerics.values import real_values, rms
 from luci_interp.golden.report.neighbourhood import survey_one_graph
 from luci_interp.golden.report.records import MOST_SUSPECTS, Evidence, Finding, Layer, Suspect
+from luci_interp.golden.runtimes.base import BreakdownError
+from luci_interp.golden.runtimes.command import WrongOutputError
 from luci_interp.golden.runtimes.registry import INTERPRETER, choose_reference
 from luci_interp.golden.runtimes.shipped import Shipped
 from luci_interp.golden.shipped.bench import Bench, Trial
@@ -113,16 +114,25 @@ def layers_of(bench: Bench, trial: Trial) -> Iterator[Layer]:
 
 def second_opinion(bench: Bench, trial: Trial, timeout: float) -> str | None:
     """Which side the format's own runtime takes, where it is installed and runs the window."""
-    with suppress(LuciError):
+    try:
         judge = Shipped(choose_reference(bench.model, True, None, timeout))
-        if judge.name == bench.comparison.subject.runtime.name:
-            return None
-        opinion = bench.run(trial.units, list(trial.measures), judge)
-        if opinion.wrong:
-            return (
-                f"The first window differs from luci-interp in {judge.title}, too. "
-                "docs/runtimes.md lists where that departs from the specification."
-            )
-        if opinion.measures:
-            return f"The first window agrees with luci-interp in {judge.title}."
-    return None
+    except LuciError:
+        return None
+    is_same = judge.name == bench.comparison.subject.runtime.name
+    opinion = trial if is_same else bench.run(trial.units, list(trial.measures), judge)
+    if _is_refusal(trial.breakdown) and _is_refusal(opinion.breakdown) and trial.breakdown:
+        # Then it is the file that they will not have, and nothing has been computed wrongly.
+        trial.breakdown.file, trial.breakdown.node = bench.model.name, trial.units[0][0]
+        raise trial.breakdown
+    if is_same:
+        return None
+    if opinion.fails:
+        known = " docs/runtimes.md lists where that departs from the specification."
+        return f"The first window fails in {judge.title}, too.{known if opinion.wrong else ''}"
+    return (
+        f"The first window agrees with luci-interp in {judge.title}." if opinion.measures else None
+    )
+
+
+def _is_refusal(error: LuciError | None) -> bool:
+    return error is not None and not isinstance(error, BreakdownError | WrongOutputError)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from luci_interp.core import CheckError, LuciError, Value
+from luci_interp.core import CheckError, LuciError, Shape, Value
 from luci_interp.core.context import Concern
 from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.compare.comparison import Comparison
@@ -101,9 +101,11 @@ class _Verification:
         comparison, samples, question, _ = self._prepared
         options, alignment, runtime = self._options, self._alignment, comparison.subject.runtime
         # The sizes of the samples, as if the user had given them.
-        shapes = {
-            at: np.shape(each) for at, each in enumerate(samples[0].values) if not runtime.resizes
-        }  # type: ignore[arg-type]
+        shapes: dict[str | int, Shape] = {
+            at: each.shape
+            for at, each in enumerate(samples[0].values)
+            if isinstance(each, np.ndarray)
+        }
         if options.quick or not comparison.reference.runtime.can_run_again:
             indices = [node.index for node in comparison.converted.nodes]
             self._beyond.coverage = Coverage(len(indices), 0, 0, indices)
@@ -113,7 +115,7 @@ class _Verification:
             samples,
             list(self._sampled.totals),
             question,
-            replace(options, shape=dict(shapes.items())) if shapes else options,
+            options if runtime.resizes else replace(options, shape=shapes),
             options.inputs is not None,
         )
         # One of unrolled models has other graphs than the search goes by.
@@ -292,7 +294,7 @@ class _Verification:
     def _grounds(self) -> Grounds:
         comparison, judgement, diagnosis = self._comparison, self._judgement, self.diagnosis
         runtime, doubt = comparison.reference.runtime, self._sampled.doubt or diagnosis.doubt
-        if isinstance(runtime, Dump) and runtime.unmatched and not comparison.targets:
+        if isinstance(runtime, Dump) and runtime.has_strange_names and not comparison.targets:
             doubt = "the dump has none of the outputs, and arrays that name no tensor"
         return Grounds(
             outputs_fail=judgement.fails,

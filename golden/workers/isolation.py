@@ -24,6 +24,10 @@ class ChildError(LuciError):
     """The child process crashed or ran out of time."""
 
 
+class ChildTimeoutError(ChildError):
+    pass
+
+
 class Child:
     """A process that serves calls one at a time. It starts when needed, and again after a crash."""
 
@@ -84,8 +88,9 @@ class Child:
             self.close()
             status = process.returncode
             crash = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-            cause = f"took over {timeout:g} s" if expired.is_set() else f"crashed ({crash})"
-            raise ChildError(f"{self._name} {cause}") from error
+            if expired.is_set():
+                raise ChildTimeoutError(f"{self._name} took over {timeout:g} s") from error
+            raise ChildError(f"{self._name} crashed ({crash})") from error
         except BaseException:
             # Its answer would be taken for the next call's.
             self.close()
