@@ -4,9 +4,9 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -33,6 +33,15 @@ class CaseTolerance:
     rtol: float
     atol: float
     exact_integers: bool = False
+    # How far codes may be off in any case.
+    steps: int = 0
+    # What an optimized runtime gets, where that is more.
+    optimized_steps: int = 1
+    optimized_atol: float = 0
+
+    def for_optimized(self) -> Self:
+        steps, atol = max(self.steps, self.optimized_steps), max(self.atol, self.optimized_atol)
+        return replace(self, steps=steps, atol=atol)
 
 
 ONNX_TOLERANCE = CaseTolerance(1e-3, 1e-7, exact_integers=True)
@@ -138,13 +147,13 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def _tolerance(settings: dict[str, Any], path: Path) -> CaseTolerance | None:
-    if not settings.keys() & {"rtol", "atol"}:
+    if not settings.keys() & {"rtol", "atol", "steps", "optimized_steps", "optimized_atol"}:
         return None
     # Without a version, the file is ONNX's own.
     default = CaseTolerance(0, 0) if "format_version" in settings else ONNX_TOLERANCE
     given = {key: settings.get(key, value) for key, value in asdict(default).items()}
     if not all(isinstance(v, int | float) and 0 <= v < math.inf for v in given.values()):
-        raise InputError(f"{path}: rtol and atol must be finite numbers, and not negative")
+        raise InputError(f"{path}: rtol, atol and steps must be finite numbers, and not negative")
     return CaseTolerance(**given)
 
 
@@ -201,7 +210,8 @@ def write_data(folder: Path, model: Model, data: CaseData) -> None:
     settings: dict[str, Any] = {"format_version": FORMAT_VERSION, "arithmetic": data.arithmetic}
     if tolerance := data.tolerance:
         settings |= {"rtol": float(tolerance.rtol), "atol": float(tolerance.atol)}
-        settings["exact_integers"] = tolerance.exact_integers or None
+        usual = asdict(CaseTolerance(tolerance.rtol, tolerance.atol))
+        settings |= {key: value for key, value in asdict(tolerance).items() if value != usual[key]}
     given = {key: value for key, value in settings.items() if value is not None}
     (folder / "data.json").write_text(json.dumps(given, indent=2) + "\n")
     # Where no type is declared, a value may be more than an array.

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import ml_dtypes
 import numpy as np
 
-from luci_interp.core import Array, DataType, Model, Trait, Value
+from luci_interp.core import Array, DataType, Model, Value
 from luci_interp.core.feeds import as_array
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.conformance.cases import CaseTolerance
+from luci_interp.golden.conformance.leeway import gives_codes, only_moves
 from luci_interp.golden.conformance.results import Mismatch
 
 # Without a tolerance of the case's own: relative, plus a share of the tensor's largest value.
@@ -24,10 +25,18 @@ class Differences:
     """Collects what differs over a case's outputs and data sets."""
 
     tolerance: CaseTolerance | None
+    # How far codes may be off if the case has no tolerance of its own.
+    steps: int = 0
     problems: list[str] = field(default_factory=list)
     mismatches: list[Mismatch] = field(default_factory=list)
     max_ulp: float | None = None
     max_steps: int | None = None
+
+    @classmethod
+    def of(cls, model: Model, tolerance: CaseTolerance | None, is_optimized: bool) -> Self:
+        if not is_optimized or only_moves(model):
+            return cls(tolerance)
+        return cls(tolerance and tolerance.for_optimized(), steps=1)
 
     def add(
         self, model: Model, actual: Sequence[Any], expected: Sequence[Value], where: str = ""
@@ -37,7 +46,7 @@ class Differences:
             return
         for at, index in enumerate(model.graph.outputs):
             label = f"{where}output {at} '{model.graph.tensors[index].name}'"
-            self._value(label, actual[at], expected[at], _is_quantized(model, index))
+            self._value(label, actual[at], expected[at], gives_codes(model.graph, index))
 
     def _value(self, label: str, actual: Any, expected: Value, is_quantized: bool) -> None:
         if _outline(actual) != _outline(expected):
@@ -94,18 +103,13 @@ class Differences:
         # Unsigned, the distance is exact between any two 64-bit integers.
         steps: Array = (np.maximum(actual, expected) - np.minimum(actual, expected)).view(np.uint64)
         self.max_steps = max(self.max_steps or 0, int(steps.max(initial=0)))
-        limit = self.tolerance
-        if limit is None or limit.exact_integers or not is_quantized:
+        if not is_quantized:
             return np.equal(steps, 0)
-        return np.less_equal(steps, limit.atol + limit.rtol * abs(expected.astype(np.float64)))
-
-
-def _is_quantized(model: Model, index: int) -> bool:
-    declared, producer = model.graph.tensors[index].type, model.graph.producers.get(index)
-    # ONNX's tensors do not say so themselves.
-    return bool(
-        (producer and producer.has(Trait.GIVES_CODES)) or (declared and declared.is_quantized)
-    )
+        limit = self.tolerance or CaseTolerance(0, 0, steps=self.steps)
+        allowed: Array | int = limit.steps
+        if not limit.exact_integers:
+            allowed = np.maximum(allowed, limit.atol + limit.rtol * abs(expected.astype(float)))
+        return np.less_equal(steps, allowed)
 
 
 def _outline(value: Any) -> str:

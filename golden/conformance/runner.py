@@ -94,7 +94,7 @@ def checked_data(case: Case, model: Model, arithmetic: str | None) -> CaseData:
 
 def _judge(result: Result, plan: Plan, backend: Runtime, model: Model, data: CaseData) -> Result:
     conclude = partial(replace, result)
-    found = Differences(data.tolerance)
+    found = Differences.of(model, data.tolerance, backend.is_optimized)
     settings = Settings(plan.arithmetic or data.arithmetic or model.arithmetic)
     try:
         session = backend.open(model, model.graph.outputs, settings)

@@ -22,6 +22,8 @@ from luci_interp.golden.conformance.cases import (
     model_file,
     read_json,
 )
+from luci_interp.golden.conformance.model_cases import model_cases
+from luci_interp.golden.conformance.recording import Feed
 from luci_interp.loaders import load
 
 # What ONNX's own runner allows for bfloat16: two units in the last place.
@@ -73,7 +75,7 @@ def _value(given: Any) -> Value:
 
 def folder_cases(root: Path, warn: Callable[[str], None]) -> list[Case]:
     if not root.is_dir():
-        raise InputError(f"{root}: a suite is `onnx`, `generated` or a folder of cases")
+        raise InputError(f"{root}: a suite is `onnx`, `generated`, a model or a folder of cases")
     index_of = cache(_index)
     cases: list[Case] = []
     bare: list[Path] = []
@@ -115,12 +117,13 @@ def find_cases(
     suites: Sequence[str],
     filters: Sequence[str] = (),
     warn: Callable[[str], None] = warnings.warn,
+    feed: Feed | None = None,
 ) -> list[Case]:
     """A filter is a regular expression for a part of the name, or for a whole operator."""
     patterns = [_compiled(text) for text in filters]
     found: dict[str, Case] = {}
     for suite in dict.fromkeys(suites):
-        for case in _cases_of(suite, warn):
+        for case in _cases_of(suite, feed or Feed(), warn):
             name = case.name
             while name in found:
                 name = f"{Path(suite).resolve().name}/{name}"
@@ -131,7 +134,13 @@ def find_cases(
     return chosen
 
 
-def _cases_of(suite: str, warn: Callable[[str], None]) -> Sequence[Case]:
+def is_model(suite: str) -> bool:
+    return suite not in ("onnx", "generated") and Path(suite).is_file()
+
+
+def _cases_of(suite: str, feed: Feed, warn: Callable[[str], None]) -> Sequence[Case]:
+    if is_model(suite):
+        return model_cases(Path(suite), feed, warn)
     if suite == "generated":
         from luci_interp.golden.conformance.generated import generated_cases
 

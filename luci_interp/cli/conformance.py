@@ -11,12 +11,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from luci_interp.cli.data_options import add_data_options, options_of
 from luci_interp.cli.model_options import load_plugins, positive, print_warnings, seconds
-from luci_interp.core import InputError, LuciError
+from luci_interp.core import DataType, InputError, LuciError
 from luci_interp.core.arithmetic import PROFILES
+from luci_interp.core.context import Limits
 from luci_interp.golden.conformance import formats
 from luci_interp.golden.conformance.cases import Case, FolderCase
 from luci_interp.golden.conformance.export import export
+from luci_interp.golden.conformance.recording import Feed
 from luci_interp.golden.conformance.results import ConformanceReport, read_baseline
 from luci_interp.golden.conformance.runner import (
     DEFAULT_TIMEOUT,
@@ -25,14 +28,17 @@ from luci_interp.golden.conformance.runner import (
     environment,
     run_cases,
 )
-from luci_interp.golden.conformance.suites import find_cases
+from luci_interp.golden.conformance.suites import find_cases, is_model
+from luci_interp.golden.data import DataOptions, input_files, save_samples
 from luci_interp.golden.output.saving import check_destinations, check_folder_is_free, save_text
 from luci_interp.golden.output.text import counted, printable, progress
 from luci_interp.golden.runtimes.base import Runtime
 from luci_interp.golden.runtimes.command import Command
 from luci_interp.golden.runtimes.isolated import Isolated
-from luci_interp.golden.runtimes.registry import RUNTIMES
+from luci_interp.golden.runtimes.registry import runtime_named, runtime_names
 from luci_interp.golden.workers.parcel import Extensions
+from luci_interp.loaders import load
+from luci_interp.loaders.detect import files_of
 
 _FORMATS = {
     "json": formats.to_json,
@@ -43,6 +49,13 @@ _FORMATS = {
 _STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
+class _Backends(list[str]):
+    """A name may have a device after a colon."""
+
+    def __contains__(self, text: object) -> bool:
+        return any(name in (text, str(text).partition(":")[0]) for name in self)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     def repeated(flag: str, metavar: str, help: str, choices: list[str] | None = None) -> None:
         group.add_argument(
@@ -51,7 +64,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("cases")
     group.add_argument(
-        "suites", metavar="SUITE", nargs="*", help="onnx (the default), generated, or a folder"
+        "suites",
+        metavar="SUITE",
+        nargs="*",
+        help="onnx (the default), generated, a folder of cases, or a model to cut into cases",
     )
     repeated("--filter", "REGEX", "only cases with this in their name, or with this operator")
     group.add_argument("--export", metavar="DIR", help="write the cases out as folders")
@@ -61,9 +77,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="whose integer rounding luci-interp follows, also as the reference of generated cases",
     )
     repeated("--plugin", "FILE.py", "Python file that registers custom operators")
+    group.add_argument("--signature", metavar="KEY", help="entry point of a circle or TFLite model")
+    add_data_options(parser, default_count=1)
+    limits = Limits()
+    parser.set_defaults(
+        max_tensor_bytes=limits.tensor_bytes,
+        max_loop_trips=limits.loop_trips,
+        max_nesting=limits.nesting,
+    )
 
     group = parser.add_argument_group("runtimes, each flag as often as you like")
-    repeated("--backend", "NAME", f"{', '.join(RUNTIMES)} (default: the first)", list(RUNTIMES))
+    names = _Backends(runtime_names())
+    repeated("--backend", "NAME[:DEVICE]", f"{', '.join(names)} (default: the first)", names)
     repeated("--command", "'PROGRAM ARGS'", "a program that is called as luci_eval_driver is")
 
     group = parser.add_argument_group("running")
@@ -95,8 +120,11 @@ def run(arguments: argparse.Namespace) -> int:
     baseline = arguments.baseline and read_baseline(arguments.baseline)
     paths = {name: path for name in _FORMATS if (path := getattr(arguments, name))}
     suites = arguments.suites or ["onnx"]
-    cases = find_cases(suites, arguments.filter, lambda warning: print_warnings([warning]))
+    feed = _feed(arguments)
+    cases = find_cases(suites, arguments.filter, lambda warning: print_warnings([warning]), feed)
     _check_destinations(list(paths.values()), cases, arguments)
+    if arguments.save_inputs:
+        save_samples(arguments.save_inputs, *feed.open(Path(next(filter(is_model, suites)))))
 
     if arguments.export:
         export(cases, arguments.export, plan.arithmetic or plan.backends[0][0].arithmetic)
@@ -105,14 +133,16 @@ def run(arguments: argparse.Namespace) -> int:
             return 0
 
     scored = [case for case in cases if plan.backends_for(case)]
+    ours = "a model's cases" if any(map(is_model, suites)) else "generated cases"
     if not scored:
         raise InputError(
-            f"{REFERENCE} is the reference of generated cases and gets no score on them: "
+            f"{REFERENCE} is the reference of {ours} and gets no score on them: "
             "name another --backend or a --command, or --export them"
         )
     report = ConformanceReport(suites, versions, environment(), len(scored), baseline=baseline)
     if any(case.is_generated for case in cases):
-        report.notes.append(f"{REFERENCE} is the reference of generated cases, and has no score.")
+        report.notes.append(f"{REFERENCE} is the reference of {ours}, and has no score.")
+    report.notes += _precision_notes(plan)
     stop = _fill(report, plan, scored, arguments)
     for name, path in paths.items():
         save_text(path, _FORMATS[name](report))
@@ -126,7 +156,7 @@ def _plan(arguments: argparse.Namespace) -> Plan:
     names = arguments.backend or ([] if arguments.command else [REFERENCE])
     timeout, extensions = arguments.timeout, Extensions.current()
     backends: list[tuple[Runtime, Sequence[str]]] = [
-        (Isolated(RUNTIMES[name], timeout, extensions), ["--backend", name])
+        (Isolated(runtime_named(name), timeout, extensions), ["--backend", name])
         for name in dict.fromkeys(names)
     ]
     for number, command in enumerate(arguments.command, 1):
@@ -140,13 +170,54 @@ def _plan(arguments: argparse.Namespace) -> Plan:
     return Plan(backends, arguments.arithmetic, flags)
 
 
+def _precision_notes(plan: Plan) -> list[str]:
+    """Asking also refuses a device or an option that a runtime lacks."""
+    try:
+        kinds = {backend.name: backend.precision() for backend, _ in plan.backends}
+    except LuciError:
+        for backend, _ in plan.backends:
+            backend.close()
+        raise
+    return [
+        f"{name} computes float32 models in {kind} here, but the tolerances are for float32."
+        for name, kind in kinds.items()
+        if kind is not DataType.FLOAT32
+    ]
+
+
+def _feed(arguments: argparse.Namespace) -> Feed:
+    given = {
+        "--signature": [arguments.signature],
+        "--inputs": arguments.inputs or [],
+        "--samples": [arguments.samples],
+        "--seed": [arguments.seed or None],
+        "--shape": [f"{name}={'x'.join(map(str, sizes))}" for name, sizes in arguments.shape or ()],
+        "--range": [f"{name}={low}:{high}" for name, (low, high) in arguments.range or ()],
+        "--mean": [arguments.mean and ",".join(map(str, arguments.mean))],
+        "--std": [arguments.std and ",".join(map(str, arguments.std))],
+    }
+    # With an equals sign, a value may begin with a dash.
+    flags = [f"{flag}={each}" for flag, values in given.items() for each in values if each]
+    models = sum(map(is_model, set(arguments.suites)))
+    if flags and not models:
+        raise InputError(f"{flags[0].partition('=')[0]} is for a model, but no suite is a file")
+    if arguments.save_inputs and models != 1:
+        raise InputError("--save-inputs needs exactly one model among the suites")
+    return Feed(arguments.inputs, options_of(arguments, DataOptions), arguments.signature, flags)
+
+
 def _check_destinations(
     reports: Sequence[str], cases: Sequence[Case], arguments: argparse.Namespace
 ) -> None:
     inputs = [*arguments.plugin, *filter(None, [arguments.baseline])]
-    if any(Path(path).exists() for path in reports):
+    written = [*reports, *filter(None, [arguments.save_inputs])]
+    if any(Path(path).exists() for path in written):
         inputs += [path for case in cases if isinstance(case, FolderCase) for path in case.files()]
-    check_destinations([*reports, arguments.export], inputs)
+        inputs += [
+            path for suite in filter(is_model, arguments.suites) for path in files_of(load(suite))
+        ]
+        inputs += input_files(arguments.inputs)
+    check_destinations([*written, arguments.export], inputs)
     for path in reports:
         if Path(path).is_dir():
             raise InputError(f"{path}: cannot be written: it is a folder")

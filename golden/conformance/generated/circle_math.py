@@ -35,16 +35,16 @@ def _positive(d: Draw) -> Call:
     return operator(None, x._replace(array=np.maximum(x.array, zero + 1)), out=d.result())
 
 
-def _fixed_range(d: Draw) -> TensorType:
+def fixed_range(d: Draw, function: str) -> TensorType:
     """The format prescribes the scale of a function that has a range of its own."""
     if not d.is_quantized:
         return d.result()
     low, high = d.kind.integer_range
     if d.kind is DataType.INT16:
         fixed = AffineQuantization(2**-15, 0)
-    elif d.operator in ("TANH", "L2_NORMALIZATION"):
+    elif function in ("TANH", "L2_NORMALIZATION"):
         fixed = AffineQuantization(1 / 128, low + 128)
-    elif d.operator == "LOG_SOFTMAX":
+    elif function == "LOG_SOFTMAX":
         fixed = AffineQuantization(1 / 16, high)
     else:
         fixed = AffineQuantization(1 / 256, low)
@@ -52,9 +52,10 @@ def _fixed_range(d: Draw) -> TensorType:
 
 
 def _squash(d: Draw) -> Call:
+    out = fixed_range(d, d.operator)
     if d.operator == "SOFTMAX":
-        return operator("Softmax", d.x(), out=_fixed_range(d), beta=d.pick(1.0, 0.5, 2.0))
-    return operator("L2Norm" if "L2" in d.operator else None, d.x(), out=_fixed_range(d))
+        return operator("Softmax", d.x(), out=out, beta=d.pick(1.0, 0.5, 2.0))
+    return operator("L2Norm" if "L2" in d.operator else None, d.x(), out=out)
 
 
 def _leaky_relu(d: Draw) -> Call:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import zlib
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import ml_dtypes
 import numpy as np
@@ -15,6 +17,8 @@ from luci_interp.core import AffineQuantization, Array, DataType, Shape, TensorT
 
 Option = TypeVar("Option")
 _AWKWARD_SHARE = 0.5
+# Short of a block of 16, a whole one, and one more than a block of 16, 32 and 64.
+LANES = (15, 16, 17, 33, 65)
 
 
 class Flavour(StrEnum):
@@ -27,12 +31,16 @@ class Flavour(StrEnum):
     EXTREME = "extreme"
     NONFINITE = "nonfinite"
     EMPTY = "empty"
+    # Plain values, at sizes around the widths of vector registers.
+    LANES = "lanes"
 
 
 class Operand(NamedTuple):
     array: Array
     quantization: AffineQuantization | None = None
     is_constant: bool = False
+    # In a chain: the operator that computes it, and its `Call`.
+    source: tuple[str, Any] | None = None
 
     @property
     def shape(self) -> Shape:
@@ -67,6 +75,12 @@ class Draw:
         self.is_quantized = type_name.startswith("q")
         self.kind = DataType[type_name.removeprefix("q").upper()]
         self.flavour = flavour
+        stem, _, number = name.rpartition("_")
+        self._turns = itertools.count(zlib.crc32(stem.encode()) + int(number))
+
+    def lanes(self) -> int:
+        """A size for an axis that kernels vectorize. Five cases in a row give it each of LANES."""
+        return LANES[next(self._turns) % len(LANES)]
 
     def pick(self, *options: Option) -> Option:
         return options[self.between(0, len(options) - 1)]
@@ -135,6 +149,27 @@ class Draw:
         shape = self.shape(0)
         first, second = self.x(shape), self.x(self.narrower(shape))
         return self.pick((first, second), (second, first))
+
+    def weights(self, shape: Sequence[int], terms: int, axis: int | None) -> Operand:
+        """Constants under which a sum of so many terms stays near 1, so that a bias shows.
+
+        8-bit ones have a scale for each place along `axis`, or one in all.
+        """
+        reach = 1 / math.sqrt(terms)
+        if not self.is_quantized:
+            return self.uniform(shape, -reach, reach).constant()
+        scales = self.scale(reach, DataType.INT8, 1 if axis is None else shape[axis])
+        codes = self.indices(shape, -127, 127, DataType.INT8).array
+        return Operand(codes, AffineQuantization(scales, 0, axis or 0), is_constant=True)
+
+    def bias(self, channels: int, scales: Array) -> Operand:
+        """Far from 0 in every channel. `scales` are those of the sums that it is added to."""
+        values = self.rng.uniform(0.5, 1.5, channels) * self.rng.choice((-1, 1), channels)
+        if not self.is_quantized:
+            return constant(values, self.kind)
+        wide = DataType.INT64 if self.kind is DataType.INT16 else DataType.INT32
+        codes = constant(np.rint(values / scales), wide)
+        return codes._replace(quantization=AffineQuantization(scales, 0, 0))
 
     def nonzero(self, shape: Shape) -> Operand:
         x = self.x(shape)

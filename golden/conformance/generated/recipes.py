@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from luci_interp.core import Array, DataType, TensorType
+from luci_interp.core.interpreter import Interpreter
 from luci_interp.golden.conformance.generated.draws import Draw, Operand
+from luci_interp.loaders import load
 from luci_interp.loaders.circle.builder import CircleBuilder
 
 # The flavours that a row may ask for. Naming one twice makes two cases.
@@ -15,21 +17,61 @@ WIDE = "plain ties ends"
 ALL = "plain ties ends nonfinite empty"
 MOVED = "ends nonfinite empty"
 SHAPED = "plain plain plain ties"
+EVERY_WIDTH = "lanes lanes lanes lanes lanes"
+SOME_WIDTHS = "lanes lanes"
 
 _OPSET = 21
 _FIRST_VERSIONS = {"BROADCAST_TO": 2}
 
 
+class Step(NamedTuple):
+    operator: str
+    call: Any
+    # Each operand's place among the model's tensors, and the first result's.
+    operands: list[int | None]
+    result: int
+
+
 @dataclass
 class Call(ABC):
-    """One operator with its operands. None is an omitted one."""
+    """One operator with its operands. None is an omitted one, and earlier calls may give others."""
 
     operands: Sequence[Operand | None]
     options: dict[str, Any]
 
     @property
     def inputs(self) -> list[Array]:
-        return [x.array for x in self.operands if x and not x.is_constant]
+        tensors, _ = self.graph("")
+        return [x.array for x in tensors if x and not (x.is_constant or x.source)]
+
+    def graph(self, operator: str) -> tuple[list[Operand | None], list[Step]]:
+        """The operands of this call and of those before it, and the calls in their order."""
+        tensors: list[Operand | None] = []
+        steps: list[Step] = []
+        places: dict[int, int] = {}
+
+        def place(x: Operand | None) -> int | None:
+            if x is None or id(x) not in places:
+                if x and x.source:
+                    visit(*x.source)
+                places[id(x)] = len(tensors)
+                tensors.append(x)
+            return places[id(x)] if x else None
+
+        def visit(name: str, call: Call) -> None:
+            operands = [place(x) for x in call.operands]
+            steps.append(Step(name, call, operands, len(tensors)))
+
+        visit(operator, self)
+        return tensors, steps
+
+    def giving(self, operator: str) -> Operand:
+        """Its result, as an operand of a later call."""
+        alone = replace(self, operands=[x and x._replace(source=None) for x in self.operands])
+        model = load(alone.content(operator, None))
+        declared = model.outputs[0].type
+        (result,) = Interpreter(model).run(alone.inputs)
+        return Operand(result, declared.quantization if declared else None, source=(operator, self))
 
     @abstractmethod
     def content(self, operator: str, results: Sequence[Array] | None) -> bytes:
@@ -38,6 +80,7 @@ class Call(ABC):
 
 class Row(NamedTuple):
     # Each of these three is a list of words. A type that begins with q is quantized.
+    # A chain is its operators with hyphens between them.
     operators: str
     types: str
     flavours: str
@@ -58,11 +101,20 @@ class OnnxCall(Call):
             code = helper.np_dtype_to_tensor_dtype(array.dtype)
             return helper.make_tensor_value_info(name, code, array.shape)
 
-        names = [f"x{at}" if x else "" for at, x in enumerate(self.operands)]
-        given = [(name, x) for name, x in zip(names, self.operands) if x]
+        tensors, steps = self.graph(operator)
+        given = [(f"x{at}", x) for at, x in enumerate(tensors) if x and not x.source]
         outputs = [f"y{at}" for at in range(self.outputs)]
+        nodes = [
+            helper.make_node(
+                step.operator,
+                ["" if at is None else f"x{at}" for at in step.operands],
+                outputs if step.call is self else [f"x{step.result}"],
+                **step.call.options,
+            )
+            for step in steps
+        ]
         graph = helper.make_graph(
-            [helper.make_node(operator, names, outputs, **self.options)],
+            nodes,
             operator,
             [declared(name, x.array) for name, x in given if not x.is_constant],
             list(map(declared, outputs, results))
@@ -89,19 +141,27 @@ class CircleCall(Call):
 
     def content(self, operator: str, results: Sequence[Array] | None) -> bytes:
         builder = CircleBuilder()
-        operands = [
-            builder.tensor(x.type, x.array if x.is_constant else None) if x else None
-            for x in self.operands
-        ]
+        tensors, steps = self.graph(operator)
+        indices = {
+            at: builder.tensor(x.type, x.array if x.is_constant else None)
+            for at, x in enumerate(tensors)
+            if x
+        }
         shapes = [y.shape for y in results] if results else [()] * len(self.outputs)
         outputs = [
             builder.tensor(TensorType(y.element_type, shape, y.quantization))
             for y, shape in zip(self.outputs, shapes)
         ]
-        options = (f"{self.table}Options", self.options) if self.table else None
-        builder.operator(operator, operands, outputs, options, _FIRST_VERSIONS.get(operator, 1))
-        fed = [at for at, x in zip(operands, self.operands) if x and not x.is_constant]
-        builder.finish_graph([at for at in fed if at is not None], outputs)
+        for name, call, operands, result in steps:
+            builder.operator(
+                name,
+                [None if at is None else indices[at] for at in operands],
+                outputs if call is self else [indices[result]],
+                (f"{call.table}Options", call.options) if call.table else None,
+                _FIRST_VERSIONS.get(name, 1),
+            )
+        fed = (at for at, x in enumerate(tensors) if x and not (x.is_constant or x.source))
+        builder.finish_graph([indices[at] for at in fed], outputs)
         return builder.to_bytes()
 
 

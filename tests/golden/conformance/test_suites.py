@@ -87,7 +87,20 @@ def test_generated_cases_against_each_formats_runtime(
             assert case["name"] in their_faults, case
 
 
+@pytest.mark.parametrize(
+    ("format", "backend"), [("onnx", "onnxruntime-optimized"), ("circle", "litert-xnnpack")]
+)
+def test_optimized_runtimes_pass_wide_cases_and_chains(format, backend, tmp_path):
+    # Without VNNI, onnxruntime's products of uint8 by int8 saturate.
+    chosen = f"^{format}_.*_(float32|qint8)_lanes_0$"
+    _, report = conformance(tmp_path, "generated", "--filter", chosen, "--backend", backend)
+    assert len(report["cases"]) > 100
+    assert not not_passed(report)
+
+
 def test_generated_onnx_models_are_valid():
     for case in generated_cases():
         if case.name.startswith("onnx_"):
-            onnx.checker.check_model(case.model().origin, full_check=True)
+            model = case.model()
+            onnx.checker.check_model(model.origin, full_check=True)
+            assert set(case.operators()) == {node.operator for node in model.nodes}, case.name

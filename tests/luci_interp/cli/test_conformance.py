@@ -201,7 +201,7 @@ def test_a_model_that_breaks_a_rule_is_an_error_not_unsupported(suite, tmp_path)
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["nowhere"], "a suite is `onnx`, `generated` or a folder"),
+        (["nowhere"], "a suite is `onnx`, `generated`, a model or a folder"),
         (["empty"], "has no case"),
         (["--filter", "*"], "not a regular expression"),
         (["--command", "./absent"], "no such program"),
