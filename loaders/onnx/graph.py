@@ -10,6 +10,7 @@ import onnx
 
 from luci_interp.core import Graph, LuciError, ModelError, TensorType, UnsupportedError
 from luci_interp.kernels.control.control_flow import Body, FunctionCall, RandomFunctionCall
+from luci_interp.loaders.custom import STANDARD_DOMAINS
 from luci_interp.loaders.onnx import registry
 from luci_interp.loaders.onnx.functions import bind, standard_function
 from luci_interp.loaders.onnx.inference import constant_type, declared_types, infer
@@ -186,7 +187,8 @@ class GraphReader:
             if function := schema and standard_function(schema, proto, opset, self.type_of):
                 return self._translate_call(key, function, proto, inputs)
             version = f" of opset {opset}" if (domain, operator) in registry.table() else ""
-            raise UnsupportedError(f"{full_name}{version} is not supported")
+            way_out = "" if domain in STANDARD_DOMAINS else " (give it a kernel with --plugin)"
+            raise UnsupportedError(f"{full_name}{version} is not supported{way_out}")
         node = OnnxNode(proto, inputs, opset, schema, self)
         spec = translator(node)
         if node.unread:

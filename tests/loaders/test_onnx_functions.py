@@ -76,7 +76,7 @@ def test_an_unsupported_node_in_a_body_makes_the_call_unsupported():
     text = main("t = local.f(x) y = local.leaky(t)") + LEAKY
     model = interpreter_of(text + function("f (a) => (b) { b = local.Odd(a) }")).model
     assert [node.unsupported for node in model.unsupported] == [
-        "in the body of f, local.Odd is not supported"
+        "in the body of f, local.Odd is not supported (give it a kernel with --plugin)"
     ]
     assert model.graphs[model.nodes[1].params.graph].nodes[0].operator == "LeakyRelu"
 
