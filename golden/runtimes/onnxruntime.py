@@ -15,6 +15,7 @@ from luci_interp.core import Array, DataType, Model, Value
 from luci_interp.core.packing import pack, unpack
 from luci_interp.golden.runtimes.base import DeclinedError, Session, Settings
 from luci_interp.golden.runtimes.package import DeviceSession
+from luci_interp.loaders.onnx.definite import with_definite_results
 from luci_interp.loaders.onnx.reader import proto_of
 from luci_interp.loaders.onnx.tensors import element_type
 from luci_interp.loaders.onnx.unsigned import with_unsigned_weights
@@ -71,12 +72,14 @@ class OnnxRuntimeSession(Session):
 
 
 class FairOnnxRuntimeSession(OnnxRuntimeSession):
-    """Steers round its products of uint8 by int8, which saturate on some CPUs."""
+    """Steers round its products of uint8 by int8, which saturate on some CPUs, and round what
+    its own operators leave open.
+    """
 
     def proto(self) -> onnx.ModelProto:
         origin = self.model.origin
         folder = origin.parent if isinstance(origin, Path) else None
-        return with_unsigned_weights(super().proto(), folder)
+        return with_definite_results(with_unsigned_weights(super().proto(), folder))
 
 
 class OptimizedOnnxRuntimeSession(OnnxRuntimeSession, DeviceSession):
