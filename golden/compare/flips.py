@@ -88,7 +88,9 @@ def _excuse_by_nodes(
     """The graph is the same on both sides, so each node can be judged on the golden's values."""
     model = comparison.converted
     quantizes = quantizes_in_operators(model) or any(
-        node.has(Trait.ENCODES) for graph in model.graphs for node in graph.nodes
+        node.has(Trait.ENCODES) or _is_hybrid(graph, node)
+        for graph in model.graphs
+        for node in graph.nodes
     )
     decided = _results(_choices(model))
     if comparison.given or not (quantizes or _may_flip(comparison, inputs, decided)):
@@ -105,6 +107,15 @@ def _excuse_by_nodes(
     name = comparison.reference.runtime.name
     for at in differing:
         result.measures[at].excuse = f"{what} and spread; each node agrees when fed {name}'s values"
+
+
+def _is_hybrid(graph: Graph, node: Node) -> bool:
+    """A product of floats by codes, which rounds the floats to codes first."""
+    types = [graph.tensors[tensor].type for tensor in node.operands[:2] if tensor is not None]
+    return node.has(Trait.CONTRACTS) and [bool(t and t.is_quantized) for t in types] == [
+        False,
+        True,
+    ]
 
 
 def _excuse_by_steps(

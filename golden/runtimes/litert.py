@@ -11,8 +11,9 @@ from luci_interp.core import Array, Model, TensorType, UnsupportedError, Value
 from luci_interp.core.feeds import as_array
 from luci_interp.golden.runtimes.base import DeclinedError, RunError, Session, Settings
 from luci_interp.golden.runtimes.litert_faults import circle_only_node, known_fault
+from luci_interp.kernels.common.block_quantization import BlockQuantization
 from luci_interp.loaders.circle.relabel import as_tflite
-from luci_interp.loaders.detect import signature_of
+from luci_interp.loaders.detect import files_of, signature_of
 from luci_interp.loaders.files import content_of
 
 
@@ -33,8 +34,8 @@ class LiteRTSession(Session):
     def run(self, inputs: Sequence[Value]) -> list[Value]:
         graph, signature = self.model.graph, signature_of(self.model)
         interpreter = self._interpreter = self._interpreter or litert.Interpreter(
-            **_source(self.model.origin),
-            experimental_op_resolver_type=self.kernels,
+            **_source(self.model),
+            experimental_op_resolver_type=self._resolver(),
             experimental_preserve_all_tensors=not set(self.wanted) <= set(graph.outputs),
             num_threads=1,
         )
@@ -44,6 +45,12 @@ class LiteRTSession(Session):
             interpreter.get_signature_runner(signature.key)(**dict(zip(signature.inputs, inputs)))
         arrays = (np.asarray(interpreter.get_tensor(at, self.model.entry)) for at in self.wanted)
         return [_as_declared(a, graph.tensors[at].type) for a, at in zip(arrays, self.wanted)]
+
+    def _resolver(self) -> Any:
+        """Only its optimized kernels multiply by weights whose blocks are given by size."""
+        if self.kernels == litert.OpResolverType.BUILTIN_REF and _has_blocks_by_size(self.model):
+            return litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        return self.kernels
 
     def _invoke(self, inputs: list[Array]) -> None:
         interpreter, shapes = self._interpreter, [array.shape for array in inputs]
@@ -84,12 +91,17 @@ def _as_declared(array: Array, declared: TensorType | None) -> Array:
     return array
 
 
-def _source(origin: Path | bytes) -> dict[str, Path | bytes]:
-    """Given a path, LiteRT maps the file and holds no copy of the weights."""
-    content = content_of(origin)
-    if bytes(content[4:8]) == b"CIR0":
+def _has_blocks_by_size(model: Model) -> bool:
+    found = (info.type.quantization for g in model.graphs for info in g.tensors if info.type)
+    return any(isinstance(each, BlockQuantization) and each.is_by_size for each in found)
+
+
+def _source(model: Model) -> dict[str, Path | bytes]:
+    """Given a path, LiteRT maps the file and holds no copy of the weights. It opens no other."""
+    origin, content = model.origin, content_of(model.origin)
+    if bytes(content[4:8]) == b"CIR0" or len(files_of(model)) > 1:
         try:
-            return {"model_content": as_tflite(content)}
+            return {"model_content": as_tflite(content, origin)}
         except UnsupportedError as error:
             raise DeclinedError(f"litert cannot run it: {error.cause}") from error
     return {"model_path" if isinstance(origin, Path) else "model_content": origin}

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from luci_interp.core import DataType, Graph, Model, Node, TensorType
 from luci_interp.core.data_type import QUANTIZED, QUANTIZED_8
+from luci_interp.kernels.common.block_quantization import BlockQuantization
 from luci_interp.loaders.circle.schema import OPERATOR_CODES, binding
 from luci_interp.loaders.files import content_of
 
@@ -77,7 +78,9 @@ def _weights(site: _Site) -> str | None:
     kinds = f"{weights.element_type} weights under {x.element_type} input"
     if weights.element_type not in _WEIGHT_TYPES[operator][x.element_type]:
         return f"has {kinds}, which it misreads"
-    if (quantization := weights.quantization) is None:
+    if (quantization := weights.quantization) is None or isinstance(
+        quantization, BlockQuantization
+    ):
         return None
     is_hybrid, is_unsigned = x.element_type is F32, weights.element_type is U8
     is_convolution = "CONV" in operator
@@ -90,6 +93,18 @@ def _weights(site: _Site) -> str | None:
     is_symmetric = is_hybrid or quantization.is_per_channel or (is_convolution and not is_unsigned)
     if is_symmetric and any(quantization.zero_point):
         return f"has {kinds} with a zero point, which it ignores"
+    return None
+
+
+def _blocks(site: _Site) -> str | None:
+    table = site.input(1) if site.node.operator == "EMBEDDING_LOOKUP" else None
+    blocks = table.quantization if table else None
+    if not (isinstance(blocks, BlockQuantization) and blocks.is_by_size):
+        return None
+    if blocks.zero_points is not None:
+        return "has blocks with zero points, which it ignores"
+    if DataType.from_numpy(blocks.scales.dtype) is not DataType.FLOAT16:
+        return f"has {blocks.scales.dtype} scales for its blocks, which it reads as float16"
     return None
 
 
@@ -134,6 +149,7 @@ def _bidirectional(site: _Site) -> str | None:
 _RULES: tuple[Callable[[_Site], str | None], ...] = (
     _sparse_constant,
     _weights,
+    _blocks,
     _float16_constant,
     _element_type,
     _bidirectional,

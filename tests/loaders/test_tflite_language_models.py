@@ -8,6 +8,7 @@ from flatbuffers import flexbuffers
 
 import luci_interp as luci
 from luci_interp import CheckError, ModelError, UnsupportedError
+from luci_interp.golden.runtimes.litert_faults import known_fault
 from luci_interp.loaders.circle.builder import CircleBuilder
 from luci_interp.loaders.circle.relabel import as_tflite
 from luci_interp.loaders.detect import files_of
@@ -245,3 +246,24 @@ def test_external_buffers_that_cannot_be_read_are_refused(external, name, fields
     path.write_bytes(packed(model))
     with pytest.raises(UnsupportedError if "packing" in fields else ModelError, match=message):
         run(path, feed)
+
+
+@needs_shared_data
+def test_a_llama_in_blocks_passes_against_litert():
+    assert luci.verify(DATA / "faults/blockwise/int4.tflite").verdict == "pass"
+
+
+def test_litert_is_a_reference_for_blocks_in_external_buffers(rng, tmp_path):
+    content, _ = dense(rng)
+    model = opened(with_blocks(content, 1, np.float16(rng.uniform(0.1, 1, (8, 2)))))
+    path = tmp_path / "model.tflite"
+    path.write_bytes(packed(with_external_weights(model, tmp_path)))
+    assert luci.verify(path).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("blocks", "reason"),
+    [((np.float32(SCALES),), "reads as float16"), ((SCALES, np.int32(SCALES)), "which it ignores")],
+)
+def test_litert_is_no_reference_for_tables_that_it_misreads(rng, blocks, reason):
+    assert reason in known_fault(luci.load(with_blocks(lookup(rng)[0], 1, *blocks)))
