@@ -24,7 +24,7 @@ from luci_interp.kernels.indexing.gather import tuple_positions
 _HYBRID_TABLES = QUANTIZED_8 | {DataType.INT4, DataType.INT2}
 
 
-def _check_lookup(kernel: Kernel[Any], ids: Tensor, table: Tensor) -> None:
+def check_lookup(kernel: Kernel[Any], ids: Tensor, table: Tensor) -> None:
     kernel.check_type(table, role="a table")
     kernel.check_type(ids, INDICES, "ids")
     check_rank(ids, 1, "the ids")
@@ -44,7 +44,7 @@ class EmbeddingLookup(Kernel[None]):
 
     def configure(self) -> None:
         ids, table = self.inputs
-        _check_lookup(self, ids, table)
+        check_lookup(self, ids, table)
         shape, declared = (ids.size, *table.shape[1:]), self.output.declared
         wants_floats = declared is not None and declared.element_type.is_float
         self._quantization = quantization = table.quantization if wants_floats else None
@@ -97,7 +97,7 @@ class EmbeddingLookupSparse(Kernel[EmbeddingLookupSparseParams]):
 
     def configure(self) -> None:
         ids, coordinates, shape, weights, table = self.inputs
-        _check_lookup(self, ids, table)
+        check_lookup(self, ids, table)
         self.check_type(coordinates, INDICES, "indices")
         check_same_type(weights, table)
         sizes = read_shape(shape)

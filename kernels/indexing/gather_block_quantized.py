@@ -7,6 +7,7 @@ import numpy as np
 from luci_interp.core import Arity, Array, DataType, Kernel, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES
 from luci_interp.core.domains import Index
+from luci_interp.kernels.common.blocks import unpack_codes
 from luci_interp.kernels.common.operands import (
     check_rank,
     check_same_type,
@@ -124,10 +125,4 @@ class GatherBlockQuantized(Kernel[GatherBlockQuantizedParams]):
         return by_block.take(blocks, self._block_axis)
 
     def _unpack(self, packed: Array) -> Array:
-        if self._per_byte == 1:
-            return packed
-        bits = self.params.bits
-        codes: Array = (packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8)) & (
-            (1 << bits) - 1
-        )
-        return codes.reshape(*packed.shape[:-1], packed.shape[-1] * self._per_byte)
+        return packed if self._per_byte == 1 else unpack_codes(packed, self.params.bits)

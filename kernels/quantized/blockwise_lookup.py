@@ -5,7 +5,7 @@ import numpy as np
 from luci_interp.core import check
 from luci_interp.kernels.common.block_quantization import BLOCK_CODES, BlockQuantization
 from luci_interp.kernels.common.operands import resolve_indices
-from luci_interp.kernels.indexing.embedding import EmbeddingLookup, _check_lookup
+from luci_interp.kernels.indexing.embedding import EmbeddingLookup, check_lookup
 
 
 class BlockwiseLookup(EmbeddingLookup):
@@ -16,7 +16,7 @@ class BlockwiseLookup(EmbeddingLookup):
         if not isinstance(table.quantization, BlockQuantization):
             super().configure()
             return
-        _check_lookup(self, ids, table)
+        check_lookup(self, ids, table)
         self.check_type(table, BLOCK_CODES, "a table in blocks")
         self.output.resize((ids.size, *table.shape[1:]))
         check(self.output.element_type.is_float, "a table in blocks must give floats")

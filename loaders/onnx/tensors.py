@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,8 @@ from luci_interp.core import Array, DataType, ModelError, TensorInfo, TensorType
 from luci_interp.core.context import Limits
 from luci_interp.core.errors import CheckError, check
 from luci_interp.core.packing import byte_count, unpack
-from luci_interp.loaders.files import LFS_POINTER_START, CopyBudget, map_file
+from luci_interp.loaders.external import ExternalFiles
+from luci_interp.loaders.files import CopyBudget
 from luci_interp.loaders.translation import check_text
 
 _RENAMED = {"FLOAT": "FLOAT32", "DOUBLE": "FLOAT64"}
@@ -73,9 +73,8 @@ class TensorReader:
     """Reads constants. External data is memory-mapped, each file once."""
 
     def __init__(self, folder: Path | None = None, limits: Limits | None = None) -> None:
-        self._folder = folder
         self._budget = CopyBudget(limits or Limits())
-        self._files: dict[str, memoryview] = {}
+        self._files = ExternalFiles(folder)
 
     def read(self, tensor: TensorProto) -> Array:
         kind, shape = element_type(tensor.data_type), tuple(tensor.dims)
@@ -117,34 +116,4 @@ class TensorReader:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
         start, size = int(entries.get("offset", 0)), int(entries.get("length", size))
-        if location not in self._files:
-            self._files[location] = self._open(location)
-        content = self._files[location]
-        if start < 0 or size < 0 or start + size > len(content):
-            raise ModelError(f"external data '{location}' is cut off before '{tensor.name}' ends")
-        return content[start : start + size]
-
-    def _open(self, location: str) -> memoryview:
-        if self._folder is None:
-            raise ModelError(f"needs the external data '{location}': load the model by its path")
-        if not _is_inside(self._folder, location):
-            raise ModelError(f"external data '{location}' lies outside the model's folder")
-        try:
-            content = map_file(self._folder / location)
-        except ModelError as error:
-            raise ModelError(f"external data '{location}' {error.cause}") from error
-        if content[: len(LFS_POINTER_START)] == LFS_POINTER_START:
-            raise ModelError(f"external data '{location}' is a Git LFS pointer; run `git lfs pull`")
-        return content
-
-
-def _is_inside(folder: Path, location: str) -> bool:
-    """Whether the location, with its links followed, stays in the folder."""
-    if Path(location).is_absolute() or ".." in Path(location).parts:
-        return False
-    home, target = (Path(os.path.realpath(path)) for path in (folder, folder / location))
-    # Hugging Face's cache links each file of `snapshots/...` to one in `blobs` beside it.
-    stores = [
-        above.parent / "blobs" for above in (home, *home.parents) if above.name == "snapshots"
-    ]
-    return any(target.is_relative_to(allowed) for allowed in (home, *stores))
+        return self._files.read(location, start, size, tensor.name)
