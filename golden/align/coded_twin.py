@@ -10,6 +10,7 @@ from luci_interp.core import (
     AffineQuantization,
     Array,
     DataType,
+    Tensor,
     TensorType,
     Trait,
     UnsupportedError,
@@ -20,6 +21,7 @@ from luci_interp.golden.align.rounding import folded_activation, honest_step
 from luci_interp.golden.align.steps import DequantizeSteps, ScaledProduct, UnroundedSteps
 from luci_interp.golden.analysis.reductions import operand_grid
 from luci_interp.golden.numerics.values import is_float, rms
+from luci_interp.kernels.common.expansion import Expandable, RealWeights
 from luci_interp.kernels.common.float_form import FloatForm
 from luci_interp.kernels.elementwise.binary import Add, BinaryParams, Mul
 from luci_interp.kernels.elementwise.cast import Cast
@@ -68,6 +70,8 @@ class CodedTranslator:
         if not self._steps.isdisjoint(operation.reads) and not operation.has(Trait.CODED):
             return self._on_steps(operation)
         if operation.has(Trait.ROUNDS_INSIDE):
+            if expanded := _expanded(operation):
+                return expanded
             # It keeps its form, and its rounding is taken as a share of its result.
             share = 2.0 ** (4 - min(getattr(operation.params, "bits", 8), 7)) / 2
             return replace(operation, inner_step=lambda result: np.asarray(share * rms(result)))
@@ -199,6 +203,28 @@ class CodedTranslator:
 
 def no_twin(node: object, reason: str) -> UnsupportedError:
     return UnsupportedError(f"luci-interp cannot take the rounding out of {node}: {reason}")
+
+
+def _expanded(operation: Operation) -> Operation | None:
+    """On the real values of its packed weights, if the kernel can tell them."""
+    if operation.kernel is None or not issubclass(operation.kernel, Expandable):
+        return None
+    tensors = [None if each is None else Tensor() for each in operation.operands]
+    for at, constant in operation.constants.items():
+        tensors[at] = stored = Tensor.from_array(constant.array)
+        stored.is_constant = True
+    expansion = operation.kernel(tensors, [Tensor()], operation.params).expansion()
+    if expansion is None:
+        return None
+
+    def operand(each: int | RealWeights | None) -> Operand:
+        if not isinstance(each, RealWeights):
+            return None if each is None else _operand_at(operation, each)
+        kind = DataType[f"INT{each.bits}"]
+        return Constant(each.values, step=honest_step(each.values, each.steps, kind))
+
+    operands = tuple(map(operand, expansion.operands))
+    return replace(operation, kernel=expansion.kernel, params=expansion.params, operands=operands)
 
 
 def _operand_at(operation: Operation, position: int) -> Operand:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from luci_interp.core import Arity, Array, DataType, Kernel, Trait, check
+from luci_interp.core import Arity, Array, DataType, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES
 from luci_interp.core.domains import Index
 from luci_interp.kernels.common.blocks import unpack_codes
+from luci_interp.kernels.common.expansion import Expansion, RealWeights, are_fixed
 from luci_interp.kernels.common.operands import (
     check_rank,
     check_same_type,
@@ -16,6 +17,7 @@ from luci_interp.kernels.common.operands import (
     resolve_axis,
     widen,
 )
+from luci_interp.kernels.indexing.gather import Gather, GatherParams
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,20 @@ class GatherBlockQuantized(Kernel[GatherBlockQuantizedParams]):
         y = np.zeros(replace_axis(self._shape, axis, asked.size), scale.dtype)
         y[(slice(None),) * axis + (is_inside,)] = codes * scale
         self.output.write_rounded(y.reshape(self.output.shape))
+
+    def expansion(self) -> Expansion | None:
+        table, _, scales, zero_points = self.inputs
+        if table.element_type.is_float or not are_fixed(table, scales, zero_points):
+            return None
+        axis = resolve_axis(self.params.gather_axis, table.rank)
+        everything = np.arange(table.shape[axis])
+        operands = [table, Tensor.from_array(everything), Tensor.from_array(widen(scales.data))]
+        whole = GatherBlockQuantized([*operands, zero_points], [Tensor()], self.params)
+        whole.configure()
+        whole.execute()
+        steps = whole._spread(whole._blocks_at(np.abs(operands[2].data), everything))
+        real = RealWeights(whole.output.data, steps, table.element_type.bits // whole._per_byte)
+        return Expansion(Gather, GatherParams(axis), (real, 1))
 
     def _blocks_at(self, by_block: Array, positions: Array) -> Array:
         """The scales or zero points that belong to these positions on the gathered axis."""
