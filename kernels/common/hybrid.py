@@ -34,11 +34,12 @@ def _symmetric(x: Array, reach: Array) -> QuantizedRows:
 
 
 def _asymmetric(x: Array, low: Array, high: Array) -> QuantizedRows:
+    # As in its vector code, which decides the ties that rows from a quantized table are full of.
+    scale = np.where(low == high, 1, (high - low).astype(np.float64) / 255)
     low, high = low.astype(np.float64), high.astype(np.float64)
-    scale = np.where(low == high, 1, (high - low) / 255)
     # The zero point is measured from the end of the range that gives the smaller error.
     from_low = 128 + np.abs(low / scale) < 127 + np.abs(high / scale)
     zero_point = round_half_away(np.where(from_low, -128 - low / scale, 127 - high / scale))
     zero_point, scale = np.clip(zero_point, -128, 127).astype(x.dtype), scale.astype(x.dtype)
-    codes = np.clip(round_half_away(zero_point + x * (1 / scale)), -128, 127)
+    codes = np.clip(zero_point + round_half_away(x * (1 / scale)), -128, 127)
     return QuantizedRows(codes - zero_point, scale)

@@ -15,6 +15,7 @@ from luci_interp.loaders.detect import files_of
 from luci_interp.loaders.extract import extract
 from tests.support.circle_models import Operand, circle_operator, constant, result
 from tests.support.kernels import assert_agrees, random_array
+from tests.support.oracles import in_litert
 from tests.support.shared_data import DATA, needs_shared_data
 from tests.support.tflite_files import (
     filled,
@@ -267,3 +268,15 @@ def test_litert_is_a_reference_for_blocks_in_external_buffers(rng, tmp_path):
 )
 def test_litert_is_no_reference_for_tables_that_it_misreads(rng, blocks, reason):
     assert reason in known_fault(luci.load(with_blocks(lookup(rng)[0], 1, *blocks)))
+
+
+@pytest.mark.parametrize("weights", ["blocks", "int8"])
+def test_rows_from_a_quantized_table_meet_their_ties_as_in_litert(rng, weights):
+    x = np.float32(rng.integers(-5, 8, (50, 64))) * np.float32(rng.uniform(0.1, 1, (50, 1)))
+    codes = constant(random_array(rng, (8, 64), ml_dtypes.int4))
+    if weights == "int8":
+        codes = constant(np.int8(codes.array), luci.AffineQuantization(0.5, 0))
+    options = ("FullyConnectedOptions", {"asymmetricQuantizeInputs": True})
+    content, feed = circle_operator("FULLY_CONNECTED", [x, codes, None], [FLOAT], options)
+    content = with_blocks(content, 1, SCALES) if weights == "blocks" else content
+    assert_agrees(run(content, feed), in_litert(luci.load(content)).run(feed))
