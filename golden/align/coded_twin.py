@@ -102,7 +102,13 @@ class CodedTranslator:
             step = np.asarray(ones.evaluate(executor, {})[0])
             if kind.is_float:
                 step = np.abs(real) / 4
-            weights = Constant(real, step=honest_step(real, step, kind), makers=codes.makers)
+            stored = _grid(operation, 1, operation.params.axis)
+            weights = Constant(
+                real,
+                step=honest_step(real, step, kind),
+                makers=codes.makers,
+                grid=stored and replace(stored, element_type=kind),
+            )
             return replace(operation, kernel=Identity, params=None, operands=(weights,))
         grid = self._twin.grids.get(codes) if isinstance(codes, int) else None
         if grid and grid.element_type.is_float and scale and scale.array.size == 1:
@@ -253,4 +259,7 @@ def _real(operand: Operand, grid: TensorType | None) -> Operand:
         return operand
     real: Array = grid.quantization.dequantize(operand.array).astype(np.float32)
     scale = grid.quantization.broadcast(real.ndim)[0]
-    return Constant(real, step=honest_step(real, scale, DataType.from_numpy(operand.array.dtype)))
+    kind = DataType.from_numpy(operand.array.dtype)
+    return Constant(
+        real, step=honest_step(real, scale, kind), grid=replace(grid, element_type=kind)
+    )

@@ -35,6 +35,8 @@ class Constant:
     makers: tuple[Node, ...] = ()
     # It is no rounding of the source's, so rounding excuses none of its effect.
     is_suspect: bool = False
+    # For a float twin's weights: the codes that the file holds them in.
+    grid: TensorType | None = None
 
 
 # A tensor's position in the graph, a constant, or an omitted operand.

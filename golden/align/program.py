@@ -125,5 +125,5 @@ class Program:
             step = np.asarray(operation.with_operand(0, steps).evaluate(self.executor, {})[0])
         result = operation.writes[0]
         self.constants[result] = replace(
-            self.constants[result], step=step.squeeze() if step.size == 1 else step
+            self.constants[result], step=step.squeeze() if step.size == 1 else step, grid=first.grid
         )

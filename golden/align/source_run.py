@@ -43,6 +43,7 @@ class SourceRun:
         self._tolerances: dict[int, Tolerance] = {}
         # Of the tensors that hold numbers.
         self.shapes: dict[int, Shape] = {}
+        self.dtypes: dict[int, np.dtype[np.generic]] = {}
         self.varying: set[int] = set()
         self._by_size: dict[int, list[int]] = defaultdict(list)
         inputs = dict(zip(program.graph.inputs, map(list, zip(*samples))))
@@ -53,7 +54,7 @@ class SourceRun:
             for lane, value in enumerate(lanes):
                 self._trace[tensor, lane] = value
             if arrays := lanes_of.numbers(lanes):
-                self.shapes[tensor] = arrays[0].shape
+                self.shapes[tensor], self.dtypes[tensor] = arrays[0].shape, arrays[0].dtype
                 if lanes_of.varies(arrays):
                     self.varying.add(tensor)
                     self._by_size[arrays[0].size].append(tensor)

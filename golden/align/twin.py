@@ -64,7 +64,8 @@ class Twin(Program):
         if stored.quantization is not None:
             real = stored.quantization.dequantize(stored.array).astype(np.float32)
             scale = stored.quantization.broadcast(real.ndim)[0]
-            return Constant(real, step=None if info.is_variable else honest_step(real, scale, kind))
+            step = None if info.is_variable else honest_step(real, scale, kind)
+            return Constant(real, step=step, grid=TensorType(kind, None, stored.quantization))
         return _widened(stored) if kind in HALVES else stored
 
     def translate(self, operation: Operation) -> Operation:

@@ -14,6 +14,7 @@ from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.lanes import Lanes
 from luci_interp.golden.align.matching import Anchor, Matcher
 from luci_interp.golden.align.operation import Operation
+from luci_interp.golden.align.place import match_by_place
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.region import Region, Stretch
 from luci_interp.golden.align.visits import on_later_visits
@@ -186,6 +187,13 @@ class Walk:
             return anchor if anchor and anchor.agrees else None
         return self.matcher.find(tensor, arrays, near) if lanes_of.varies(arrays) else None
 
+    def _by_place(self, tensor: int, arrays: list[Array]) -> Anchor | None:
+        if self._depths.get(tensor) != 1 or tensor in self.goals:
+            return None
+        entries = Stretch.of(self.program, self.stretch(tensor), tensor, self.operations).entries
+        known = [self.anchors[each] for each in entries if each in self.anchors]
+        return match_by_place(self.matcher, tensor, arrays, known)
+
     def _visit(self, tensor: int, lanes: Lanes, near: int) -> None:
         self.anchors.pop(tensor, None)
         self._known[tensor], self.near[tensor] = lanes, near
@@ -196,7 +204,7 @@ class Walk:
         self.largest_bytes = max(self.largest_bytes, arrays[0].nbytes)
         if lanes_of.varies(arrays):
             self.varying.add(tensor)
-        anchor = self.match(tensor, arrays, near)
+        anchor = self.match(tensor, arrays, near) or self._by_place(tensor, arrays)
         # The noise of many layers, or a saturated function, could excuse any fault among them.
         if anchor and anchor.is_weak and self._depths.get(tensor, 0) > _MOST_WEAKLY_VOUCHED:
             anchor = None

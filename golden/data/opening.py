@@ -55,10 +55,15 @@ def reader_for(model: Model, options: DataOptions) -> Reader:
     )
 
 
+def input_paths(inputs: Inputs) -> list[Path]:
+    """Those that were given."""
+    return [path for _, path in _paths(inputs) or ()]
+
+
 def input_files(inputs: Inputs) -> list[Path]:
     """Every file and folder that reading these inputs may touch."""
     found: dict[Path, Path] = {}
-    pending = [path for _, path in _paths(inputs) or ()][::-1]
+    pending = input_paths(inputs)[::-1]
     while pending:
         path = pending.pop()
         real = Path(os.path.realpath(path))

@@ -19,7 +19,14 @@ from luci_interp.golden.data.onnx_files import read_pb
 from luci_interp.golden.data.paths import Kind, entries_of, kind_of, read_list
 from luci_interp.golden.data.ports import Port, keys_by_name, keys_by_position
 from luci_interp.golden.data.raw import raw_layout, split_raw
-from luci_interp.golden.data.samples import DataOptions, Sample, Samples, chained, side_by_side
+from luci_interp.golden.data.samples import (
+    LABEL_KEYS,
+    DataOptions,
+    Sample,
+    Samples,
+    chained,
+    side_by_side,
+)
 from luci_interp.golden.data.stored import Loaded, StoredArray, first_bytes, reading
 
 _DATA_SET = re.compile(r"test_data_set_\d+")
@@ -103,7 +110,8 @@ class Reader:
             found = ", ".join(f"'{key}'" for key in list(arrays)[:10]) or "no arrays"
             wanted = ", ".join(f"'{port.name}'" for port in self.ports)
             raise InputError(f"{path}: holds {found}, but the model takes {wanted}")
-        if not self.is_assigned and (extra := [key for key in arrays if key not in keys]):
+        extra = [key for key in arrays if key not in (*keys, *LABEL_KEYS)]
+        if extra and not self.is_assigned and self.options.labels is None:
             self.fitter.warn("extra", f"{path}: '{extra[0]}' is not an input, and is ignored")
         columns = [
             (port.name, self.fitter.column(port, arrays[key], self._name(path), is_stack))

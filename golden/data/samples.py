@@ -12,6 +12,9 @@ from typing import NamedTuple, overload
 from luci_interp.core import InputError, Shape, Value
 from luci_interp.core.context import Limits
 
+# Entries of an .npz that are taken for the labels unasked.
+LABEL_KEYS = ("labels", "label")
+
 
 @dataclass(frozen=True)
 class DataOptions:
@@ -28,6 +31,8 @@ class DataOptions:
     # For a model whose axes are not as open as it declares: a batch of 1, and the file's sizes.
     stored_sizes: bool = False
     limits: Limits = field(default_factory=Limits)
+    # A file, an entry of the inputs' .npz, a folder with one for each class, or the classes.
+    labels: object = None
 
     def __post_init__(self) -> None:
         if self.samples is not None and self.samples < 1:

@@ -23,6 +23,7 @@ from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.compare.flips import check_sample
 from luci_interp.golden.data import Sample, Samples, open_samples
 from luci_interp.golden.debugger.session import Scope
+from luci_interp.golden.debugger.weights import Original, original_of_constant
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.layers import counterparts
 from luci_interp.golden.numerics.tolerance import Tolerance
@@ -31,6 +32,7 @@ from luci_interp.golden.verify.examination import examine, examine_backend
 from luci_interp.golden.verify.options import Question
 from luci_interp.golden.verify.preparation import Prepared, comparison_of, prepare
 from luci_interp.golden.verify.shipping import converted_on
+from luci_interp.golden.verify.weighing import Weighing
 from luci_interp.loaders import load
 
 
@@ -81,6 +83,7 @@ class Counterparts:
         self.obstacle: LuciError | None = None
         self._alignment: Alignment | None = None
         self._anchors: dict[int, Anchor] = {}
+        self._originals: dict[int, Original | None] = {}
         try:
             self._diagnose(position)
         except LuciError as error:
@@ -108,8 +111,15 @@ class Counterparts:
 
     def name_of(self, scope: Scope, tensor: int) -> str | None:
         """The counterpart's name, or None if the tensor has no counterpart."""
+        if self.knows(scope) and (original := self._original(self._unrolled(scope, tensor))):
+            return original.name
         source = self._sources.get(self._unrolled(scope, tensor)) if self.knows(scope) else None
         return None if source is None else self._source_graph.tensors[source].name
+
+    def _original(self, tensor: int) -> Original | None:
+        if self._alignment and tensor not in self._originals:
+            self._originals[tensor] = original_of_constant(self._alignment.walk, tensor)
+        return self._originals.get(tensor)
 
     def _unrolled(self, scope: Scope, tensor: int) -> int:
         if scope.graph is self._model.graph:
@@ -131,6 +141,10 @@ class Counterparts:
     def of(self, scope: Scope, tensor: int) -> Counterpart:
         declared, tensor = scope.graph.tensors[tensor].type, self._unrolled(scope, tensor)
         alignment, anchor = self._alignment, self._anchors.get(tensor)
+        if original := self._original(tensor):
+            kind = DataType.from_numpy(original.values.dtype)
+            slack = None if self._comparison.is_lossy else Tolerance.fixed(original.values, kind)
+            return Counterpart(*original, slack)
         source = self._sources[tensor]
         grid = declared if declared and declared.is_quantized else None
         if alignment and anchor:
@@ -171,6 +185,13 @@ class Counterparts:
             self.diagnosis, _, alignment = examine(
                 alone, [position], failed, result.disputes_golden
             )
+            weighing = Weighing(
+                alone._replace(samples=alone.samples[position : position + 1]),
+                self.diagnosis,
+                alignment,
+            )
+            if weighing.is_too_costly:
+                weighing.blame_the_costliest()
         # A difference under agreeing outputs is still worth stopping at.
         self.diagnosis.findings += self.diagnosis.differences
         self._alignment, self._anchors = alignment, counterparts(alignment) if alignment else {}

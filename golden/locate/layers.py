@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from luci_interp.core import Graph, Node
 from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.numerics.values import real_values, relative_error
@@ -14,12 +15,18 @@ def counterparts(alignment: Alignment) -> dict[int, Anchor]:
     return alignment.walk.anchors | faulty
 
 
+def source_name(graph: Graph, node: Node) -> str:
+    """As quantizers take it. Where nodes have no names, they go by their results'."""
+    results = (graph.tensors[tensor].name for tensor in node.writes)
+    return node.name or next(results, "") or f"{node.index} {node.operator}"
+
+
 def tabulate_layers(alignment: Alignment, failing: str) -> dict[int, Layer]:
     """By tensor, in the order of the run. `failing` is the verdict for a layer that differs."""
     walk, anchors = alignment.walk, counterparts(alignment)
     faulty = {fault.tensor for fault in alignment.faults}
     errors: dict[int, float] = {}
-    layers = {}
+    layers, source = {}, walk.reference.program.graph
     for written in alignment.comparison.subject.interpret().writes(alignment.feeds[0]):
         node, tensor, array = written.node, written.tensor, written.array
         inherited = _inherited(errors, node.reads if node else ())
@@ -30,6 +37,7 @@ def tabulate_layers(alignment: Alignment, failing: str) -> dict[int, Layer]:
         actual = real_values(array, walk.program.grids.get(tensor))
         errors[tensor] = relative_error(actual, walk.matcher.golden(anchor)[0])
         if node is not None:
+            maker = source.producers.get(anchor.source)
             layers[tensor] = Layer(
                 node.index,
                 node.operator,
@@ -40,6 +48,7 @@ def tabulate_layers(alignment: Alignment, failing: str) -> dict[int, Layer]:
                 anchor.allowed,
                 inherited,
                 errors[tensor],
+                source_nodes=(source_name(source, maker),) if maker else (),
             )
     return layers
 

@@ -151,14 +151,6 @@ def _lossy_layers(alignment: Alignment, seen: Observations, findings: list[Findi
     failing = {finding.suspects[0].index for finding in findings if finding.suspects}
     # A layer is all the operators since the last counterparts.
     stretches = {tensor: [walk.operations[at] for at in walk.stretch(tensor)] for tensor in layers}
-    # One that only moves elements shows its input's rounding, not any of its own.
-    rounding = [
-        t
-        for t in layers
-        if not all(each.node.has(Trait.MOVES | Trait.DECODES) for each in stretches[t])
-    ]
-    by_cost = sorted(rounding, key=lambda tensor: -seen.own_errors.get(tensor, 0))
-    ranks = {tensor: rank for rank, tensor in enumerate(by_cost, 1)}
     rows = []
     for tensor, layer in layers.items():
         uses = [
@@ -170,7 +162,6 @@ def _lossy_layers(alignment: Alignment, seen: Observations, findings: list[Findi
                 verdict="fail" if layer.index in failing else layer.verdict,
                 own_error=seen.own_errors.get(tensor, layer.own_error),
                 allowed_error=None,
-                cost_rank=ranks.get(tensor),
                 clipped=max((use.clipped_share for use in uses), default=None),
                 collapsed_channels=max((use.collapsed_channels for use in uses), default=None),
             )

@@ -8,6 +8,7 @@ from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.lossy.range_causes import Harm, RangeCauses
 from luci_interp.golden.lossy.stored_run import Observations, with_producers
+from luci_interp.golden.lossy.weights import lost_to_weights
 from luci_interp.golden.report.records import MOST_SUSPECTS, Finding
 
 # Shares of a tensor's norm.
@@ -106,7 +107,10 @@ class RangeReview:
     def _drowned_layers(self) -> Iterator[Harm]:
         """Layers whose signal is a small part of an operand, such as scores beside a mask."""
         walk, twin, ranges = self._walk, self._twin, self._seen.ranges
-        for tensor in (t for t, loss in self._seen.inner_losses.items() if loss > _MOST_INNER_LOSS):
+        for tensor, loss in self._seen.inner_losses.items():
+            # What rounded weights take is a cost, which is judged at the outputs.
+            if loss <= _MOST_INNER_LOSS or loss - lost_to_weights(walk, tensor) <= _MOST_INNER_LOSS:
+                continue
             stretch = [twin.operations[at] for at in walk.stretch(tensor)]
             # In a QDQ graph, an operand was rounded one node earlier.
             reads = [t for each in stretch for t in each.reads]
@@ -124,7 +128,6 @@ class RangeReview:
                 suspects = [
                     each for operation in stretch for each in with_producers(twin, operation)[::-1]
                 ]
-                loss = self._seen.inner_losses[tensor]
                 description = f"'{twin.name(tensor)}' loses {loss:.0%} to its operands' rounding"
                 suspects = list(dict.fromkeys(suspects))[:MOST_SUSPECTS]
                 uses = {t: ranges[t] for t in reads if t in ranges}

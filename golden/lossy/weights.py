@@ -14,7 +14,7 @@ from luci_interp.golden.align.operation import Constant
 from luci_interp.golden.align.region import Stretch
 from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.numerics.arrangement import ranked
-from luci_interp.golden.numerics.values import as_float64, is_float, largest, rms
+from luci_interp.golden.numerics.values import as_float64, is_float, largest, relative_error, rms
 from luci_interp.golden.report.records import Finding, Suspect
 from luci_interp.kernels.elementwise.binary import Add
 
@@ -118,6 +118,21 @@ def _is_rounding_of(ours: Constant, original: Array) -> bool:
     return not blocks or any(
         _is_shuffled(block, steps, original) or _is_near(block, steps, original)
         for block, steps in blocks
+    )
+
+
+def lost_to_weights(walk: Walk, tensor: int) -> float:
+    """The share of a layer's result that the twin loses, where nothing but constants is rounded."""
+    anchor = walk.anchors.get(tensor)
+    arrays = walk.computed(tensor) if anchor and tensor in walk.program.producer else None
+    if not (anchor and arrays and arrays[0].shape == anchor.arrangement.target):
+        return 0.0
+    return max(
+        min(
+            relative_error(np.asarray(form), golden)
+            for form in (x, *walk.program.activated(tensor, [x]))
+        )
+        for x, golden in zip(arrays, walk.matcher.golden(anchor))
     )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from luci_interp.core import Array
+from luci_interp.golden.numerics.choices import Picks, picks_of
 from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.values import as_float64, difference, is_float, largest
 
@@ -66,8 +67,9 @@ class Measure:
     sums: Array = field(default_factory=lambda: np.zeros(4))
     # Counts of elements, of finite ones, and of those finite on one side only.
     counts: Array = field(default_factory=lambda: np.zeros(3, np.int64))
-    # Rows of class scores, rows with the same best class, and the shares of the best five.
-    rankings: Array = field(default_factory=lambda: np.zeros(3))
+    # Along the first axis: where the largest error is.
+    furthest_row: int = 0
+    picks: Picks | None = None
     sketch: Sketch | None = None
 
     @property
@@ -109,25 +111,16 @@ def measure(actual: Array, golden: Array, tolerance: Tolerance, own: Tolerance) 
     finite = np.isfinite(golden) & np.isfinite(actual)
     result.counts[:] = golden.size, np.isfinite(golden).sum(), np.isinf(error).sum()
     result.max_abs_error = math.inf if result.counts[2] else largest(error)
+    if error.ndim and error.size:
+        result.furthest_row = int(np.abs(error).argmax()) * len(error) // error.size
     if has_figures:
         g, a, e = golden[finite], actual[finite], error[finite]
         with np.errstate(over="ignore"):
             result.sums[:] = g @ g, a @ a, g @ a, e @ e
-        result.rankings[:] = _rankings(actual, golden)
+        result.picks = picks_of(actual, golden)
+    elif golden.size == len(np.atleast_1d(golden)):
+        result.picks = Picks(golden.astype(np.int64).ravel(), actual.astype(np.int64).ravel(), 1)
     return result
-
-
-def _rankings(actual: Array, golden: Array) -> tuple[float, float, float]:
-    """Only for what looks like a classifier's output: [batch, classes], give or take 1s."""
-    sizes = [size for size in golden.shape[golden.ndim > 1 :] if size != 1]
-    if len(sizes) != 1 or golden.size == 0:
-        return 0, 0, 0
-    ours, theirs = (
-        np.argsort(-scores.reshape(-1, sizes[0]), axis=1, kind="stable")[:, :5]
-        for scores in (actual, golden)
-    )
-    shared = (ours[:, :, None] == theirs[:, None, :]).sum() / ours.shape[1]
-    return len(ours), (ours[:, 0] == theirs[:, 0]).sum(), shared
 
 
 class Total:
@@ -139,7 +132,12 @@ class Total:
         self.worst_position = 0
         self.worst_name = ""
         # Of the largest error, which is the worst sample where there is no tolerance.
-        self.furthest_position = 0
+        self.furthest_position = self.furthest_row = 0
+        # Of each sample that has picks: those, and its name.
+        self.picks: list[Picks] = []
+        self.pickers: list[str] = []
+        # For each sample, the mean squares of the golden and of the error.
+        self._powers: list[list[float]] = []
         self.failures = 0
         self.clear_failures = 0
         # Samples of another shape, or with NaN or infinity on one side, that nothing explains.
@@ -150,9 +148,13 @@ class Total:
     def add(self, position: int, name: str, new: Measure) -> None:
         total = self.sum
         total.sums, total.counts = total.sums + new.sums, total.counts + new.counts
-        total.rankings = total.rankings + new.rankings
+        if new.picks is not None:
+            self.picks.append(new.picks)
+            self.pickers.append(name)
+        if new.counts[1] and new.sums.any():
+            self._powers.append((new.sums[[0, 3]] / new.counts[1]).tolist())
         if (new.max_abs_error or 0) > (total.max_abs_error or 0):
-            self.furthest_position = position
+            self.furthest_position, self.furthest_row = position, new.furthest_row
         if new.max_abs_error is not None:
             total.max_abs_error = max(total.max_abs_error or 0, new.max_abs_error)
         self.failures += not new.agrees
@@ -171,9 +173,27 @@ class Total:
 
         A lone figure can be near zero in one sample, and then be mostly noise there.
         """
-        size = math.sqrt(self.sum.sums[0] / max(1, self.sum.counts[1]))
         cap = self.worst.tolerance.cap if self.worst else 0
-        return self.failures > 0 and (self.sum.max_abs_error or 0) > cap * size
+        return self.failures > 0 and (self.sum.max_abs_error or 0) > cap * math.sqrt(self.power)
+
+    @property
+    def power(self) -> float:
+        """The golden's mean square."""
+        return float(self.sum.sums[0] / max(1, self.sum.counts[1]))
+
+    @property
+    def least_sqnr_db(self) -> float | None:
+        """That of the noisiest sample.
+
+        One whose golden happens to be near zero is measured against the usual size instead.
+        """
+        usual = self.power
+        figures = (
+            10 * (math.log10(max(signal, usual)) - math.log10(noise))
+            for signal, noise in self._powers
+            if noise and usual
+        )
+        return min(figures, default=None)
 
     def see(self, sketch: Sketch | None) -> None:
         if self.sum.sketch is None:

@@ -27,6 +27,8 @@ class Base:
     data: DataOptions
     given: DataOptions
     is_real_data: bool
+    # Whether the outputs must keep float16's least SQNR on every ordinary input.
+    is_held_to_float16: bool = False
 
     def beside_another(self, first: list[Value]) -> list[list[Value]]:
         source, is_lossy = self.comparison.source, self.comparison.is_lossy

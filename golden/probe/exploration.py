@@ -8,6 +8,7 @@ from luci_interp.core.interpreter import check_supported
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.probe.base import Base, Budget, Latent, Witness
 from luci_interp.golden.probe.constants import are_weights
+from luci_interp.golden.probe.halves import noisy_in_float16
 from luci_interp.golden.probe.overflow import overflow_beyond_samples
 from luci_interp.golden.probe.referee import Referee
 from luci_interp.golden.probe.regions import RegionSurvey, Status
@@ -33,7 +34,8 @@ def explore(base: Base, steps: int, alignment: Alignment | None) -> Exploration:
     """`alignment` is one that the samples needed, if it has mended nothing."""
     comparison, referee, budget = base.comparison, Referee(base), Budget(_SEARCH_RUNS)
     sizes, episodes = SizeSurvey(base, referee), StepSurvey(base, referee, steps)
-    found = Exploration(sizes.run() or episodes.run(), None, episodes.latent, sizes.notes)
+    witness = sizes.run() or episodes.run() or noisy_in_float16(base, referee)
+    found = Exploration(witness, None, episodes.latent, sizes.notes)
     graph, statuses = comparison.converted.graph, {}
     weights = matched = sum(
         are_weights(info.constant) for info in graph.tensors if info.constant is not None

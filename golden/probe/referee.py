@@ -1,5 +1,6 @@
 """Decide whether an input really shows a difference. A failure rests on nothing less."""
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ import numpy as np
 
 from luci_interp.core import CheckError, LuciError, Value
 from luci_interp.core.context import Concern
+from luci_interp.golden.analysis.bar import LEAST_DECIBELS_IN_FLOAT16
 from luci_interp.golden.compare.comparison import Comparison, SampleResult, Target
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.compare.flips import check_sample
@@ -87,6 +89,30 @@ class Referee:
                 return self._judged(witness, golden, is_like_a_sample)
         return None
 
+    def confirm_noise(self, description: str, inputs: list[Value]) -> Witness | None:
+        """If a float16 model's outputs are too noisy here."""
+        comparison, sessions = self.comparison, self.comparison.sessions
+        with suppress(LuciError), sessions.subject.bounded(MOST_TENSOR_BYTES):
+            actual = sessions.subject.sample(comparison.pairing.converted_inputs(inputs))
+            golden = sessions.reference.sample(inputs)
+            measures = [
+                comparison.measure(t, actual, golden, Tolerance()) for t in comparison.targets
+            ]
+            if self._is_too_noisy(measures):
+                return self.confirm(description, inputs, is_like_a_sample=True)
+        return None
+
+    def _is_too_noisy(self, measures: Sequence[Measure]) -> bool:
+        for total, found in zip(self._base.totals, measures):
+            if found.counts[2] and not found.is_disputed:
+                return True
+            if found.sqnr_db is not None and found.sqnr_db < LEAST_DECIBELS_IN_FLOAT16:
+                total = copy.deepcopy(total)
+                total.add(0, "", found)
+                if (least := total.least_sqnr_db) is not None and least < LEAST_DECIBELS_IN_FLOAT16:
+                    return True
+        return False
+
     def _judged(
         self, witness: Witness, golden: Mapping[int, Value], is_like_a_sample: bool
     ) -> Witness | None:
@@ -95,6 +121,12 @@ class Referee:
         if result.disputes_golden or is_undefined:
             return None
         if any(found.mismatch for found in result.measures):
+            return witness
+        if (
+            self._base.is_held_to_float16
+            and is_like_a_sample
+            and self._is_too_noisy(result.measures)
+        ):
             return witness
         if comparison.is_lossy:
             is_telling = is_like_a_sample or self._is_worse(result)

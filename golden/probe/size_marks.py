@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from luci_interp.core import Graph, LuciError, Node, Trait, Value
+from luci_interp.golden.analysis.reductions import HALVES
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.data.tracing import constant_at
 from luci_interp.golden.runtimes.interpreter import Written
@@ -13,6 +14,7 @@ from luci_interp.golden.runtimes.side import Side
 
 _LARGEST = 4096
 _FEW = 8
+_BOUNDED = Trait.APPROXIMATED | Trait.DECIDES | Trait.SATURATES
 
 
 def size_marks(comparison: Comparison, inputs: Sequence[Value]) -> list[int]:
@@ -26,6 +28,8 @@ def _marks(side: Side, inputs: Sequence[Value]) -> Iterator[int]:
     slices: dict[Node, list[int]] = {}
     for graph in side.model.graphs:
         sizes: set[int] = set()
+        # Those of them that grow with an axis, as positions do.
+        counts: set[int] = set()
         for node, _ in graph.schedule:
             varying = [
                 t
@@ -35,6 +39,12 @@ def _marks(side: Side, inputs: Sequence[Value]) -> Iterator[int]:
             is_of_sizes = bool(varying) and sizes.issuperset(varying)
             if node.has(Trait.MEASURES) or is_of_sizes:
                 sizes.update(node.writes)
+            keeps_growing = node.has(Trait.CONVERTS) or not node.has(_BOUNDED)
+            if node.has(Trait.MEASURES) or (is_of_sizes and keeps_growing and counts & {*varying}):
+                counts.update(node.writes)
+                if getattr(node.params, "to", None) in HALVES:
+                    # 16 bits hold no fractions of such positions.
+                    yield _LARGEST
             yield from _windows(node)
             if node.has(Trait.SLICES) and not is_of_sizes:
                 slices[node] = [*_figures(graph, node), *_table_sizes(graph, node)]

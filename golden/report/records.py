@@ -12,6 +12,7 @@ import numpy as np
 
 from luci_interp.core import Array, Model, Node
 from luci_interp.golden.output.text import listed
+from luci_interp.golden.report.lossy import Accuracy, Advice, Flip
 from luci_interp.golden.report.neighbourhood import Neighbourhood
 
 FORMAT_VERSION = 1
@@ -70,13 +71,18 @@ class Layer:
     # In an ordinary run: the error of the layer's inputs, and of its result.
     inherited_error: float | None = None
     total_error: float | None = None
-    # Lossy conversions: rank by the accuracy lost here (1 is the costliest), the share of values
-    # outside the tensor's range, and how many channels round to zero.
+    # Lossy conversions: rank by what its rounding costs at the outputs (1 is the costliest), the
+    # share of values outside the tensor's range, and how many channels round to zero.
     cost_rank: int | None = None
     clipped: float | None = None
     collapsed_channels: int | None = None
     # As in `Suspect`.
     path: str = ""
+    # By the names that quantizers take.
+    source_nodes: tuple[str, ...] = ()
+    # The worst output's SQNR if no other layer is rounded, and the share of weights made zero.
+    cost_sqnr_db: float | None = None
+    zeroed_weights: float | None = None
 
     @property
     def label(self) -> str:
@@ -229,6 +235,12 @@ class Results:
     backend: str | None = None
     # How many faults `findings` leaves out, at least.
     more_findings: int = 0
+    # With labels.
+    accuracy: Accuracy | None = None
+    # The user's samples on which the top choice is not the source's.
+    flipped: list[Flip] = field(default_factory=list)
+    # On request: changes to the quantization, best first.
+    advice: list[Advice] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON's values only: a figure that is not finite becomes None."""

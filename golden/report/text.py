@@ -1,9 +1,12 @@
 """A report for the terminal: the answer, then the evidence, then the next command."""
 
+from luci_interp.golden.output.names import distinctly_shortened
+from luci_interp.golden.output.shares import percent
 from luci_interp.golden.output.text import coloured, counted, listed, printable, table
+from luci_interp.golden.report.lossy_text import accuracy_line, details, expected, flips_line
 from luci_interp.golden.report.records import Finding, Layer, OutputResult, Results
 
-_COSTLIEST_SHOWN = 5
+_COSTLIEST_SHOWN, _NAME_WIDTH = 5, 48
 
 
 def format_report(report: Results, all_layers: bool = False, on_terminal: bool = False) -> str:
@@ -20,11 +23,14 @@ def format_report(report: Results, all_layers: bool = False, on_terminal: bool =
         least = "at least " if report.backend else ""
         blocks.append(f"Not shown: {least}{counted(report.more_findings, 'more fault')}.")
     blocks.append(_outputs(report))
+    blocks.append(_lines(accuracy_line(report), flips_line(report)))
     if all_layers and report.layers:
         blocks.append(_layers(report.layers))
     elif costly := [layer for layer in report.layers if layer.cost_rank]:
         costly.sort(key=lambda layer: layer.cost_rank or 0)
-        blocks.append("Costliest layers:\n" + _layers(costly[:_COSTLIEST_SHOWN]))
+        title = "Costliest layers, each with the output's SQNR if it alone is rounded:"
+        blocks.append(f"{title}\n{_costs(costly[:_COSTLIEST_SHOWN])}")
+    blocks.append(_advice(report))
     remarks = [
         f"{result.name}: {result.note}" for result in report.outputs + report.scores if result.note
     ]
@@ -96,8 +102,8 @@ def _outputs(report: Results) -> str:
         "tolerance": [_tolerance(result) for result in results],
         "cosine": [_figure(result.cosine, ".6f") for result in results],
         "SQNR": [_figure(result.sqnr_db, ".1f", " dB") for result in results],
-        "top-1": [_figure(result.top1_agreement, ".0%") for result in results],
-        "top-5": [_figure(result.top5_agreement, ".0%") for result in results],
+        "top-1": [_share(result.top1_agreement) for result in results],
+        "top-5": [_share(result.top5_agreement) for result in results],
         "worst sample": [
             "" if report.witness else _worst(result, report.samples) for result in results
         ],
@@ -126,19 +132,57 @@ def _worst(result: OutputResult, samples: int) -> str:
 def _layers(layers: list[Layer]) -> str:
     columns = {
         "operator": [layer.label for layer in layers],
-        "golden tensor": [_shortened(layer.golden_tensor) for layer in layers],
+        "source node": _source_nodes(layers),
+        "golden tensor": _shortened([layer.golden_tensor for layer in layers]),
         "verdict": [layer.verdict for layer in layers],
         "own error": [_figure(layer.own_error, ".1e") for layer in layers],
         "allowed": [_figure(layer.allowed_error, ".1e") for layer in layers],
         "inherited": [_figure(layer.inherited_error, ".1e") for layer in layers],
-        "clipped": [_figure(layer.clipped or None, ".1%") for layer in layers],
+    }
+    if columns["source node"] == columns["golden tensor"]:
+        del columns["source node"]
+    return _columns(columns | _cost_columns(layers))
+
+
+def _costs(layers: list[Layer]) -> str:
+    places = {"operator": [layer.label for layer in layers], "source node": _source_nodes(layers)}
+    return _columns(places | _cost_columns(layers))
+
+
+def _cost_columns(layers: list[Layer]) -> dict[str, list[str]]:
+    return {
+        "alone": [_figure(layer.cost_sqnr_db, ".1f", " dB") for layer in layers],
+        "zeroed weights": [_share(layer.zeroed_weights or None) for layer in layers],
+        "clipped": [_share(layer.clipped or None) for layer in layers],
         "zeroed channels": [str(layer.collapsed_channels or "") for layer in layers],
     }
-    return _columns(columns)
 
 
-def _shortened(name: str, most: int = 40) -> str:
-    return name if len(name) <= most else f"{name[: most // 2 - 2]}...{name[1 - most // 2 :]}"
+def _advice(report: Results) -> str:
+    lines = ["Advice, best first:"] if report.advice else []
+    for number, each in enumerate(report.advice, 1):
+        lines += [
+            f"{number}. {expected(each)} if you {each.description}.",
+            f"   {details(report, each)}",
+        ]
+    return _lines(*lines)
+
+
+def _lines(*lines: str) -> str:
+    return "\n".join(printable(line) for line in lines if line)
+
+
+def _source_nodes(layers: list[Layer]) -> list[str]:
+    return _shortened([listed(layer.source_nodes, 2) for layer in layers])
+
+
+def _shortened(names: list[str]) -> list[str]:
+    short = distinctly_shortened(names, _NAME_WIDTH)
+    return [short[name] for name in names]
+
+
+def _share(value: float | None) -> str:
+    return "" if value is None else percent(value)
 
 
 def _figure(value: float | None, style: str, unit: str = "") -> str:

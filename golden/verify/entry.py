@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
-from luci_interp.core import Shape
+from luci_interp.core import Array, InputError, Shape
 from luci_interp.core.context import Limits
 from luci_interp.golden.data import Inputs, Sample, input_files, save_samples
+from luci_interp.golden.data.labels import read_labels
 from luci_interp.golden.data.writing import check_writable
 from luci_interp.golden.output.saving import (
     PathLike,
@@ -39,6 +42,10 @@ def verify(
     atol: ByOutput = None,
     min_sqnr: float | None = None,
     min_cosine: float | None = None,
+    labels: PathLike | Sequence[int] | Array | None = None,
+    min_top1: float | None = None,
+    max_accuracy_drop: float | None = None,
+    advise: bool = False,
     golden: str | None = None,
     expected: PathLike | None = None,
     layers: bool = False,
@@ -74,12 +81,18 @@ def verify(
 
 
 def verify_with(source: ModelSource, converted: ModelSource | None, options: Options) -> Report:
+    labelled = [options.labels] if isinstance(options.labels, str | os.PathLike) else []
+    if options.inputs is None and any(map(os.path.isdir, labelled)):
+        options = replace(options, inputs=labelled)
     prepared = prepare(source, converted, options)
     comparison = prepared.comparison
+    options = replace(options, labels=read_labels(comparison.source, options.inputs, options))
+    if options.max_accuracy_drop is not None and options.labels is None:
+        raise InputError("--max-accuracy-drop needs --labels")
     # Listing an ONNX model's files parses it again.
     if options.destinations:
         read = [*files_of(comparison.source), *files_of(comparison.converted)]
-        given = [*input_files(options.inputs), *filter(None, [options.expected])]
+        given = [*input_files(options.inputs), *filter(None, [options.expected]), *labelled]
         check_destinations(options.destinations, [*read, *given])
     if options.reproducer is not None:
         check_folder_is_free(options.reproducer)

@@ -1,6 +1,7 @@
 """Look at the layers, in the way that suits the comparison. `verify` and `debug` share this."""
 
 import itertools
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,7 @@ from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.compare.same_graph import check_nodes
 from luci_interp.golden.data import Sample, Samples
+from luci_interp.golden.data.batches import rows_of
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.breakdown import breakdown_finding
 from luci_interp.golden.locate.exact import diagnose_exact
@@ -23,9 +25,10 @@ from luci_interp.golden.probe.base import Witness
 from luci_interp.golden.report.records import Finding
 from luci_interp.golden.shipped.diagnosis import RuntimeSearch
 from luci_interp.golden.verify.preparation import Prepared
+from luci_interp.golden.verify.weighing import Weighing
 
 # A lossy model is aligned on so many samples at most, and its ranges are watched on so many.
-_MOST_ALIGNED, _MOST_WATCHED = 4, 32
+_MOST_ALIGNED, _MOST_WATCHED, _MOST_WATCHED_ROWS = 4, 32, 128
 
 
 class Examination(NamedTuple):
@@ -98,12 +101,14 @@ def examine_witness(prepared: Prepared, witness: Witness, earlier: Diagnosis) ->
     failed = [each for each, found in zip(comparison.targets, result.measures) if not found.agrees]
     others = list(prepared.samples[: _MOST_ALIGNED if is_same else 0])
     samples = Samples(1 + len(others), [Sample("witness", inputs), *others].__getitem__)
+    there = Prepared(comparison, samples, prepared.question)
     try:
-        found = examine(
-            Prepared(comparison, samples, prepared.question), [0], failed, False
-        ).diagnosis
+        found, _, alignment = examine(there, [0], failed, False)
     except LuciError:
         return known
+    weighing = Weighing(there._replace(samples=samples[:1]), found, alignment)
+    if not any(each.mismatch for each in result.measures):
+        weighing.blame_the_costliest()
     return found if found.findings or not known.findings else known
 
 
@@ -133,10 +138,12 @@ def _lossy(
     def routes(at: int) -> object:
         return router.routes(prepared.samples[at].values) if router.unrolls else None
 
+    rows = rows_of([prepared.comparison.source], prepared.samples[positions[0]]) or 1
+    most = min(_MOST_WATCHED, math.ceil(_MOST_WATCHED_ROWS / rows))
     by_route: dict[object, Examination] = {}
     missed = (at for graph, at in first_to_run.items() if not router.has_covered(graph))
     for at in itertools.chain(positions, (at for at in missed if at not in positions)):
-        watched = range(0 if routes(at) in by_route else min(_MOST_WATCHED, len(prepared.samples)))
+        watched = range(0 if routes(at) in by_route else min(most, len(prepared.samples)))
         others = [other for other in watched if routes(other) == routes(at)]
         with _twin_errors_as_ours(prepared, at):
             found = _aligned(prepared, router, at, partial(_lossy_diagnosis, prepared, others))

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from luci_interp.core import InputError
+from luci_interp.golden.analysis.bar import Bar
 from luci_interp.golden.data import DataOptions, Inputs
 from luci_interp.golden.output.saving import PathLike
 
@@ -31,6 +32,8 @@ class Question(DataOptions):
     atol: ByOutput = None
     min_sqnr: float | None = None
     min_cosine: float | None = None
+    min_top1: float | None = None
+    max_accuracy_drop: float | None = None
     golden: str | None = None
     expected: PathLike | None = None
     arithmetic: str | None = None
@@ -50,6 +53,14 @@ class Question(DataOptions):
         super().__post_init__()
         if any(gate is not None and math.isnan(gate) for gate in (self.min_sqnr, self.min_cosine)):
             raise InputError("a least SQNR or cosine must be a number, not NaN")
+        if self.min_top1 is not None and not 0 <= self.min_top1 <= 1:
+            raise InputError(
+                f"--min-top1 is a share from 0 to 1, such as 0.95, not {self.min_top1:g}"
+            )
+        if self.max_accuracy_drop is not None and not 0 <= self.max_accuracy_drop <= 100:
+            raise InputError(
+                f"--max-accuracy-drop is in points, from 0 to 100, not {self.max_accuracy_drop:g}"
+            )
         if self.steps is not None and self.steps < 1:
             raise InputError(f"the number of steps must be 1 or more, not {self.steps}")
         if self.quick and (self.strict or self.steps):
@@ -62,6 +73,10 @@ class Question(DataOptions):
             raise InputError(f"the timeout must be above 0 seconds, not {self.timeout}")
 
     @property
+    def bar(self) -> Bar:
+        return Bar(self.min_sqnr, self.min_cosine, self.min_top1, self.max_accuracy_drop)
+
+    @property
     def names_backend(self) -> bool:
         return self.backend is not None or self.command is not None
 
@@ -69,6 +84,7 @@ class Question(DataOptions):
         """Those that were given, in plain values, so that the run can be repeated."""
         given = {each.name: getattr(self, each.name) for each in fields(Question)} | {
             "inputs": _paths(self.inputs),
+            "labels": next(iter(_paths([getattr(self.labels, "given", None)])), None),
             "shape": {name: list(sizes) for name, sizes in self.shape.items()},
             "range": dict(self.range),
             "mean": None if self.mean is None else np.ravel(self.mean).tolist(),
@@ -90,6 +106,7 @@ class Options(Question):
     """With how the work is spread, and what is written."""
 
     layers: bool = False
+    advise: bool = False
     jobs: int = 1
     scheduler: str | None = None
     json: PathLike | None = None

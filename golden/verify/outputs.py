@@ -13,17 +13,21 @@ from luci_interp.golden.numerics.measure import Total
 from luci_interp.golden.numerics.values import are_equal
 from luci_interp.golden.report.records import OutputResult, ToleranceUsed, Verdict
 from luci_interp.golden.runtimes.interpreter import Written
+from luci_interp.golden.verify.accuracy import Standing
 from luci_interp.golden.verify.options import Question
 from luci_interp.kernels.common.fused import Activation, fused_activation
 
 
 @dataclass
 class Judgement:
+    standing: Standing
     outputs: list[OutputResult] = field(default_factory=list)
     scores: list[OutputResult] = field(default_factory=list)
     # Targets that clearly differ.
     failed: list[Target] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # An output is not close enough, though nothing else is wrong with it.
+    falls_short: bool = False
     # Nothing that was compared moves between samples.
     is_static: bool = False
 
@@ -46,15 +50,18 @@ class Judgement:
 def judge(
     comparison: Comparison, totals: Sequence[Total], first_inputs: Sequence[Value], gates: Question
 ) -> Judgement:
-    judgement = Judgement()
+    standing = Standing(comparison, totals, gates)
+    judgement = Judgement(standing, warnings=list(standing.warnings))
     by_chance = _left_to_chance(comparison, first_inputs)
     for target, total in zip(comparison.targets, totals):
-        result = _figures(comparison, target, total)
+        result = _figures(comparison, target, total, standing)
         verdict, note = _decide(comparison, total, target.source.output in by_chance)
+        # What chance or the reference has moved is no loss, unless the user's gate says so.
+        is_gated = not target.is_scores and (verdict == "pass" or gates.bar.is_given)
         if verdict == "fail":
             judgement.failed.append(target)
-        elif not target.is_scores and (missed := _missed_gate(result, gates)):
-            verdict, note = "fail", missed
+        elif is_gated and (missed := standing.shortfall(target)):
+            verdict, note, judgement.falls_short = "fail", missed, True
         result = replace(result, verdict=verdict, note=note)
         (judgement.scores if target.is_scores else judgement.outputs).append(result)
         judgement.warnings += _warnings(comparison, target, total, totals)
@@ -94,8 +101,14 @@ def _decide(comparison: Comparison, total: Total, is_by_chance: bool) -> tuple[V
     return "pass", None
 
 
-def _figures(comparison: Comparison, target: Target, total: Total) -> OutputResult:
-    worst, (rows, same_best, shared) = total.worst or total.sum, total.sum.rankings.tolist()
+def _figures(
+    comparison: Comparison, target: Target, total: Total, standing: Standing
+) -> OutputResult:
+    worst, ranked = total.worst or total.sum, [each for each in total.picks if each.classes > 1]
+    rows, shared = sum(len(each.golden) for each in ranked), sum(each.shared for each in ranked)
+    same_best = sum(int((each.golden == each.actual).sum()) for each in ranked)
+    choices = standing.choices_of(target)
+    top1 = choices.agreement if choices else same_best / rows if rows else None
     is_lossy, used = comparison.is_lossy, worst.tolerance
     return OutputResult(
         target.name,
@@ -108,23 +121,9 @@ def _figures(comparison: Comparison, target: Target, total: Total) -> OutputResu
         0 if is_lossy else total.clear_failures,
         comparison.converted.graph.tensors[target.converted.output].name,
         worst.layout,
-        same_best / rows if rows and is_lossy else None,
+        top1 if is_lossy else None,
         shared / rows if rows and is_lossy else None,
     )
-
-
-def _missed_gate(result: OutputResult, gates: Question) -> str | None:
-    if (
-        gates.min_sqnr is not None
-        and result.sqnr_db is not None
-        and result.sqnr_db < gates.min_sqnr
-    ):
-        return f"has an SQNR of {result.sqnr_db:.1f} dB, under the {gates.min_sqnr:g} asked for"
-    # An output that collapsed to zero has an SQNR, but no direction.
-    cosine = result.cosine or 0.0
-    if gates.min_cosine is not None and result.sqnr_db is not None and cosine < gates.min_cosine:
-        return f"has a cosine of {cosine:.6f}, under the {gates.min_cosine:g} asked for"
-    return None
 
 
 def _warnings(

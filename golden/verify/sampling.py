@@ -56,6 +56,11 @@ class SampleTotals:
             each.path for at, each in graphs if at not in self.graphs_run and not each.is_inlined
         ]
 
+    @property
+    def furthest_row(self) -> int:
+        """Of the first output's worst sample."""
+        return self.totals[0].furthest_row if self.totals else 0
+
     def worst_positions(self, failed: Collection[Target]) -> list[int]:
         """The samples to look at, worst first. A lossy model's fault may show on few."""
         if self._comparison.is_lossy:

@@ -1,17 +1,21 @@
 """The parts of a report that say what was compared with what."""
 
+import math
 from collections.abc import Iterator
 from importlib import metadata
 
 from luci_interp.core import Model
+from luci_interp.golden.analysis.choice import FEWEST_CHOICES
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.numerics.describe import holds_codes
+from luci_interp.golden.output.shares import percent
 from luci_interp.golden.output.text import counted
 from luci_interp.golden.report.records import FileRecord, Verdict
 from luci_interp.golden.runtimes.dump import Dump
 from luci_interp.golden.runtimes.pieces import Pieces
 from luci_interp.golden.runtimes.registry import RUNTIMES
+from luci_interp.golden.verify.accuracy import Standing
 from luci_interp.golden.verify.outputs import Judgement
 from luci_interp.loaders.detect import format_of
 
@@ -20,7 +24,13 @@ def mode_of(comparison: Comparison) -> str:
     return "runtime" if comparison.shares_graph else "lossy" if comparison.is_lossy else "exact"
 
 
-def headline(comparison: Comparison, count: int, verdict: Verdict, doubt: str | None) -> str:
+def headline(
+    comparison: Comparison,
+    count: int,
+    verdict: Verdict,
+    doubt: str | None,
+    standing: Standing | None,
+) -> str:
     samples, runtime = counted(count, "sample"), comparison.reference.runtime
     relation = {"pass": "matches", "fail": "differs from", "inconclusive": "against"}[verdict]
     if backend := comparison.backend:
@@ -29,12 +39,44 @@ def headline(comparison: Comparison, count: int, verdict: Verdict, doubt: str | 
     elif comparison.shares_graph:
         other = runtime.path if isinstance(runtime, Dump) else runtime.title
         text = f"{comparison.source.name} in luci-interp {relation} {other} ({samples})"
+    elif comparison.is_lossy and standing:
+        text = _lossy_headline(comparison, count, verdict, standing)
+        doubt = doubt or _what_would_tell(standing)
     else:
-        how = (
-            f"{'lossy, judged by layer; ' if comparison.is_lossy else ''}{runtime.title}; {samples}"
-        )
+        how = f"{'lossy; ' * comparison.is_lossy}{runtime.title}; {samples}"
         text = f"{comparison.converted.name} {relation} {comparison.source.name} ({how})"
     return f"{text}: {doubt}" if doubt else text
+
+
+def _lossy_headline(
+    comparison: Comparison, count: int, verdict: Verdict, standing: Standing
+) -> str:
+    closeness = "has no faulty layer, but is far from" if standing.is_poor else "is close to"
+    relation = {"pass": closeness, "fail": "differs from", "inconclusive": "against"}[verdict]
+    sqnr, choices, accuracy = standing.worst_sqnr_db, standing.choices, standing.accuracy
+    figures = []
+    if sqnr is not None:
+        figures.append(f"SQNR {sqnr:.1f} dB" if math.isfinite(sqnr) else "the same outputs")
+    if choices:
+        figures.append(f"same top choice in {percent(choices.agreement)}")
+    if accuracy:
+        figures.append(f"accuracy {percent(accuracy.converted)} from {percent(accuracy.source)}")
+    # Each row of a batch is a choice of its own.
+    count = len(choices.source) if choices and standing.is_real else count
+    samples = counted(count, "sample" if standing.is_real else "generated sample")
+    return (
+        f"{comparison.converted.name} {relation} {comparison.source.name}"
+        f"{': ' * bool(figures)}{', '.join(figures)} "
+        f"(lossy; {comparison.reference.runtime.title}; {samples})"
+    )
+
+
+def _what_would_tell(standing: Standing) -> str | None:
+    if standing.is_judged or not standing.is_poor:
+        return None
+    if standing.is_real:
+        return f"it takes {FEWEST_CHOICES} samples to judge its choices"
+    return "give real inputs, with --inputs, to judge its accuracy"
 
 
 def notes(comparison: Comparison, judgement: Judgement, diagnosis: Diagnosis) -> list[str]:

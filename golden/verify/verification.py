@@ -14,10 +14,13 @@ from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.diagnosis import Diagnosis, Reproducer, as_warning
 from luci_interp.golden.compare.same_graph import check_nodes
+from luci_interp.golden.data import Samples
+from luci_interp.golden.data.batches import in_small_batches
 from luci_interp.golden.locate.breakdown import breakdown_finding
 from luci_interp.golden.locate.non_finite import first_non_finite
 from luci_interp.golden.probe.base import Base, Latent
 from luci_interp.golden.probe.exploration import DEFAULT_STEPS, Exploration, explore
+from luci_interp.golden.report.lossy import Advice
 from luci_interp.golden.report.records import Coverage, Verdict
 from luci_interp.golden.report.report import Report
 from luci_interp.golden.runtimes.dump import Dump
@@ -43,6 +46,7 @@ from luci_interp.golden.verify.summary import (
     operators_in_reach,
     versions,
 )
+from luci_interp.golden.verify.weighing import Weighing
 
 _SAMPLE_SETTINGS = ("samples", "shape", "range", "mean", "std")
 
@@ -76,11 +80,15 @@ class _Verification:
         self._comparison, self._beyond = prepared.comparison, Exploration()
         self._obstacle: str | None = None
         self._judge()
+        self._on_samples = self._judgement.standing
+        # For a lossy model, the same with a large batch in pieces.
+        self._in_pieces = prepared
         self.diagnosis, self.position, self._alignment = self._examine()
         self._inputs = prepared.samples[self.position].values
         self._doubt_layouts()
         self._trace_non_finite()
         self._explain_dispute()
+        self._advice = self._weigh_layers()
 
     @property
     def verdict(self) -> Verdict:
@@ -98,7 +106,7 @@ class _Verification:
         return [self._inputs] if self.verdict == "fail" else ()
 
     def go_beyond_samples(self) -> None:
-        comparison, samples, question, _ = self._prepared
+        comparison, samples, question, _ = self._in_pieces
         options, alignment, runtime = self._options, self._alignment, comparison.subject.runtime
         # The sizes of the samples, as if the user had given them.
         shapes: dict[str | int, Shape] = {
@@ -117,6 +125,7 @@ class _Verification:
             question,
             options if runtime.resizes else replace(options, shape=shapes),
             options.inputs is not None,
+            self._judgement.standing.is_held_to_float16,
         )
         # One of unrolled models has other graphs than the search goes by.
         is_whole = alignment and alignment.comparison is comparison
@@ -133,14 +142,18 @@ class _Verification:
             self._sampled.widen(witness.comparison)
             self._sampled.add(len(samples), "witness", witness.result)
             self._judge()
-            self.diagnosis = examine_witness(self._prepared, witness, self.diagnosis)
+            self.diagnosis = examine_witness(self._in_pieces, witness, self.diagnosis)
             self._trace_non_finite()
         elif options.strict:
             self.diagnosis.findings = [each.finding for each in self._beyond.latent]
 
     def _judge(self) -> None:
         first = self._prepared.samples[0].values
-        self._judgement = judge(self._comparison, self._sampled.totals, first, self._options)
+        # A witness has no label, and is no sample for the gates to count.
+        options = self._options
+        if self._beyond.witness:
+            options = replace(options, labels=None, min_top1=None, max_accuracy_drop=None)
+        self._judgement = judge(self._comparison, self._sampled.totals, first, options)
         self._warnings = [*self._sampled.warnings, *self._judgement.warnings]
 
     def report(self) -> Report:
@@ -167,7 +180,13 @@ class _Verification:
         count = len(self._prepared.samples)
         return Report(
             verdict=verdict,
-            summary=headline(comparison, count, verdict, doubt or self._reason(witness)),
+            summary=headline(
+                comparison,
+                count,
+                verdict,
+                doubt or self._reason(witness),
+                None if witness else self._on_samples,
+            ),
             mode=mode_of(comparison),
             golden=comparison.reference.runtime.name,
             samples=count,
@@ -190,6 +209,9 @@ class _Verification:
             witness=witness,
             backend=comparison.backend.name if comparison.backend else None,
             more_findings=diagnosis.more_findings,
+            accuracy=self._on_samples.accuracy,
+            flipped=self._on_samples.flips(),
+            advice=self._advice,
         )
 
     def _idle_warning(self) -> str | None:
@@ -240,11 +262,37 @@ class _Verification:
         try:
             if is_wanted or is_needed or judgement.failed or judgement.is_static:
                 failed, is_disputed = judgement.failed, sampled.disputed is not None
+                if pieces := self._pieces(positions[0]):
+                    self._in_pieces = self._prepared._replace(samples=pieces)
+                    worst = [sampled.furthest_row % len(pieces)]
+                    found = examine(self._in_pieces, worst, failed, is_disputed)
+                    return found._replace(position=positions[0])
                 return examine(self._prepared, positions, failed, is_disputed, sampled.graphs_run)
         except LuciError as obstacle:
             self._obstacle = f"the layers could not be compared: {obstacle}"
             self._warnings.append(self._obstacle)
         return Examination(Diagnosis(), positions[0])
+
+    def _pieces(self, position: int) -> Samples | None:
+        comparison = self._comparison
+        models = comparison.source, comparison.converted
+        can_cut = comparison.is_lossy and comparison.reference.runtime.can_run_again
+        if not can_cut or any(model.graphs[1:] for model in models):
+            return None
+        return in_small_batches(models, self._prepared.samples[position])
+
+    def _weigh_layers(self) -> list[Advice]:
+        judgement, options = self._judgement, self._options
+        prepared = self._in_pieces._replace(question=options)
+        weighing = Weighing(
+            prepared, self.diagnosis, None if self._layout_doubt else self._alignment
+        )
+        is_unjudged = not judgement.standing.is_judged
+        if judgement.falls_short or (is_unjudged and weighing.is_ruined_by_weights):
+            weighing.blame_the_costliest()
+        if not options.advise or self._comparison.backend:
+            return []
+        return weighing.advice(options.bar, judgement.standing.worst_sqnr_db)
 
     def _examine_backend(self, position: int, is_wanted: bool) -> Examination:
         failed = self._judgement.failed

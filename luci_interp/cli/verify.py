@@ -41,6 +41,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--min-cosine", metavar="C", type=float, help="fail an output under this cosine"
     )
 
+    lossy = parser.add_argument_group("quantized and float16 models")
+    lossy.add_argument(
+        "--labels",
+        metavar="PATH",
+        help="the right classes: .npy, .txt, an entry of an .npz, or a folder for each class",
+    )
+    lossy.add_argument(
+        "--min-top1",
+        metavar="SHARE",
+        type=_share,
+        help="fail if the top choice is the source's in a smaller share of the samples",
+    )
+    lossy.add_argument(
+        "--max-accuracy-drop",
+        metavar="POINTS",
+        type=float,
+        help="fail if the accuracy on the labels falls by more percentage points",
+    )
+    lossy.add_argument(
+        "--advise", action="store_true", help="find by trial what would mend the quantization"
+    )
+
     beyond = parser.add_argument_group("beyond the samples")
     beyond.add_argument("--quick", action="store_true", help="judge the samples alone")
     beyond.add_argument("--strict", action="store_true", help="fail on a latent finding too")
@@ -83,6 +105,13 @@ def run(arguments: argparse.Namespace) -> int:
 def show(report: Report, all_layers: bool = False) -> None:
     print(format_report(report, all_layers, on_terminal=True), flush=True)
     print_warnings(report.warnings)
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not like 0.95 or 95%") from None
 
 
 def _named_figure(text: str) -> tuple[str | None, float]:

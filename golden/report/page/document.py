@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from luci_interp.golden.output.templates import page_template
 from luci_interp.golden.output.text import counted, printable
+from luci_interp.golden.report.lossy_text import accuracy_line, details, expected, flips_line
 from luci_interp.golden.report.page.diagram import draw
 from luci_interp.golden.report.page.evidence import illustrate
 from luci_interp.golden.report.page.names import shorten_all
@@ -51,6 +52,8 @@ def _render(report: Results, is_framed: bool) -> str:
         latent=latent,
         coverage=coverage_line(report),
         diagrams={at: draw(each) for at, each in places[:MOST_ILLUSTRATED]},
+        accuracy=[line for line in (accuracy_line(report), flips_line(report)) if line],
+        advice=[(each, expected(each), details(report, each)) for each in report.advice],
         sides=_sides(report),
         most_illustrated=MOST_ILLUSTRATED,
         outputs=output_columns(report.outputs + report.scores, report.samples),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from luci_interp.golden.output.shares import percent
 from luci_interp.golden.report.records import Layer, OutputResult, ToleranceUsed
 
 _BASES = {
@@ -16,7 +17,9 @@ _MEANINGS = {
     "Allowed": "the most that rounding explains",
     "Inherited": "the error of its inputs in an ordinary run",
     "Total": "the error of its result in that run",
-    "Cost rank": "1 for the layer that loses the most accuracy",
+    "Cost rank": "1 for the layer whose rounding costs the most at the outputs",
+    "Alone (dB)": "the outputs' SQNR if no other layer is rounded",
+    "Zeroed weights": "the share that rounding has made zero",
     "Clipped": "the share of values outside the tensor's range",
     "Zeroed channels": "how many round to zero throughout",
 }
@@ -40,8 +43,8 @@ def output_columns(results: Sequence[OutputResult], samples: int) -> list[Column
         Column("Max error", "number", [_figure(each.max_abs_error) for each in results]),
         Column("Cosine", "number", [_figure(each.cosine, ".6f") for each in results]),
         Column("SQNR (dB)", "number", [_figure(each.sqnr_db, ".1f") for each in results]),
-        Column("Top-1", "number", [_figure(each.top1_agreement, ".0%") for each in results]),
-        Column("Top-5", "number", [_figure(each.top5_agreement, ".0%") for each in results]),
+        Column("Top-1", "number", [_share(each.top1_agreement) for each in results]),
+        Column("Top-5", "number", [_share(each.top5_agreement) for each in results]),
         Column("Tolerance", "formula", [_tolerance(each.tolerance) for each in results]),
         Column("Failing samples", "remark", [_failures(each, samples) for each in results]),
         Column("Note", "remark", [each.note or "" for each in results]),
@@ -54,12 +57,15 @@ def layer_columns(layers: Sequence[Layer]) -> list[Column]:
         Column("Subgraph", "text", [each.path for each in layers]),
         Column("Index", "number", [str(each.index) for each in layers]),
         Column("Operator", "text", [each.operator for each in layers]),
+        Column("Source node", "name", [", ".join(each.source_nodes) for each in layers]),
         Column("Verdict", "verdict", [each.verdict for each in layers]),
         Column("Own", "number", [_figure(each.own_error) for each in layers]),
         Column("Allowed", "number", [_figure(each.allowed_error) for each in layers]),
         Column("Inherited", "number", [_figure(each.inherited_error) for each in layers]),
         Column("Total", "number", [_figure(each.total_error) for each in layers]),
         Column("Cost rank", "number", [_figure(each.cost_rank, "d") for each in layers]),
+        Column("Alone (dB)", "number", [_figure(each.cost_sqnr_db, ".1f") for each in layers]),
+        Column("Zeroed weights", "number", [_share(each.zeroed_weights) for each in layers]),
         Column("Clipped", "number", [_figure(each.clipped, ".2%") for each in layers]),
         Column("Zeroed channels", "number", [_figure(e.collapsed_channels, "d") for e in layers]),
         Column("Tensor", "name", [each.tensor for each in layers]),
@@ -77,6 +83,10 @@ def _figure(value: float | None, style: str = ".2e") -> str:
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else "∞" if value > 0 else "-∞"
     return f"{value:{style}}" if value else "0"
+
+
+def _share(value: float | None) -> str:
+    return "" if value is None else percent(value)
 
 
 def _other_name(result: OutputResult) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator
 
-from luci_interp.cli.debug.references import Mention, shortened
+from luci_interp.cli.debug.references import Mention, short_name
 from luci_interp.cli.debug.value_views import diff_lines, select, stats_lines, value_lines
 from luci_interp.core import InputError, Tensor
 from luci_interp.core.tensor_type import format_shape
@@ -18,6 +18,14 @@ def plain(tensor: Tensor, reference: Mention) -> Tensor:
     if not tensor.holds_array:
         raise InputError(f"{reference} is {tensor.describe()}, not a plain tensor")
     return tensor
+
+
+def _follows_inputs(reference: Mention) -> bool:
+    graph = reference.scope.graph
+    reached = set(graph.inputs)
+    for node, _ in graph.schedule:
+        reached.update(() if reached.isdisjoint(node.reads) else node.writes)
+    return reference.tensor in reached
 
 
 class Inspector:
@@ -36,7 +44,7 @@ class Inspector:
             counterpart = self.counterpart(reference)
             values = counterpart.values
             layout = f"{reference} {format_shape(values.shape)}"
-            yield f"'{shortened(counterpart.name)}' of {self.golden.label}, laid out as {layout}"
+            yield f"{self._named(counterpart)}, laid out as {layout}"
             yield from value_lines(select(values, reference.selection(values.shape)), is_whole)
             return
         tensor = yield from self._headed(reference)
@@ -58,7 +66,7 @@ class Inspector:
         counterpart = self.counterpart(reference)
         tensor = plain((yield from self._headed(reference)), reference)
         selection = reference.selection(tensor.shape)
-        yield f"against '{shortened(counterpart.name)}' of {self.golden.label}"
+        yield f"against {self._named(counterpart)}"
         yield from diff_lines(tensor.data, counterpart, selection)
 
     def explain(self, reference: Mention) -> Iterator[str]:
@@ -103,7 +111,9 @@ class Inspector:
         if self._has_counterpart(reference):
             return reference
         reached = {reference.tensor}
-        for node, _ in graph.schedule if reference.tensor in graph.producers else ():
+        # Weights have no later tensor that could stand for them.
+        is_computed = reference.tensor in graph.producers and _follows_inputs(reference)
+        for node, _ in graph.schedule if is_computed else ():
             if not reached.isdisjoint(node.reads):
                 reached.update(node.writes)
                 results = (Mention(reference.scope, tensor) for tensor in node.writes)
@@ -114,6 +124,9 @@ class Inspector:
     def excuse(self, reference: Mention, later: Mention) -> str:
         producer = later.scope.graph.producers[later.tensor]
         return f"{reference} has no counterpart; the next is #{later.tensor}, of {producer}"
+
+    def _named(self, counterpart: Counterpart) -> str:
+        return f"'{short_name(self.golden.source.graph, counterpart.name)}' of {self.golden.label}"
 
     def _has_counterpart(self, reference: Mention) -> bool:
         golden = self._golden

@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass
 
 import numpy as np
 
-from luci_interp.cli.debug.references import Mention, aliases_of, shortened
+from luci_interp.cli.debug.references import Mention, aliases_of, short_name
 from luci_interp.core import CheckError, Graph, LuciError, Model, Node, Tensor
 from luci_interp.golden.analysis.addresses import address_of, stop_for
 from luci_interp.golden.debugger.counterparts import Counterparts
@@ -21,8 +21,8 @@ _MOST_PORTS = 12
 _LONGEST_OPTION = 60
 
 
-def title(node: Node) -> str:
-    name = f" '{shortened(node.name)}'" if node.name else ""
+def title(graph: Graph, node: Node) -> str:
+    name = f" '{short_name(graph, node.name)}'" if node.name else ""
     return f"{node.index} {node.operator}{name}"
 
 
@@ -30,8 +30,8 @@ def _placed(scope: Scope) -> str:
     if scope.node is None:
         return "the end of the run"
     if not scope.graph.path:
-        return title(scope.node)
-    return f"{title(scope.node)} in {scope.graph.path}, trip {scope.trip}"
+        return title(scope.graph, scope.node)
+    return f"{title(scope.graph, scope.node)} in {scope.graph.path}, trip {scope.trip}"
 
 
 def stop_lines(
@@ -92,8 +92,9 @@ def _port_rows(scope: Scope, golden: Counterparts | None) -> Iterator[list[str]]
         letter = next((each for each in letters if aliases.get(each) == tensor), "")
         kind, *remarks = _facts(scope, tensor)
         if golden is not None and golden.is_aligned and (name := golden.name_of(scope, tensor)):
+            short = short_name(golden.source.graph, name)
             is_namesake = name == scope.graph.tensors[tensor].name
-            remarks.append("golden" if is_namesake else f"golden '{shortened(name, 24)}'")
+            remarks.append("golden" if is_namesake else f"golden '{short}'")
         yield [label, letter, str(Mention(scope, tensor)), kind, "; ".join(remarks)]
 
 
@@ -193,4 +194,4 @@ def _results(graph: Graph, node: Node) -> str:
     if len(node.writes) != 1:
         return _positions(node.outputs)
     info = graph.tensors[node.writes[0]]
-    return f"#{node.writes[0]} '{shortened(info.name)}' {info.type or ''}"
+    return f"#{node.writes[0]} '{short_name(graph, info.name)}' {info.type or ''}"

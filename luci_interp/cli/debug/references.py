@@ -4,17 +4,20 @@ import difflib
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from types import EllipsisType
 from typing import TypeAlias
 
-from luci_interp.core import InputError, LuciError, Node, Shape, Tensor, TensorInfo
+from luci_interp.core import Graph, InputError, LuciError, Node, Shape, Tensor, TensorInfo
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.debugger.session import Scope, Stop
+from luci_interp.golden.output.names import distinctly_shortened, shortened
 from luci_interp.golden.output.text import printable
 from luci_interp.kernels.linear.linear import Linear
 
 Subscript: TypeAlias = tuple[int | slice | EllipsisType, ...]
 
+_NAME_WIDTH = 32
 _QUOTED = re.compile(r"""(['"])(.*?)\1(?=$|[\s\[])""")
 _WORD = re.compile(r"[^\s\[]*")
 _INTEGER = r"\s*([+-]?[0-9]{1,18})?\s*"
@@ -33,7 +36,7 @@ class Mention:
         return self.scope.graph.tensors[self.tensor]
 
     def __str__(self) -> str:
-        return f"#{self.tensor} '{shortened(self.info.name)}'"
+        return f"#{self.tensor} '{short_name(self.scope.graph, self.info.name)}'"
 
     def selection(self, shape: Shape) -> tuple[int | slice, ...]:
         """One item for each axis, checked against the shape, with no negative integer."""
@@ -50,10 +53,15 @@ class Mention:
         return tuple(i % size if isinstance(i, int) else i for i, size in zip(items, shape))
 
 
-def shortened(name: str, width: int = 32) -> str:
-    """Converters join the names of all that they fuse. The end tells most."""
-    text = printable(name)
-    return text if len(text) <= width else f"...{text[3 - width :]}"
+def short_name(graph: Graph, name: str) -> str:
+    """Of one of the graph's tensors or nodes, and unlike that of any other."""
+    return _short_names(graph).get(name) or shortened(name, _NAME_WIDTH)
+
+
+@cache
+def _short_names(graph: Graph) -> dict[str, str]:
+    names = [info.name for info in graph.tensors] + [node.name for node in graph.nodes]
+    return distinctly_shortened(names, _NAME_WIDTH)
 
 
 def aliases_of(scope: Scope) -> dict[str, int]:

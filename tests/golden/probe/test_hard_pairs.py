@@ -8,8 +8,6 @@ from tests.support.pairs import CONVERTED, SOURCE
 from tests.support.shared_data import DATA, needs_shared_data, shared
 
 LATENT = {"int64_narrowed_to_int32", "lstm_state_kept"}
-# Its angles are wrong only at positions in the thousands, and only by float16's rounding.
-ROUNDING = {"half_rotary_angle"}
 
 
 @pytest.mark.parametrize("source", shared("hard/*/source.onnx"))
@@ -17,9 +15,8 @@ def test_wrong_pairs_fail_and_right_ones_pass(source):
     name = source.parent.name
     is_right = json.loads((DATA / "hard/index.json").read_text())[name]["right"]
     report = luci.verify(source, next(source.parent.glob("converted.*")))
-    if name not in ROUNDING:
-        assert report.verdict == ("pass" if is_right or name in LATENT else "fail")
-        assert bool(report.latent) == (name in LATENT)
+    assert report.verdict == ("pass" if is_right or name in LATENT else "fail")
+    assert bool(report.latent) == (name in LATENT)
 
 
 @needs_shared_data

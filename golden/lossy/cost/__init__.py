@@ -1,0 +1,1 @@
+"""What each layer's rounding costs at the outputs, and what would win it back."""
