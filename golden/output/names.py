@@ -23,7 +23,7 @@ def distinctly_shortened(names: Iterable[str], width: int) -> dict[str, str]:
     alike = defaultdict(list)
     for name, text in short.items():
         alike[text].append(name)
-    forms = {}
+    forms: dict[str, tuple[list[str], set[int]]] = {}
     for group in (group for group in alike.values() if group[1:]):
         words = {name: _WORD.findall(printable(name))[:-1] for name in group}
         forms |= {name: (words[name], places) for name, places in _telling_words(words).items()}
