@@ -111,6 +111,8 @@ def to_junit(report: ConformanceReport) -> str:
     for element in (root, *root):
         for attribute, tag in tags.items():
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    # Jenkins' schema has it on each suite only.
+    del root.attrib["skipped"]
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 

@@ -73,6 +73,20 @@ def test_totals_count_unsupported_apart(folder):
     }
     suite = ElementTree.fromstring(text_of(folder, "junit"))[1]
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == list("6131")
+
+
+def test_junit_has_only_the_attributes_that_jenkins_takes(folder):
+    counts = {"name", "tests", "failures", "errors"}
+    # From junit-10.xsd of its xUnit plugin.
+    allowed = {tag: {"type", "message"} for tag in ("failure", "error", "skipped")} | {
+        "testsuites": counts,
+        "testsuite": counts | {"skipped"},
+        "properties": set(),
+        "property": {"name", "value"},
+        "testcase": {"name", "classname"},
+    }
+    for element in ElementTree.fromstring(text_of(folder, "junit")).iter():
+        assert set(element.attrib) <= allowed[element.tag]
     assert re.search(r"^command .* 1 +1 +3 +1$", text_of(folder, "text"), re.MULTILINE)
     assert " | 1 | 1 | 3 | 1 |\n" in text_of(folder, "markdown")
 
