@@ -1,37 +1,38 @@
 """A reference interpreter that verifies converted ONNX, circle and TFLite models."""
 
-from __future__ import annotations
-
+# Every name is imported on first use, so that the command starts quickly and can be interrupted.
 import importlib
-from typing import TYPE_CHECKING, Any
 
-from luci_interp.core import (
-    AffineQuantization,
-    Arity,
-    CheckError,
-    DataType,
-    InputError,
-    Kernel,
-    LuciError,
-    Model,
-    ModelError,
-    Tensor,
-    TensorType,
-    Trait,
-    UnsupportedError,
-    check,
-)
-from luci_interp.core.context import Limits
-from luci_interp.core.domains import Index, Within
-from luci_interp.core.interpreter import Interpreter
-from luci_interp.core.scalar_type import ScalarType
-from luci_interp.loaders import load
-from luci_interp.loaders.custom import custom_operator
-
+# Type checkers know the name; `typing` itself takes a while to import.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
+    from luci_interp.core import (
+        AffineQuantization,
+        Arity,
+        CheckError,
+        DataType,
+        InputError,
+        Kernel,
+        LuciError,
+        Model,
+        ModelError,
+        Tensor,
+        TensorType,
+        Trait,
+        UnsupportedError,
+        check,
+    )
+    from luci_interp.core.context import Limits
+    from luci_interp.core.domains import Index, Within
+    from luci_interp.core.interpreter import Interpreter
+    from luci_interp.core.scalar_type import ScalarType
     from luci_interp.golden.report.report import Report
     from luci_interp.golden.verify.entry import verify
     from luci_interp.kernels.elementwise.ascend import cast_to
+    from luci_interp.loaders import load
+    from luci_interp.loaders.custom import custom_operator
 
 __all__ = [
     "AffineQuantization",
@@ -60,18 +61,30 @@ __all__ = [
     "verify",
 ]
 
-# Imported on first use, so that `import luci_interp` stays quick.
-_LAZY = {
+# The other names are `core`'s.
+_HOMES = {
+    "Index": "core.domains",
+    "Interpreter": "core.interpreter",
+    "Limits": "core.context",
     "Report": "golden.report.report",
+    "ScalarType": "core.scalar_type",
+    "Within": "core.domains",
     "cast_to": "kernels.elementwise.ascend",
+    "custom_operator": "loaders.custom",
+    "load": "loaders",
     "verify": "golden.verify.entry",
 }
-_SUBMODULES = ("backend", "kernels", "testing")
+_SUBMODULES = ("backend", "core", "kernels", "loaders", "testing")
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
-    if name in _LAZY:
-        return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    if name in __all__:
+        home = importlib.import_module(f"{__name__}.{_HOMES.get(name, 'core')}")
+        return globals().setdefault(name, getattr(home, name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from typing import NoReturn
 
@@ -56,14 +57,18 @@ def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
+def import_command(words: Sequence[str]) -> None:
+    """Import ahead what `main` will. If that fails, `main` will say why."""
+    with suppress(Exception):
+        _parser(words)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        arguments = _parser(words).parse_args(words)
-        status: int = arguments.run(arguments)
-        sys.stdout.flush()
+        status = _run(words)
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return _INTERRUPTED
@@ -85,6 +90,22 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"a fault in luci-interp: {type(error).__name__}: {error} "
             "(LUCI_INTERP_TRACEBACK=1 shows where)"
         )
+    return status
+
+
+def _run(words: Sequence[str]) -> int:
+    try:
+        arguments = _parser(words).parse_args(words)
+        status: int = arguments.run(arguments)
+    except Exception as error:
+        # A library that is interrupted while it loads raises an error of its own.
+        cause: BaseException | None = error
+        while isinstance(cause, Exception):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise KeyboardInterrupt from error
+        raise
+    sys.stdout.flush()
     return status
 
 
