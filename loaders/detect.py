@@ -6,9 +6,9 @@ import os
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from luci_interp.core import CheckError, InputError, LuciError, Model, ModelError
+from luci_interp.core import CheckError, InputError, LuciError, Model, ModelError, UnsupportedError
 from luci_interp.core.context import Limits
 from luci_interp.core.errors import LimitError
 from luci_interp.core.model import Signature
@@ -16,34 +16,51 @@ from luci_interp.loaders.circle import CIRCLE, TFLITE
 from luci_interp.loaders.files import LFS_POINTER_START, content_of
 from luci_interp.loaders.format import Format
 from luci_interp.loaders.onnx import ONNX
+from luci_interp.loaders.torch import PT2, is_module, is_program
+from luci_interp.loaders.torch.archive import is_exported, refuse_checkpoint
 
 if TYPE_CHECKING:
     import onnx
+    from torch.export import ExportedProgram
+    from torch.nn import Module
 
-ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto | Model"
+ModelSource: TypeAlias = (
+    "str | os.PathLike[str] | bytes | onnx.ModelProto | ExportedProgram | Module | Model"
+)
 
-FORMATS = {each.name: each for each in (ONNX, CIRCLE, TFLITE)}
+FORMATS = {each.name: each for each in (ONNX, CIRCLE, TFLITE, PT2)}
 
 _LOOKALIKES = {
     LFS_POINTER_START: "is a Git LFS pointer, not the model; fetch it with `git lfs pull`",
-    b"PK\x03\x04": "is a zip archive (from PyTorch or Keras?), not ONNX, circle or TFLite",
+    b"PK\x03\x04": "is a zip archive (from Keras?), not ONNX, circle, TFLite or a .pt2 file",
     b"\x89HDF": "is an HDF5 file (from Keras?), not ONNX, circle or TFLite",
     b"GGUF": "is a GGUF file, not ONNX, circle or TFLite",
 }
 
 
 def load(
-    source: ModelSource, *, signature: str | None = None, limits: Limits | None = None
+    source: ModelSource,
+    *,
+    signature: str | None = None,
+    limits: Limits | None = None,
+    trust: bool = False,
+    inputs: Any = None,
 ) -> Model:
-    """Read an ONNX, circle or TFLite model from a path, from bytes or from an `onnx.ModelProto`.
+    """Read a model from a path, bytes, an `onnx.ModelProto`, an `ExportedProgram` or a module.
 
     A node that we cannot run does not stop loading: see `Model.unsupported`. `signature` is the
     key of the entry point to run, whose inputs and outputs then come in the signature's order.
     `limits` bounds the memory that a circle or TFLite file's packed constants may expand to.
+    Reading a .pt2 file may run code in it, so it needs `trust`. A torch module needs `inputs`, a
+    list of samples as `verify` takes them.
     """
+    if is_module(source):
+        source = resolve_name(f"{__package__}.torch.modules:read_module")(source, inputs)
+    elif is_program(source):
+        source = resolve_name(f"{__package__}.torch.reader:read_program")(source)
     origin = source.origin if isinstance(source, Model) else _origin(source)
     try:
-        model = source if isinstance(source, Model) else _read(origin, limits)
+        model = source if isinstance(source, Model) else _read(origin, limits, trust)
         return model if signature is None else _entered_by(model, signature)
     except LuciError as error:
         # While loading, a failed check means that the file contradicts itself.
@@ -65,6 +82,13 @@ def format_of(model: Model) -> Format:
     return FORMATS[model.format]
 
 
+def cutter_of(model: Model) -> Any:
+    traits = format_of(model)
+    if traits.cutter is None:
+        raise UnsupportedError(f"a {traits.title} model cannot be cut")
+    return resolve_name(traits.cutter)(model)
+
+
 def signature_of(model: Model) -> Signature | None:
     """The one whose graph runs, with its inputs in the same order."""
     entry = (model.entry, model.graph.inputs)
@@ -84,7 +108,10 @@ def _origin(source: object) -> Path | bytes:
         return bytes(source)
     if hasattr(source, "SerializeToString"):
         return bytes(source.SerializeToString())
-    raise ModelError(f"a model is a path, bytes or an onnx.ModelProto, not {type(source).__name__}")
+    raise ModelError(
+        f"a model is a path, bytes, an onnx.ModelProto, "
+        f"a torch module or an ExportedProgram, not {type(source).__name__}"
+    )
 
 
 def _entered_by(model: Model, key: str) -> Model:
@@ -101,17 +128,42 @@ def _entered_by(model: Model, key: str) -> Model:
     return replace(model, graphs=tuple(graphs), entry=signature.graph)
 
 
-def _read(origin: Path | bytes, limits: Limits | None) -> Model:
+def _read(origin: Path | bytes, limits: Limits | None, trust: bool) -> Model:
     content = content_of(origin)
-    if not content:
-        raise ModelError("is empty")
-    for start, explanation in _LOOKALIKES.items():
-        if content[: len(start)] == start:
-            raise ModelError(explanation)
+    found = _detect(content, origin)
+    if found.needs_trust and not trust:
+        raise InputError(
+            f"reading a .{found.name} file may run code in it: "
+            "if you trust this one, add --trust (in Python, trust=True)"
+        )
     try:
-        marked = (each for each in FORMATS.values() if bytes(content[4:8]) == each.mark)
-        found = next(marked, ONNX)
-        model: Model = resolve_name(found.reader)(content, origin, limits)
+        model: Model = _reader(found)(content, origin, limits)
         return model
     except MemoryError as error:
         raise LimitError("ran out of memory while loading") from error
+
+
+def _detect(content: memoryview, origin: Path | bytes) -> Format:
+    if not content:
+        raise ModelError("is empty")
+    for each in FORMATS.values():
+        if bytes(content[4:8]) == each.mark:
+            return each
+    if is_exported(content, origin):
+        return PT2
+    refuse_checkpoint(content, origin)
+    for start, explanation in _LOOKALIKES.items():
+        if content[: len(start)] == start:
+            raise ModelError(explanation)
+    return ONNX
+
+
+def _reader(found: Format) -> Any:
+    try:
+        return resolve_name(found.reader)
+    except ModuleNotFoundError as error:
+        if error.name not in found.packages:
+            raise
+        raise UnsupportedError(
+            f"reading it needs {error.name}: install luci-interp's `{error.name}` extra"
+        ) from None

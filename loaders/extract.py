@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from pkgutil import resolve_name
 
 from luci_interp.core import InputError, LuciError, Model, ModelError, TensorType
 from luci_interp.loaders.cut import plan_cut
-from luci_interp.loaders.detect import format_of
+from luci_interp.loaders.detect import cutter_of
 
 _RANGE = re.compile(r"([0-9]{1,18})(?:\s*-\s*([0-9]{1,18}))?")
 
@@ -40,7 +39,7 @@ def extract(
         chosen = {_checked(model, index) for index in nodes}
         if not chosen:
             raise InputError("no node is chosen")
-        cutter = resolve_name(format_of(model).cutter)(model)
+        cutter = cutter_of(model)
         cut = plan_cut(model.graph, chosen, cutter.reads, outputs, types or {})
         return Piece(cutter.write(cut), cut.inputs, cut.outputs)
 

@@ -10,14 +10,15 @@ class Format:
     # Also the suffix of its files.
     name: str
     title: str
-    # The four bytes that its files have at offset 4. A file with no known mark is read as ONNX.
+    # The four bytes that its files have at offset 4. A file that nothing tells is read as ONNX.
     mark: bytes | None
     # `reader(content, origin, limits)` gives a `Model`.
     reader: str
     # `mappings()` imports the translations of its operators.
     mappings: str
     # A class with `reads(node)`, `write(cut)` and, as `lift` asks, `write_body`; made from a model.
-    cutter: str
+    # None if its models cannot be cut.
+    cutter: str | None
     # The runtime that defines what its models compute, and whether that is a source's golden.
     native_runtime: str
     prefers_native_runtime: bool
@@ -34,3 +35,5 @@ class Format:
     packages: tuple[str, ...] = ()
     # `other_files(model)` gives the files that it keeps weights in.
     other_files: str | None = None
+    # Whether reading a file may run code in it, so that the user must vouch for it.
+    needs_trust: bool = False

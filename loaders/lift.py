@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pkgutil import resolve_name
 from typing import NamedTuple
 
 from luci_interp.core import Array, Graph, Model, Node, TensorType, Trait
 from luci_interp.kernels.control.control_flow import bodies_of
-from luci_interp.loaders.detect import format_of, load
+from luci_interp.loaders.detect import cutter_of, load
 
 
 class Lifted(NamedTuple):
@@ -41,7 +40,7 @@ class Lifted(NamedTuple):
         which = [body.graph for body in bodies_of(caller)].index(position)
         own = self.model.graphs[bodies_of(own_caller)[which].graph]
         ports = dict(zip(graph.inputs, own.inputs))
-        cutter = resolve_name(format_of(self.model).cutter)(self.model)
+        cutter = cutter_of(self.model)
         content, fed = cutter.write_body(
             own_caller,
             own,

@@ -1,4 +1,4 @@
-"""What both front ends share: a mapping's result, and the graph that is built from those."""
+"""What the front ends share: a mapping's result, and the graph that is built from those."""
 
 import importlib
 import pkgutil
@@ -20,6 +20,7 @@ from luci_interp.core import (
     TensorType,
     UnsupportedError,
 )
+from luci_interp.core.graph import Origin
 
 # A tensor's position in the graph, an omitted operand, or a constant to add to the graph.
 Operand: TypeAlias = int | Array | None
@@ -72,11 +73,14 @@ class GraphDraft:
         inputs: Sequence[int | None],
         outputs: Sequence[int | None],
         translate: Callable[[], KernelSpec],
+        origin: Origin | None = None,
     ) -> None:
         """Add a node. If `translate` raises `UnsupportedError`, it is added without a kernel."""
         check_text(operator, name)
         own = tuple(inputs)
-        node = Node(len(self.nodes), self.path, operator, name, own, tuple(outputs), own)
+        node = Node(
+            len(self.nodes), self.path, operator, name, own, tuple(outputs), own, origin=origin
+        )
         try:
             for index in (*inputs, *outputs):
                 if index in self.unreadable:

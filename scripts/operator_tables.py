@@ -1,8 +1,12 @@
-"""Write docs/operators.md from the mappings: python scripts/operator_tables.py"""
+"""Write docs/operators.md from the mappings: python scripts/operator_tables.py
+
+With torch installed, it writes docs/pytorch-operators.md too.
+"""
 
 from __future__ import annotations
 
 import ast
+import importlib.util
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -43,6 +47,14 @@ INTRODUCTION = """\
   [register a kernel](custom-operators.md) for it. So is an ONNX attribute that no mapping reads.
 - [Arithmetic](arithmetic.md) has the quantized recipes, and [Runtimes](runtimes.md) the limits that
   depend on the operands.
+"""
+
+TORCH_INTRODUCTION = """\
+# PyTorch's operators
+
+`python scripts/operator_tables.py` writes this page from the mappings, for torch 2.13.
+torch's own decompositions turn most other operators into these. `torch.cond` is mapped too.
+[PyTorch](pytorch.md#operators) says what becomes of the rest, and how the mappings are tested.
 """
 
 CREDITS = """\
@@ -195,5 +207,50 @@ def page() -> str:
     return "\n".join((INTRODUCTION, *circle_sections(), *onnx_sections(), CREDITS))
 
 
+def core_overloads() -> list[str]:
+    """Those that torch tags as its Core ATen set."""
+    import torch
+
+    from luci_interp.loaders.torch.registry import name_of
+
+    names = (n[6:].split(".") for n in torch._C._dispatch_get_all_op_names() if n[:6] == "aten::")
+    packets = ((getattr(torch.ops.aten, name, None), *rest) for name, *rest in names)
+    overloads = (getattr(packet, next(iter(rest), "default"), None) for packet, *rest in packets)
+    return sorted(name_of(each) for each in overloads if each and torch.Tag.core in each.tags)
+
+
+def by_operator(overloads: Iterable[str]) -> str:
+    """Such as `add` (Scalar, Tensor)."""
+    forms = defaultdict(list)
+    for overload in sorted(overloads):
+        _, name, *form = overload.split(".")
+        forms[name] += form or ["default"]
+    return ", ".join(
+        f"`{name}`" + ("" if own == ["default"] else f" ({', '.join(own)})")
+        for name, own in forms.items()
+    )
+
+
+def torch_page() -> str:
+    from luci_interp.loaders.torch.registry import table as mappings
+
+    core, mapped = set(core_overloads()), set(mappings())
+    training = {name for name in core if "backward" in name}
+    writing = {"aten._native_batch_norm_legit", "aten.atan2.out", "aten.resize_"}
+    groups = {
+        "Core ATen, mapped": core & mapped,
+        "Core ATen, for gradients: never in a graph for inference": training,
+        "Core ATen, writing in place: torch replaces them before we read a graph": writing,
+        "Core ATen, not mapped": core - mapped - training - writing,
+        "Other ATen operators, mapped whole": {n for n in mapped - core if n.startswith("aten.")},
+        "`quantized_decomposed`": {n for n in mapped if n.startswith("quantized_decomposed.")},
+        "Python's functions, on sizes": {n for n in mapped if n.startswith("python.")},
+    }
+    rows = [(title, str(len(names)), by_operator(names)) for title, names in groups.items()]
+    return f"{TORCH_INTRODUCTION}\n{table(('Group', 'Overloads', 'Operators'), rows)}"
+
+
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
+    if importlib.util.find_spec("torch"):
+        PAGE.with_name("pytorch-operators.md").write_text(torch_page(), encoding="utf-8")

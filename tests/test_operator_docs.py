@@ -19,6 +19,14 @@ def test_the_operator_tables_are_current():
     assert read("operators.md") == page, "run python scripts/operator_tables.py"
 
 
+def test_the_table_of_torch_is_current():
+    torch = pytest.importorskip("torch")
+    if not torch.__version__.startswith("2.13."):
+        pytest.skip("the table is for torch 2.13")
+    page = runpy.run_path(str(ROOT / "scripts" / "operator_tables.py"))["torch_page"]()
+    assert read("pytorch-operators.md") == page, "run python scripts/operator_tables.py"
+
+
 @pytest.mark.parametrize(
     "row",
     [

@@ -38,7 +38,7 @@ class Program:
             operands = tuple(map(self._operand, node.operands))
             plain = Operation(node, node.kernel, node.params, operands, self.declared)
             operation = self.translate(plain)
-            if not self._fold(operation):
+            if not (node.has(Trait.ASSUMES) or self._fold(operation)):
                 self.operations.append(operation)
         # Positions in `operations`.
         self.producer = {t: at for at, each in enumerate(self.operations) for t in each.writes}

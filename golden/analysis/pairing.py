@@ -243,7 +243,7 @@ class Pairing:
     def _pair(self, side: str) -> list[_Pair]:
         ours, theirs = (_ports(model, side) for model in (self.source, self.converted))
         pairs: dict[int, int] = {}
-        for rule in (_by_name, _by_signature, _by_bare_name, _by_shape, _by_position):
+        for rule in (_by_name, _by_signature, _by_bare_name, _by_number, _by_shape, _by_position):
             left = {at: port for at, port in enumerate(ours) if at not in pairs}
             right = {at: port for at, port in enumerate(theirs) if at not in pairs.values()}
             found = rule(left, right)
@@ -334,6 +334,17 @@ def _by_bare_name(left: _Ports, right: _Ports) -> dict[int, int]:
     decoration = re.compile(r"^.*::|^serving_default_|:0$")
     pairs = _by_key(left, right, lambda port: [decoration.sub("", name) for name in port.names])
     is_whole = len(pairs) == min(len(left), len(right))
+    return pairs if is_whole and all(_likeness(left[a], right[b]) for a, b in pairs.items()) else {}
+
+
+def _by_number(left: _Ports, right: _Ports) -> dict[int, int]:
+    """litert-torch numbers the ports in its signature, and stores them in any order."""
+    numbered = re.compile(r"(?:args|output)_(\d+)")
+    found = (
+        (numbered.fullmatch(name), at) for at, port in right.items() for name in port.names[1:]
+    )
+    pairs = {int(match[1]): at for match, at in found if match}
+    is_whole = pairs.keys() == left.keys() and len(set(pairs.values())) == len(right) == len(left)
     return pairs if is_whole and all(_likeness(left[a], right[b]) for a, b in pairs.items()) else {}
 
 

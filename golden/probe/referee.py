@@ -162,8 +162,9 @@ class Referee:
             array = written.array
             has_nan |= array is not None and is_float(array) and bool((array != array).any())
 
-        with comparison.sessions.source.bounded(MOST_TENSOR_BYTES):
-            comparison.sessions.source.sample(inputs, watch)
+        if not comparison.source.unsupported:
+            with comparison.sessions.source.bounded(MOST_TENSOR_BYTES):
+                comparison.sessions.source.sample(inputs, watch)
         golden = comparison.sessions.reference.sample(inputs)
         for target, total in zip(comparison.targets, self._base.totals):
             array, (elements, finite, _) = (
@@ -187,7 +188,7 @@ class Referee:
         if found.excess <= _MARGIN:
             return False
         expected = target.source.view(golden)
-        for seed in range(_JITTERED_RUNS):
+        for seed in range(0 if comparison.source.unsupported else _JITTERED_RUNS):
             other = target.source.view(comparison.sessions.source.sample(inputs, Jitter(seed)))
             if other.shape != expected.shape:
                 return False

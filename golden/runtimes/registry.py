@@ -9,6 +9,7 @@ from luci_interp.golden.runtimes.command import Command
 from luci_interp.golden.runtimes.foreign import ENTRY_POINTS, Foreign, Registered
 from luci_interp.golden.runtimes.isolated import Isolated, can_be_sent
 from luci_interp.golden.runtimes.package import Package
+from luci_interp.golden.runtimes.torch import TORCH
 from luci_interp.loaders import FORMATS, format_of
 
 INTERPRETER = Package(
@@ -89,7 +90,9 @@ RUNTIMES = {
     )
 }
 OPTIMIZED_NAMES = [name for name, each in RUNTIMES.items() if each.is_optimized]
-REFERENCE_NAMES = [name for name, each in RUNTIMES.items() if each.reference_session]
+# torch is no backend: nobody ships a converted model in it.
+_REFERENCES = {each.name: each for each in (*RUNTIMES.values(), TORCH) if each.reference_session}
+REFERENCE_NAMES = list(_REFERENCES)
 
 
 def runtime_names() -> list[str]:
@@ -123,9 +126,10 @@ def choose_reference(source: Model, is_alone: bool, given: str | None, timeout: 
     name = given or (traits.native_runtime if is_native else INTERPRETER.name)
     if name not in REFERENCE_NAMES:
         raise InputError(f"the golden must be one of {', '.join(REFERENCE_NAMES)}, not {name!r}")
-    runtime = RUNTIMES[name]
+    runtime = _REFERENCES[name]
     if runtime is INTERPRETER and is_alone:
         raise InputError(f"{source.name}: checking luci-interp against itself would show nothing")
     if source.format not in runtime.formats:
         raise InputError(f"{source.name}: {name} cannot run {source.format} models")
-    return runtime if runtime is INTERPRETER else Isolated(runtime.as_reference(), timeout)
+    is_here = runtime is INTERPRETER or runtime is TORCH
+    return runtime if is_here else Isolated(runtime.as_reference(), timeout)

@@ -38,6 +38,7 @@ from luci_interp.golden.verify.options import ByOutput, Question
 from luci_interp.loaders import ModelSource, load
 from luci_interp.loaders.casts import with_casts
 from luci_interp.loaders.detect import format_of
+from luci_interp.loaders.torch import is_module
 
 Item = TypeVar("Item")
 Tolerances: TypeAlias = Mapping[int, tuple[float | None, float | None]]
@@ -59,9 +60,13 @@ class Prepared(NamedTuple):
 
 
 def prepare(source: ModelSource, converted: ModelSource | None, question: Question) -> Prepared:
+    if is_module(source):
+        return _prepare_module(source, converted, question)
     reference = _load(source, question, is_lenient=converted is not None)
     is_lenient = bool(reference.signatures)
     subject = reference if converted is None else _load(converted, question, is_lenient)
+    if reference.native:
+        question = replace(question, inputs=reference.native.call.flat_samples(question.inputs))
     if question.casts:
         subject = with_casts(subject, question.casts)
     check_supported(subject)
@@ -77,12 +82,34 @@ def prepare(source: ModelSource, converted: ModelSource | None, question: Questi
     return with_cuts_that_run(_sampled(on_backend(subject, backend, question, given), question))
 
 
+def _prepare_module(
+    module: ModelSource, converted: ModelSource | None, question: Question
+) -> Prepared:
+    """On its samples, unless they or other inputs take a path that the conversion has missed."""
+    from luci_interp.golden.verify.torch_sources import ModuleSource
+
+    subject = None if converted is None else _load(converted, question, is_lenient=False)
+    source = ModuleSource(module, subject, question)
+    prepared = prepare(source.model, subject, question)
+    if subject is None or not prepared.comparison.reference.runtime.can_run_again:
+        return prepared
+
+    def compare(model: Model) -> Comparison:
+        return _prepare(model, prepared.comparison.converted, prepared.question, False).comparison
+
+    if missed := source.missed_path(prepared.comparison, prepared.samples, compare):
+        return prepared._replace(comparison=missed[0], samples=Samples(1, [missed[1]].__getitem__))
+    return prepared
+
+
 def _prepare(reference: Model, subject: Model, question: Question, is_alone: bool) -> Prepared:
     dump = None if question.expected is None else Dump(reference, Path(question.expected))
     if dump and question.golden:
         raise InputError("--golden and --expected both name the golden; give one")
     comparison = comparison_of(reference, subject, question, is_alone, dump)
     warnings = comparison.pairing.warnings
+    if reference.native and not is_alone:
+        warnings += [f"in the source, {each}" for each in reference.warnings]
     if comparison.is_lossy and comparison.given:
         warnings.append(
             "rtol and atol do not apply to a lossy conversion: use --min-sqnr or --min-cosine"
@@ -152,7 +179,7 @@ def _tolerances(pairing: Pairing, question: Question) -> Tolerances:
 
 def _load(source: ModelSource, question: Question, is_lenient: bool) -> Model:
     """Of two models, only one may have signatures."""
-    model = load(source, limits=question.limits)
+    model = load(source, limits=question.limits, trust=question.trust, inputs=question.inputs)
     if question.signature is None or (is_lenient and not model.signatures):
         return model
     return load(model, signature=question.signature, limits=question.limits)

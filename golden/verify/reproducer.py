@@ -13,7 +13,7 @@ from luci_interp.loaders.extract import extract
 def save_reproducer(path: PathLike, reproducer: Reproducer, arithmetic: str) -> None:
     with new_folder(path) as folder:
         _write(folder, reproducer.converted, arithmetic, reproducer.rtol, reproducer.atol)
-        if reproducer.source is not None:
+        if reproducer.source is not None and format_of(reproducer.source.model).cutter:
             (folder / "source").mkdir()
             _write(folder / "source", reproducer.source, arithmetic, None, None)
 

@@ -1,4 +1,4 @@
-"""TFLite's variables and hash tables, which outlive a run.
+"""TFLite's variables and hash tables, and PyTorch's buffers, which outlive a run.
 
 A handle is a map that names the resource. The interpreter's state holds the content.
 """
@@ -80,6 +80,22 @@ class ReadVariable(Kernel[None]):
         name = _named_by(self.inputs[0], VarHandleParams, "variable")
         check(name in self.context.state, f"variable '{name.shared_name}' has not been assigned")
         self.output.assign(self.context.state[name])
+
+
+class ReadBuffer(Kernel[None]):
+    """What was last stored in a variable, or else the second operand."""
+
+    takes = Arity(2)
+    typed_input = 1
+    traits = Trait.READS_STATE
+
+    def configure(self) -> None:
+        """The variable's content decides the shape."""
+
+    def execute(self) -> None:
+        handle, initial = self.inputs
+        name = _named_by(handle, VarHandleParams, "variable")
+        self.output.assign(self.context.state.get(name, initial.data))
 
 
 class Hashtable(_Handle[HashtableParams]):

@@ -61,6 +61,8 @@ class ResizeParams:
     extrapolation_value: float = 0
     # Round positions and integer results as TFLite does, not as onnxruntime does.
     like_tflite: bool = False
+    # Round sizes and nearest cells as PyTorch does.
+    like_torch: bool = False
 
 
 class Resize(Kernel[ResizeParams]):
@@ -94,9 +96,10 @@ class Resize(Kernel[ResizeParams]):
         x, _, scales, _ = self.inputs
         self.check_type(scales, FLOATS, "scales")
         check_shape(scales, (len(axes),), "the scales")
-        # Shapes must not change with the precision, so they are always found in float32.
-        factors = scales.data.astype(np.float32)
-        lengths = factors * np.array([x.shape[axis] for axis in axes], np.float32)
+        # Shapes must not change with the precision, so they are always found in one type.
+        real = np.float64 if self.params.like_torch else np.float32
+        factors: Array = scales.data.astype(real)
+        lengths = factors * np.array([x.shape[axis] for axis in axes], real)
         is_valid = (factors > 0) & np.isfinite(lengths)
         check(is_valid.all(), f"the scales {factors.tolist()} must be positive and finite")
         return [
@@ -140,6 +143,9 @@ class Resize(Kernel[ResizeParams]):
 
     def _nearest_cells(self, stretch: Stretch) -> Array:
         params = self.params
+        if params.like_torch:
+            steps = np.arange(stretch.outputs, dtype=np.float32) * np.float32(1 / stretch.scale)
+            return stretch.clamp(np.floor(steps))
         slack = 0 if params.like_tflite else _ONNXRUNTIME_TIE_SLACK
         cells = stretch.nearest(self._positions(stretch), params.nearest_rounding, slack)
         if not (params.like_tflite and self.context.arithmetic.fixed_point_nearest):

@@ -201,3 +201,12 @@ class L2Pool2D(Pool[PoolParams]):
 
     def execute(self) -> None:
         self.write_activated(np.sqrt(self.means(np.square(widen(self.inputs[0].data)))))
+
+
+class SumPool(Pool[PoolParams]):
+    """The sum of each window."""
+
+    traits = Trait.BLENDS | Trait.MONOTONE
+
+    def execute(self) -> None:
+        self.write_activated(self.sums(widen(self.inputs[0].data)))

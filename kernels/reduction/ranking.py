@@ -33,6 +33,8 @@ class ArgExtremeParams:
     keep_dims: bool = False
     select_last_index: bool = False
     output_type: DataType = DataType.INT64
+    # As in PyTorch, the first NaN is both the greatest value and the least.
+    nan_wins: bool = False
 
 
 class _ArgExtreme(Kernel[ArgExtremeParams]):
@@ -59,7 +61,8 @@ class _ArgExtreme(Kernel[ArgExtremeParams]):
     def execute(self) -> None:
         x = widen(self.inputs[0].data)
         positions = self._find(x)
-        if x.dtype.kind == "f" and np.isnan(np.take_along_axis(x, positions, self._axis)).any():
+        skips_nan = x.dtype.kind == "f" and not self.params.nan_wins
+        if skips_nan and np.isnan(np.take_along_axis(x, positions, self._axis)).any():
             # Runtimes keep the best so far, so a NaN wins if it comes first, and never otherwise.
             is_nan = np.isnan(x)
             positions = self._find(np.where(is_nan, -np.inf if self.largest else np.inf, x))

@@ -9,6 +9,7 @@ from functools import cache, cached_property, partial
 import onnx
 
 from luci_interp.core import Graph, LuciError, ModelError, TensorType, UnsupportedError
+from luci_interp.core.graph import Origin
 from luci_interp.kernels.control.control_flow import Body, FunctionCall, RandomFunctionCall
 from luci_interp.loaders.custom import STANDARD_DOMAINS
 from luci_interp.loaders.onnx import registry
@@ -16,6 +17,7 @@ from luci_interp.loaders.onnx.functions import bind, standard_function
 from luci_interp.loaders.onnx.inference import constant_type, declared_types, infer
 from luci_interp.loaders.onnx.node import FunctionKey, OnnxNode, Subgraph
 from luci_interp.loaders.onnx.tensors import TensorReader, declared_info
+from luci_interp.loaders.origins import origin_of_export
 from luci_interp.loaders.translation import GraphDraft, KernelSpec
 
 # Each call gets its own copy of a function's body, so a small file could ask for very many.
@@ -28,6 +30,11 @@ def domain_of(proto: onnx.NodeProto | onnx.OperatorSetIdProto | onnx.FunctionPro
 
 def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     return {domain_of(entry): entry.version for entry in imports}
+
+
+def _origin_of(proto: onnx.NodeProto) -> Origin | None:
+    notes = proto.metadata_props
+    return origin_of_export({note.key: note.value for note in notes}) if notes else None
 
 
 @cache
@@ -144,7 +151,9 @@ class GraphReader:
             inputs = [self.resolve(name) if name else None for name in node.input]
             outputs = [self._positions[name] if name else None for name in node.output]
             translate = partial(self._translate, node, inputs)
-            self.draft.add_node(node.op_type, node.name, inputs, outputs, translate)
+            self.draft.add_node(
+                node.op_type, node.name, inputs, outputs, translate, _origin_of(node)
+            )
             if self.scope.calls and (reason := self.draft.nodes[-1].unsupported):
                 raise UnsupportedError(reason)
         results = [self.resolve(value.name) for value in proto.output]

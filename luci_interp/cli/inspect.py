@@ -11,7 +11,7 @@ from luci_interp.loaders.detect import format_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="an ONNX, circle or TFLite file")
+    parser.add_argument("model", metavar="MODEL", help="an ONNX, circle, TFLite or .pt2 file")
     add_model_options(parser, runs=False)
 
 

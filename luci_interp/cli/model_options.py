@@ -45,6 +45,9 @@ def add_model_options(parser: argparse.ArgumentParser, runs: bool = True) -> Non
     group.add_argument(
         "--casts", metavar="ascend[:SOC]", help="run Cast nodes as Huawei's Ascend chips do"
     )
+    group.add_argument(
+        "--trust", action="store_true", help="read a .pt2 file, though that may run code in it"
+    )
     if not runs:
         return
     group.add_argument(
@@ -66,7 +69,7 @@ def add_model_options(parser: argparse.ArgumentParser, runs: bool = True) -> Non
 def load_model(path: str, arguments: argparse.Namespace) -> Model:
     load_plugins(arguments)
     limits = limits_of(arguments) if "max_nesting" in arguments else None
-    model = load(path, signature=arguments.signature, limits=limits)
+    model = load(path, signature=arguments.signature, limits=limits, trust=arguments.trust)
     return with_casts(model, arguments.casts) if arguments.casts else model
 
 

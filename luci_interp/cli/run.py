@@ -28,7 +28,7 @@ _LONGEST_NAME = 80
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="an ONNX, circle or TFLite file")
+    parser.add_argument("model", metavar="MODEL", help="an ONNX, circle, TFLite or .pt2 file")
     parser.add_argument(
         "--output",
         metavar="FILE.npz|DIR",

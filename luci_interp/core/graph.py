@@ -33,6 +33,16 @@ class TensorInfo:
     recorded_range: tuple[float, float] | None = None
 
 
+class Origin(NamedTuple):
+    """Where in a PyTorch program a node comes from. Any part may be unknown."""
+
+    # Such as "encoder.layer.0.attention". The outermost module has the empty name.
+    module: str | None = None
+    # Such as "modeling_bert.py:178", and the code on that line.
+    line: str | None = None
+    text: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     index: int
@@ -49,6 +59,7 @@ class Node:
     params: Any = None
     # Why there is no kernel.
     unsupported: str | None = None
+    origin: Origin | None = None
 
     @cached_property
     def reads(self) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from luci_interp.core.graph import Graph, Node, TensorInfo
 
@@ -25,7 +26,7 @@ class Signature:
 class Model:
     format: str
     graphs: tuple[Graph, ...] = field(repr=False)
-    # The file, or the bytes, that it was read from.
+    # The file, or the bytes, that it was read from. Of an object in memory, its fingerprint.
     origin: Path | bytes = field(repr=False)
     # Position of the graph that runs.
     entry: int = 0
@@ -33,10 +34,16 @@ class Model:
     warnings: tuple[str, ...] = ()
     # The name of the profile that its format's own interpreter follows.
     arithmetic: str = "tflite"
+    # What its format's own runtime runs, where that is an object in memory and not the file.
+    native: Any = field(default=None, repr=False)
+    # What to call it, if it is no file.
+    label: str | None = None
 
     @property
     def name(self) -> str:
-        return str(self.origin) if isinstance(self.origin, Path) else f"<{self.format} model>"
+        if isinstance(self.origin, Path):
+            return str(self.origin)
+        return f"<{self.label or f'{self.format} model'}>"
 
     @property
     def graph(self) -> Graph:

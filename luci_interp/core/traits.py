@@ -71,6 +71,8 @@ class Trait(Flag):
     APPROXIMATED = auto()
 
     CALLS = auto()
+    # It computes nothing, and stops a run on inputs that the graph was not made for.
+    ASSUMES = auto()
     # It reads or writes a variable that outlives the run.
     READS_STATE = auto()
     WRITES_STATE = auto()

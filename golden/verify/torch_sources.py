@@ -1,0 +1,215 @@
+"""Make a model of a torch module that suits its conversion, and find the paths that it misses.
+
+A module's graph holds only for inputs that take the example's path through its Python code. A
+converter that traced the module has the same blind spot, so the module itself is asked elsewhere.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from luci_interp.core import Array, CheckError, DataType, LuciError, Model, Trait, Value
+from luci_interp.core.graph import Origin
+from luci_interp.core.tensor_type import format_shape
+from luci_interp.golden.analysis.pairing import Pairing, reordered
+from luci_interp.golden.compare.comparison import Comparison
+from luci_interp.golden.compare.flips import check_sample
+from luci_interp.golden.data import Sample, Samples
+from luci_interp.golden.data.second_sample import second_sample
+from luci_interp.golden.numerics.tolerance import Tolerance
+from luci_interp.golden.numerics.values import is_float
+from luci_interp.golden.probe.base import MOST_TENSOR_BYTES
+from luci_interp.golden.probe.referee import faulty_layers
+from luci_interp.golden.runtimes.side import Side
+from luci_interp.golden.verify.options import Question
+from luci_interp.loaders.torch.assumptions import Axis, assumes_values, departure
+from luci_interp.loaders.torch.modules import ModuleReader
+
+_LARGEST_SIZE, _ORDINARY = 4096, 255.0
+# For each line that inputs may leave the path at: how many are tried, and how many exported.
+_MOST_TRIED, _MOST_EXPORTED = 6, 2
+
+
+class ModuleSource:
+    def __init__(self, module: Any, converted: Model | None, question: Question) -> None:
+        self._reader = reader = ModuleReader(module, question.inputs)
+        self._question = question
+        # Those that the converted model leaves open, and those on which the samples differ.
+        self._free = set(self._open_axes(converted)) if converted else set()
+        self._axes = self._free | reader.varying_axes
+        self.model = reader.read(reader.example, self._axes)
+
+    def _open_axes(self, converted: Model) -> Iterator[Axis]:
+        outline = self._reader.outline(self._reader.example, self._reader.varying_axes)
+        pairing = Pairing(
+            outline, converted, set(self._question.channels_last) & _names(outline, converted)
+        )
+        for link in pairing.inputs:
+            theirs, rank = (
+                converted.inputs[link.converted].type,
+                np.ndim(self._reader.example[link.source]),
+            )
+            sizes = theirs.shape if theirs and theirs.shape is not None else (None,) * rank
+            for axis, size in zip(reordered(range(rank), pairing.input_order(link)), sizes):
+                if not isinstance(size, int):
+                    yield link.source, axis
+
+    def missed_path(
+        self, comparison: Comparison, samples: Samples, compare: Callable[[Model], Comparison]
+    ) -> tuple[Comparison, Sample] | None:
+        """Inputs that take another path and show a fault, with the module exported on them."""
+        if not (self.model.native.assumptions or assumes_values(self.model)):
+            return None
+        tried, exported = Counter[object](), Counter[object]()
+        made = () if self._question.quick else self._made_up(samples[0].values)
+        for is_given, sample in itertools.chain(
+            zip(itertools.repeat(True), samples), zip(itertools.repeat(False), made)
+        ):
+            origin = departure(self.model, sample.values)
+            if origin is None or exported[origin] >= _MOST_EXPORTED:
+                continue
+            if not is_given and tried[origin] >= _MOST_TRIED:
+                continue
+            differs = _differs(comparison, sample.values)
+            tried[origin] += differs is not None and not is_given
+            if differs:
+                exported[origin] += 1
+                with suppress(LuciError):
+                    model = self._reader.read(sample.values, self._axes)
+                    if self._fails(other := compare(model), sample.values):
+                        is_plain_fault = self._fails(comparison, samples[0].values)
+                        return None if is_plain_fault else self._explained(other, sample, origin)
+        return None
+
+    def _explained(
+        self, other: Comparison, sample: Sample, origin: Origin
+    ) -> tuple[Comparison, Sample]:
+        place = f" at {origin.line}" if origin.line else ""
+        other.pairing.notes.append(
+            f"The models agree on the first sample. With {sample.name}, the module takes another "
+            f"path or size{place}."
+        )
+        if origin.line and self._keeps_to_example(other, sample.values):
+            other.source.native.departure = origin
+        return other, sample
+
+    def _keeps_to_example(self, comparison: Comparison, inputs: list[Value]) -> bool:
+        """Whether the converted model does what the first graph would, if that checked nothing."""
+        graph = self.model.graph
+        unchecked = replace(graph, nodes=tuple(n for n in graph.nodes if not n.has(Trait.ASSUMES)))
+        first = replace(self.model, graphs=(unchecked, *self.model.graphs[1:]))
+        pairing = Pairing(first, comparison.converted, comparison.pairing.channels_last)
+        baked = Comparison(pairing, Side(first, comparison.settings))
+        try:
+            baked.sessions.reference.sample(inputs)
+        except CheckError:
+            return comparison.check(inputs).breakdown is not None
+        except LuciError:
+            return False
+        return not self._fails(baked, inputs)
+
+    def _fails(self, comparison: Comparison, inputs: list[Value]) -> bool:
+        result = check_sample(comparison, inputs)
+        if not comparison.is_lossy or any(found.mismatch for found in result.measures):
+            return result.clearly_fails
+        alone = Samples(1, [Sample("", inputs)].__getitem__)
+        second = second_sample(comparison.source, inputs, alone, self._question, True)
+        return bool(faulty_layers(comparison, [inputs, second]))
+
+    def _made_up(self, example: Sequence[Value]) -> Iterator[Sample]:
+        arrays = list(map(np.asarray, example))
+        yield from self._at_other_sizes(arrays)
+        if assumes_values(self.model):
+            yield from self._of_other_values(arrays)
+
+    def _at_other_sizes(self, arrays: list[Array]) -> Iterator[Sample]:
+        """Axes that are alike in the example may have to stay so."""
+        free = sorted(self._free)
+        size_of = {(at, axis): arrays[at].shape[axis] for at, axis in free}
+        groups = dict.fromkeys(
+            tuple(other for other in free if key(other) == key(axis))
+            for key in (lambda a: (a[1], size_of[a]), size_of.__getitem__, lambda a: a)
+            for axis in free
+        )
+        assumptions = self.model.native.assumptions
+        for group in groups:
+            own, marks = size_of[group[0]], set[int]()
+            for each in assumptions:
+                marks |= each.marks if set(each.axes.values()) & set(group) else set()
+            near = (mark + step for mark in sorted(marks) for step in (1, 0, -1))
+            for size in dict.fromkeys((own + 1, own - 1, 2 * own, *near, 1, own + 32)):
+                if 0 < size <= max(_LARGEST_SIZE, 2 * own) and size != own:
+                    values = list(arrays)
+                    for at, axis in group:
+                        values[at] = values[at].take(np.arange(size), axis, mode="wrap")
+                    first = group[0][0]
+                    shape = format_shape(values[first].shape)
+                    yield Sample(f"'{self.model.inputs[first].name}' of shape {shape}", [*values])
+
+    def _of_other_values(self, arrays: list[Array]) -> Iterator[Sample]:
+        for at, (info, x) in enumerate(zip(self.model.inputs, arrays)):
+            for words, changed in _other_values(x) if x.size else ():
+                values: list[Value] = [
+                    *arrays[:at],
+                    np.asarray(changed, x.dtype),
+                    *arrays[at + 1 :],
+                ]
+                yield Sample(f"'{info.name}' {words}", values)
+
+
+def _other_values(x: Array) -> Iterator[tuple[str, Array]]:
+    """Integers may be indices, so they stay between 0 and the example's. Masks end in padding."""
+    if is_float(x):
+        real = x.astype(np.float64)
+        yield from (("negated", -real), ("made positive", abs(real)), ("made negative", -abs(real)))
+        for factor in (8, 1 / 8, 64, -64, 1e-3):
+            yield f"times {factor:g}", (real * factor).clip(-_reach(real), _reach(real))
+        yield "at zero", np.zeros_like(real)
+        return
+    padded = x.copy()
+    padded.reshape(-1, *x.shape[-1:])[..., -1:] = 0
+    yield "ending in zeros", padded
+    yield "at its greatest", np.full_like(x, max(x.max(), 1) if x.dtype == bool else x.max())
+    if x.size == 1 or x.max() > 1:
+        yield "at zero", np.zeros_like(x)
+
+
+def _reach(real: Array) -> float:
+    return max(_ORDINARY, float(abs(real).max()))
+
+
+def _names(*models: Model) -> set[str]:
+    return {name for model in models for t in model.graph.inputs for name in model.names_of(t)}
+
+
+def _differs(comparison: Comparison, inputs: list[Value]) -> bool | None:
+    """At first sight. None if the module does not take the inputs, or gives NaN for them."""
+    sessions = comparison.sessions
+    try:
+        feed = comparison.pairing.converted_inputs(inputs)
+        golden = sessions.reference.sample(inputs)
+        views = [target.source.view(golden) for target in comparison.targets]
+        if not all(np.isfinite(view).all() for view in views):
+            return None
+    except LuciError:
+        return None
+    try:
+        with sessions.subject.bounded(MOST_TENSOR_BYTES):
+            actual = sessions.subject.sample(feed)
+    except LuciError as error:
+        return True if isinstance(error, CheckError) else None
+    return not all(
+        comparison.measure(target, actual, golden, _tolerance(view)).agrees
+        for target, view in zip(comparison.targets, views)
+    )
+
+
+def _tolerance(view: Array) -> Tolerance:
+    return Tolerance.fixed(view, DataType.from_numpy(view.dtype)) if is_float(view) else Tolerance()

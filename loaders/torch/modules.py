@@ -1,0 +1,255 @@
+"""Read a module, by exporting a copy of it on an example."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+import torch._functorch.config
+import torch.fx.experimental._config
+from torch.utils import _pytree as pytree
+
+from luci_interp.core import (
+    Array,
+    DataType,
+    InputError,
+    Model,
+    TensorInfo,
+    TensorType,
+    Trait,
+    UnsupportedError,
+    Value,
+)
+from luci_interp.core.feeds import as_array
+from luci_interp.core.graph import Origin
+from luci_interp.loaders.torch import PT2
+from luci_interp.loaders.torch.assumptions import Axis, size_assumptions
+from luci_interp.loaders.torch.calls import Call, arguments_of, listed_samples, output_names
+from luci_interp.loaders.torch.faithfulness import agree, first_stray_module, is_faithful
+from luci_interp.loaders.torch.quiet import in_one_line, quietly
+from luci_interp.loaders.torch.reader import TRAINING_MODE, ProgramReader, decomposed, fingerprint
+from luci_interp.loaders.torch.running import as_reference, copy_of, results_of
+from luci_interp.loaders.torch.source import Source
+from luci_interp.loaders.torch.tensors import element_type, type_of
+from luci_interp.loaders.translation import GraphDraft, KernelSpec
+
+
+def read_module(module: torch.nn.Module, inputs: Any) -> Model:
+    reader = ModuleReader(module, inputs)
+    return reader.read(reader.example, reader.varying_axes)
+
+
+class ModuleReader:
+    def __init__(self, module: torch.nn.Module, inputs: Any) -> None:
+        self._label = type(module).__name__
+        samples = listed_samples(inputs)
+        if not samples:
+            raise self._refusal("a module needs example inputs in memory, such as inputs=[[x]]")
+        try:
+            self._module = copy_of(module).cpu()
+        except Exception as error:
+            raise self._refusal(f"it cannot be copied: {in_one_line(error)}") from error
+        self._call = self._call_of(samples[0])
+        flat = [self._call.flatten(each) for each in samples]
+        self.example = [self._as_input(each) for each in flat[0]]
+        shapes = [[tuple(np.shape(x)) for x in each] for each in flat if isinstance(each, list)]
+        self.varying_axes = {
+            (at, axis)
+            for other in shapes
+            for at, (ours, theirs) in enumerate(zip(shapes[0], other))
+            for axis, (a, b) in enumerate(zip(ours, theirs))
+            if a != b
+        }
+        self._origin = fingerprint(repr(self._module), self._module.state_dict().values())
+        self._warnings = (TRAINING_MODE,) if _is_training(module) else ()
+
+    def read(self, example: Sequence[Value], open_axes: Collection[Axis]) -> Model:
+        """Where torch.export fails, or changes the results, the module is one opaque operator."""
+        outline, axes = self.outline(example, open_axes), sorted(open_axes)
+        try:
+            program, core = self._export(example, axes)
+            model = ProgramReader(core).read(self._module, keeps_ranges=False)
+        except UnsupportedError as error:
+            return _with_reason(outline, error.cause, None)
+        is_random = any(node.has(Trait.RANDOM) for node in model.all_nodes())
+        if not (is_random or is_faithful(model.native, example)):
+            stray = first_stray_module(model.native, example)
+            where = f", from '{stray}' on" if stray else ""
+            reason = f"the graph from torch.export gives other results than the module{where}"
+            return _with_reason(outline, reason, Origin(stray))
+        model.native.assumptions = list(size_assumptions(program, model, axes))
+        return self._finished(model, example, axes)
+
+    def outline(self, example: Sequence[Value], open_axes: Collection[Axis] = ()) -> Model:
+        """Its inputs and outputs, with one operator between them that only torch can run."""
+        module, draft = copy_of(self._module, shares_parameters=True), GraphDraft("")
+        args, kwargs = self._call.arguments(example)
+        try:
+            with as_reference(0):
+                leaves, structure = pytree.tree_flatten(module(*args, **kwargs))
+        except Exception as error:
+            raise self._refusal(f"it cannot run on the example: {in_one_line(error)}") from error
+        kept = [at for at, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
+        first = [leaves[at].clone() for at in kept]
+        inputs = [
+            draft.add_tensor(TensorInfo(name, type_of(torch.as_tensor(leaf))))
+            for name, leaf in zip(self._call.input_names, self._fed_leaves(example))
+        ]
+        outputs = [
+            draft.add_tensor(
+                TensorInfo(name, TensorType(element_type(y.dtype), _shape(y, open_axes)))
+            )
+            for name, y in zip(output_names(structure, kept), first)
+        ]
+        state = [] if self._repeats(module, example, kept, first) else [_state_in(draft)]
+        draft.add_node("module", self._label, [*inputs, *state], outputs, _opaque)
+        source = Source(self._module, self._call, kept)
+        model = Model(PT2.name, (draft.finish(inputs, outputs),), b"", native=source)
+        return self._finished(model, example, open_axes)
+
+    def _repeats(
+        self, module: torch.nn.Module, example: Sequence[Value], kept: list[int], first: list[Any]
+    ) -> bool:
+        """Whether a second call gives the same results."""
+        try:
+            second = results_of(module, self._call.arguments(example))
+            return agree([second[at] for at in kept], first)
+        except Exception:
+            return False
+
+    def _finished(self, model: Model, example: Sequence[Value], axes: Collection[Axis]) -> Model:
+        """The module takes other sizes even where its graph has fixed them."""
+        tensors = list(model.graph.tensors)
+        for at, (tensor, value) in enumerate(zip(model.graph.inputs, example)):
+            info, sizes = tensors[tensor], np.asarray(value).shape
+            assert info.type
+            shape = tuple(
+                f"size{size}_{axis}" if (at, axis) in axes and isinstance(size, int) else size
+                for axis, size in enumerate(info.type.shape or ())
+            )
+            tensors[tensor] = replace(
+                info, type=replace(info.type, shape=shape), stored_shape=sizes
+            )
+        graphs = (replace(model.graph, tensors=tuple(tensors)), *model.graphs[1:])
+        return replace(
+            model, graphs=graphs, origin=self._origin, warnings=self._warnings, label=self._label
+        )
+
+    def _export(self, example: Sequence[Value], axes: Sequence[Axis]) -> tuple[Any, Any]:
+        """Fix the branches on values that the example takes if need be, and then its sizes."""
+        failures = []
+        for opened, follows_values in dict.fromkeys(
+            ((tuple(axes), False), (tuple(axes), True), ((), True))
+        ):
+            leaves, shapes = self._call.leaves(example), torch.export.ShapesCollection()
+            for at in {at for at, _ in opened}:
+                own = {axis: torch.export.Dim.AUTO for each, axis in opened if each == at}
+                shapes[leaves[self._call.fed[at]]] = own
+            args, kwargs = pytree.tree_unflatten(leaves, self._call.structure)
+            module = copy_of(self._module, shares_parameters=True)
+            try:
+                with (
+                    quietly(),
+                    as_reference(0),
+                    # Or an axis of size 1 would stay 1.
+                    torch.fx.experimental._config.patch(backed_size_oblivious=True),
+                    torch._functorch.config.patch(
+                        fake_tensor_propagate_real_tensors=follows_values
+                    ),
+                ):
+                    program = torch.export.export(
+                        module,
+                        args,
+                        kwargs,
+                        dynamic_shapes=shapes if opened else None,
+                        strict=False,
+                    )
+                    _restore_buffers(program, self._module)
+                    return program, decomposed(program)
+            # It runs the user's code.
+            except Exception as error:
+                failures.append(error)
+        raise UnsupportedError(f"torch.export cannot trace it: {in_one_line(failures[-1])}")
+
+    def _fed_leaves(self, example: Sequence[Value]) -> list[Any]:
+        leaves = self._call.leaves(example)
+        return [leaves[at] for at in self._call.fed]
+
+    def _call_of(self, sample: Any) -> Call:
+        args, kwargs = arguments_of(sample)
+        try:
+            signature = inspect.signature(self._module.forward)
+        # TorchScript's methods have none.
+        except ValueError:
+            signature = inspect.signature(lambda *args, **kwargs: None)
+        try:
+            bound = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise self._refusal(
+                f"the example does not suit forward ({error}): inputs is a list of samples, "
+                "each a list or a dict of arguments, such as [[x, mask]]"
+            ) from None
+        order = [*bound, *kwargs]
+        kwargs = {name: kwargs[name] for name in sorted(kwargs, key=order.index)}
+        leaves, structure = pytree.tree_flatten((args, kwargs))
+        constants = {
+            at: leaf
+            for at, leaf in enumerate(leaves)
+            if not isinstance(leaf, np.ndarray | torch.Tensor)
+        }
+        names = list(_positional_names(signature, len(args)))[: len(args)]
+        return Call([*names, *kwargs], structure, constants)
+
+    def _as_input(self, value: Any) -> Array:
+        """NumPy's floats are float64 unless somebody has thought of it."""
+        array = as_array(value)
+        if isinstance(value, np.ndarray) and array.dtype == np.float64:
+            floats = (each.dtype for each in self._module.parameters() if each.is_floating_point())
+            return array.astype(element_type(next(floats, torch.float32)).numpy)
+        return array
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"<{self._label}>: {cause}")
+
+
+def _positional_names(signature: inspect.Signature, count: int) -> Iterator[str]:
+    for name, parameter in signature.parameters.items():
+        is_many = parameter.kind is parameter.VAR_POSITIONAL
+        yield from (f"{name}_{at}" for at in range(count)) if is_many else [name]
+
+
+def _restore_buffers(program: torch.export.ExportedProgram, module: torch.nn.Module) -> None:
+    """Tracing that follows real values has changed them as a call would."""
+    stored = {**program.state_dict, **program.constants}
+    for name, buffer in module.named_buffers():
+        if name in stored and stored[name].shape == buffer.shape:
+            stored[name].copy_(buffer)
+
+
+def _is_training(module: torch.nn.Module) -> bool:
+    """A module made from a graph has its mode built in, and may refuse to change it."""
+    return not isinstance(module, torch.fx.GraphModule) and any(
+        part.training for part in module.modules()
+    )
+
+
+def _shape(tensor: torch.Tensor, open_axes: Collection[Axis]) -> tuple[int | None, ...]:
+    return tuple(None if open_axes else size for size in tensor.shape)
+
+
+def _state_in(draft: GraphDraft) -> int:
+    """Stands for whatever the module keeps between calls."""
+    return draft.add_tensor(TensorInfo("state", TensorType(DataType.BOOL, ()), is_variable=True))
+
+
+def _opaque() -> KernelSpec:
+    raise UnsupportedError("it has not been exported")
+
+
+def _with_reason(outline: Model, reason: str, origin: Origin | None) -> Model:
+    node = replace(outline.nodes[0], unsupported=reason, origin=origin)
+    return replace(outline, graphs=(replace(outline.graph, nodes=(node,)),))

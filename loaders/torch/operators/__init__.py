@@ -1,0 +1,1 @@
+"""The mappings, a file for each family of kernels."""

@@ -1,0 +1,73 @@
+"""What a model keeps of the PyTorch program that it was read from, so that torch can run it."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from luci_interp.core import Model
+from luci_interp.core.graph import Origin
+from luci_interp.loaders.torch.assumptions import SizeAssumption, assumes_values
+from luci_interp.loaders.torch.calls import Call
+from luci_interp.loaders.torch.graph import Place
+from luci_interp.loaders.torch.quiet import quietly
+
+
+@dataclass
+class Source:
+    # What defines the results: our own copy of a module, or an exported program.
+    definition: Any
+    call: Call
+    # The leaves of its result that are the model's outputs.
+    outputs: Sequence[int]
+    # The program in the operators that we map, if it could be exported, and our tensors in it.
+    core: Any = None
+    places: Mapping[int, Place] = field(default_factory=dict)
+    # What a module's graph takes for granted about its open axes.
+    assumptions: Sequence[SizeAssumption] = ()
+    # If a conversion keeps to the path of an earlier example: the line where this one leaves it.
+    departure: Origin | None = None
+
+    @property
+    def is_module(self) -> bool:
+        return isinstance(self.definition, torch.nn.Module)
+
+    def shows(self, model: Model, tensor: int) -> bool:
+        """A module may leave its graph's path, so that is asked only where nothing else can be."""
+        is_partial = self.is_module and (self.assumptions or assumes_values(model))
+        return tensor in self.places and (not is_partial or bool(model.unsupported))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """pickle takes neither a program nor a class that a script defines."""
+        import cloudpickle
+
+        definition = (cloudpickle.dumps if self.is_module else save_program)(self.definition)
+        saved = {"definition": definition, "core": self.core and save_program(self.core)}
+        return vars(self) | saved | {"was_module": self.is_module}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        import cloudpickle
+
+        vars(self).update(state)
+        read = cloudpickle.loads if vars(self).pop("was_module") else load_program
+        self.definition = read(self.definition)
+        self.core = self.core and load_program(self.core)
+
+
+def save_program(program: torch.export.ExportedProgram) -> bytes:
+    file = io.BytesIO()
+    with quietly():
+        torch.export.save(program, file)
+    return file.getvalue()
+
+
+def load_program(content: bytes | memoryview) -> torch.export.ExportedProgram:
+    # It registers the operators of PT2E.
+    import torch.ao.quantization.fx._decomposed
+
+    with quietly():
+        return torch.export.load(io.BytesIO(content))
