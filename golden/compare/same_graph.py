@@ -300,7 +300,7 @@ class _Judge:
         if nodes[1:] and next(shown, None) is None:
             caveat = (
                 "only the outputs are known, so any operator may be at fault; add inner tensors "
-                "to the dump, under the model's names for them, to locate it"
+                "to the dump to locate it"
             )
             return replace(finding, suspects=[], source_nodes=[], caveat=caveat)
         return replace(finding, caveat=guess_among(finding.suspects[1:]))

@@ -63,6 +63,8 @@ def _render(report: Results, is_framed: bool) -> str:
 
 
 def _sides(report: Results) -> tuple[str, str]:
+    if report.backend and any(each.blames == "runtime" for each in report.findings + report.latent):
+        return "luci-interp", f"Backend: {report.backend}"
     if report.converted is None:
         return f"Golden: {report.golden}", "luci-interp"
     source, converted = (PurePath(each.path).name for each in (report.source, report.converted))
