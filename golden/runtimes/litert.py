@@ -13,7 +13,7 @@ from luci_interp.golden.runtimes.base import DeclinedError, RunError, Session, S
 from luci_interp.golden.runtimes.litert_faults import circle_only_node, known_fault
 from luci_interp.kernels.common.block_quantization import BlockQuantization
 from luci_interp.loaders.circle.relabel import as_tflite
-from luci_interp.loaders.detect import files_of, signature_of
+from luci_interp.loaders.detect import files_of
 from luci_interp.loaders.files import content_of
 
 
@@ -32,17 +32,14 @@ class LiteRTSession(Session):
         self._interpreter = self._shapes = None
 
     def run(self, inputs: Sequence[Value]) -> list[Value]:
-        graph, signature = self.model.graph, signature_of(self.model)
+        graph = self.model.graph
         interpreter = self._interpreter = self._interpreter or litert.Interpreter(
             **_source(self.model),
             experimental_op_resolver_type=self._resolver(),
             experimental_preserve_all_tensors=not set(self.wanted) <= set(graph.outputs),
             num_threads=1,
         )
-        if signature is None:
-            self._invoke([np.asarray(value) for value in inputs])
-        else:
-            interpreter.get_signature_runner(signature.key)(**dict(zip(signature.inputs, inputs)))
+        self._invoke([np.asarray(value) for value in inputs])
         arrays = (np.asarray(interpreter.get_tensor(at, self.model.entry)) for at in self.wanted)
         return [_as_declared(a, graph.tensors[at].type) for a, at in zip(arrays, self.wanted)]
 
@@ -53,18 +50,24 @@ class LiteRTSession(Session):
         return self.kernels
 
     def _invoke(self, inputs: list[Array]) -> None:
-        interpreter, shapes = self._interpreter, [array.shape for array in inputs]
-        ports = interpreter.get_input_details()
+        """By what its signature runners call. They take no empty key, and no input `self`."""
+        engine, entry, ports = (
+            self._interpreter._interpreter,
+            self.model.entry,
+            self.model.graph.inputs,
+        )
+        shapes = [array.shape for array in inputs]
         # Allocating clears the state.
         if shapes != self._shapes:
             for port, shape in zip(ports, shapes):
-                if tuple(port["shape"]) != shape:
-                    interpreter.resize_tensor_input(port["index"], shape)
-            interpreter.allocate_tensors()
+                if tuple(engine.TensorSize(port, entry)) != shape:
+                    engine.ResizeInputTensor(port, np.array(shape, np.int32), False, entry)
+            # Only when it is asked for no graph in particular does it apply XNNPACK.
+            engine.AllocateTensors(entry or -1)
             self._shapes = shapes
         for port, array in zip(ports, inputs):
-            interpreter.set_tensor(port["index"], array)
-        interpreter.invoke()
+            engine.SetTensor(port, array, entry)
+        engine.Invoke(entry)
 
 
 class FairLiteRTSession(LiteRTSession):

@@ -4,7 +4,8 @@ import pytest
 
 import luci_interp as luci
 from luci_interp import AffineQuantization
-from luci_interp.golden.runtimes.base import RunError
+from luci_interp.golden.runtimes.base import RunError, Settings
+from luci_interp.golden.runtimes.litert import XnnpackSession
 from luci_interp.loaders.circle.builder import CircleBuilder, make
 from luci_interp.loaders.circle.schema import binding
 from tests.kernels.recurrent.test_stateful import bidirectional_lstm_model, bidirectional_rnn_model
@@ -43,18 +44,38 @@ def test_weights_beyond_the_flatbuffer_are_read_as_in_a_file_over_2_gb(tmp_path,
 
 @pytest.mark.parametrize("format", ["tflite", "circle"])
 @pytest.mark.parametrize("graph", [0, 1])
-def test_a_signature_picks_the_graph_and_the_order_of_its_inputs(format, graph):
+@pytest.mark.parametrize(("key", "name"), [("f", "b"), ("", "b"), ("f", "self")])
+def test_a_signature_picks_the_graph_and_the_order_of_its_inputs(format, graph, key, name):
     builder = adding() if graph else CircleBuilder()
     a, b, difference, square = (builder.tensor(TRIPLE) for _ in range(4))
     builder.operator("SUB", [a, b], [difference])
     builder.operator("SQUARE", [difference], [square])
     builder.finish_graph([a, b], [square])
-    ports = [make("TensorMap", name=n, tensorIndex=i) for n, i in zip("bay", (b, a, square))]
-    signature = {"signatureKey": "f", "inputs": ports[:2], "outputs": ports[2:]}
+    ports = [
+        make("TensorMap", name=n, tensorIndex=i) for n, i in zip((name, *"ay"), (b, a, square))
+    ]
+    signature = {"signatureKey": key, "inputs": ports[:2], "outputs": ports[2:]}
     builder.model.signatureDefs = [make("SignatureDef", subgraphIndex=graph, **signature)]
-    model = luci.load(builder.to_bytes(format), signature="f")
+    model = luci.load(builder.to_bytes(format), signature=key)
     values = in_litert(model, [difference, square]).run([WEIGHTS, X])
     assert_agrees(values, [X - WEIGHTS, (X - WEIGHTS) ** 2])
+
+
+@pytest.mark.parametrize("graph", [0, 1])
+def test_xnnpack_takes_over_the_graph_of_a_signature(graph):
+    builder = adding() if graph else CircleBuilder()
+    x, y = builder.tensor(TRIPLE), builder.tensor(TRIPLE)
+    builder.operator("MUL", [x, x], [y])
+    builder.finish_graph([x], [y])
+    ports = {"inputs": [make("TensorMap", name="x", tensorIndex=x)]}
+    ports["outputs"] = [make("TensorMap", name="y", tensorIndex=y)]
+    builder.model.signatureDefs = [
+        make("SignatureDef", subgraphIndex=graph, signatureKey="f", **ports)
+    ]
+    model = luci.load(builder.to_bytes("tflite"), signature="f")
+    session = XnnpackSession(model, [y], Settings(model.arithmetic))
+    assert_agrees(session.run([X]), [X * X])
+    assert "DELEGATE" in {each["op_name"] for each in session._interpreter._get_ops_details()}
 
 
 def test_4_bit_results_have_their_own_type():
