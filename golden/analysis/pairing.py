@@ -126,9 +126,7 @@ class Pairing:
         """The real values that the converted model's inputs stand for, in its layouts."""
         given = [(link, values[link.source]) for link in self.inputs]
         return [
-            real_values(value, self._input_infos(link)[0].type).transpose(self.input_order(link))
-            if isinstance(value, np.ndarray)
-            else None
+            self._laid_out(link, value) if isinstance(value, np.ndarray) else None
             for link, value in given
         ]
 
@@ -191,11 +189,18 @@ class Pairing:
     def _input_infos(self, link: Link) -> tuple[TensorInfo, TensorInfo]:
         return self.source.inputs[link.source], self.converted.inputs[link.converted]
 
+    def _laid_out(self, link: Link, value: Array) -> Array:
+        """The real values of a source's input, in the converted model's layout."""
+        reals = real_values(value, self._input_infos(link)[0].type)
+        order = self.input_order(link)
+        # A sample of another rank is for the caller to refuse.
+        return reals.transpose(order) if order and len(order) == reals.ndim else reals
+
     def _convert(self, link: Link, value: Value) -> Value:
-        ours, theirs = self._input_infos(link)
+        _, theirs = self._input_infos(link)
         if not isinstance(value, np.ndarray) or theirs.type is None:
             return value
-        array = real_values(value, ours.type).transpose(self.input_order(link))
+        array = self._laid_out(link, value)
         stored = np.ascontiguousarray(theirs.type.nearest(array)).reshape(array.shape)
         is_rounded = theirs.type.is_quantized or (is_float(array) and is_float(stored))
         if not theirs.type.admits(stored.shape) or not (
@@ -209,9 +214,13 @@ class Pairing:
 
     def _input_order(self, link: Link) -> Order | None:
         ours, theirs = self._input_infos(link)
-        if not ours.type or not theirs.type or ours.type.shape is None or theirs.type.shape is None:
+        shapes = [info.type.shape for info in (ours, theirs) if info.type]
+        ranks = [len(shape) for shape in shapes if shape is not None]
+        if len(shapes) < 2 or not ranks:
             return None
-        order = find_layout(ours.type.shape, theirs.type.shape, link.reading)
+        # An input of unknown rank has the other's, with every axis open.
+        source, converted = ((None,) * ranks[0] if shape is None else shape for shape in shapes)
+        order = find_layout(source, converted, link.reading)
         if order is None:
             raise self._refusal(
                 f"input '{theirs.name}' is {theirs.type}, but the source's '{ours.name}' is "

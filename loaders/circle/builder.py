@@ -108,6 +108,7 @@ class CircleBuilder:
             type=TYPE_CODES[declared.element_type],
             shape=[abs(size) for size in signature],
             shapeSignature=signature if -1 in signature else None,
+            hasRank=declared.shape is not None,
             isVariable=is_variable,
         )
         if quantization := declared.quantization:

@@ -80,6 +80,7 @@ class CircleCutter:
         for old, new in zip((*cut.inputs, *cut.outputs), (*main.inputs, *main.outputs)):
             if seen := cut.seen_types.get(old):
                 main.tensors[new].shape, main.tensors[new].shapeSignature = seen.shape, None
+                main.tensors[new].hasRank |= seen.shape == ()
         subgraphs = [main, *map(self._whole_graph, self._subgraphs.old)]
         piece = make(
             "Model",

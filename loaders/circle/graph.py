@@ -57,10 +57,14 @@ class GraphReader:
         """Takes a `SubGraph`, in which the fields that the bindings misread can still be seen."""
         stored = binding("SubGraphT").InitFromObj(view)
         tensors, operators = stored.tensors or [], stored.operators or []
-        reader = TensorReader(
-            self._constants, self._format, self._warn, partial(self._stored, view)
-        )
         roles = self._roles(stored)
+        reader = TensorReader(
+            self._constants,
+            self._format,
+            self._warn,
+            partial(self._stored, view),
+            self._marks_ranks(tensors, roles),
+        )
         for index, tensor in enumerate(tensors):
             role = roles.get(index, Role.UNUSED)
             try:
@@ -84,6 +88,15 @@ class GraphReader:
             if not self._draft.path:
                 self._warn_of_shared_names([own[index].name for index in set(ports)])
         return self._draft.finish(ints(stored.inputs), ints(stored.outputs))
+
+    def _marks_ranks(self, tensors: list[Any], roles: dict[int, Role]) -> bool:
+        """Older writers never set `has_rank`. Nor does a new one, if it knows no tensor's rank."""
+        if any(tensor.hasRank for tensor in tensors):
+            return True
+        computed = (t for at, t in enumerate(tensors) if roles.get(at, Role.UNUSED).is_computed)
+        # Scalars alone are usual in a model with conditions and loops.
+        is_alone = binding("Model").GetRootAs(self._content, 0).SubgraphsLength() == 1
+        return self._format == "tflite" and is_alone and not any(ints(t.shape) for t in computed)
 
     def _restate_scales(self, tensors: list[Any], roles: dict[int, Role]) -> None:
         """A table of float16 scales must not make the model pass for one that computes in it."""

@@ -47,7 +47,8 @@ class Role(Enum):
 class TensorReader:
     """Tensors are `TensorT` objects, which `tensor_at` gives by position.
 
-    `warn` takes a tensor's name and what is suspect about it.
+    `warn` takes a tensor's name and what is suspect about it. `marks_ranks` is whether a tensor
+    with no shape is a scalar only if it says so.
     """
 
     def __init__(
@@ -56,11 +57,13 @@ class TensorReader:
         format: str,
         warn: Callable[[str, str], None],
         tensor_at: Callable[[int], Any],
+        marks_ranks: bool,
     ) -> None:
         self._constants = constants
         self._format = format
         self._warn = warn
         self._tensor_at = tensor_at
+        self._marks_ranks = marks_ranks
 
     def read(self, tensor: Any, role: Role) -> TensorInfo:
         name = text(tensor.name)
@@ -92,9 +95,11 @@ class TensorReader:
         if not is_stored and self._constants.stored_bytes(tensor).size:
             kind = "variable" if is_variable else role.name.lower()
             warn(f"has data, which is ignored: no {kind} takes its value from the file")
+        axes = _open_shape(shape, ints(tensor.shapeSignature) if role.is_computed else (), warn)
+        is_unranked = self._marks_ranks and role.is_computed and not (axes or tensor.hasRank)
         declared = TensorType(
             element_type,
-            _open_shape(shape, ints(tensor.shapeSignature) if role.is_computed else (), warn),
+            None if is_unranked else axes,
             self._quantization(tensor, element_type, role, constant is not None, warn),
         )
         is_variable |= role is Role.SCRATCH and constant is None
