@@ -9,13 +9,13 @@ import numpy as np
 
 from luci_interp.core import Array, DataType, InputError, Shape, TensorType, Value
 from luci_interp.core.context import Limits
+from luci_interp.core.data_type import BY_NUMPY
 from luci_interp.core.feeds import as_array, copy_value
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.data.ports import Port
 from luci_interp.golden.data.samples import Sample, Samples
 from luci_interp.golden.data.stored import StoredArray, reading
 
-_BY_NUMPY = {member.numpy: member for member in DataType}
 _LARGE_BATCH = 64
 
 
@@ -86,7 +86,7 @@ class Fitter:
             return self._typed(port, port.type, array.reshape(shape), label)
 
     def _typed(self, port: Port, declared: TensorType, array: Array, label: str) -> Array:
-        found, wanted = _BY_NUMPY.get(array.dtype), declared.element_type
+        found, wanted = BY_NUMPY.get(array.dtype), declared.element_type
 
         def refusal(cause: str) -> InputError:
             return InputError(f"{label}: {array.dtype} does not suit {port}: {cause}")

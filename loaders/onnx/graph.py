@@ -190,6 +190,9 @@ class GraphReader:
         newest = registry.NEWEST_OPSETS.get(domain, opset)
         if opset > newest:
             raise UnsupportedError(f"opset {opset} is newer than {newest}, the last that we know")
+        if not domain and opset > onnx.defs.onnx_opset_version():
+            # Its schemas would give an older version's defaults and definition.
+            raise UnsupportedError(f"opset {opset} needs a newer onnx than {onnx.__version__}")
         schema = find_schema(domain, operator, opset)
         translator = registry.find(domain, operator, opset)
         if translator is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import ml_dtypes
@@ -43,17 +44,25 @@ class DataType(Enum):
     FLOAT16 = (np.float16, 16)
     FLOAT32 = (np.float32, 32)
     FLOAT64 = (np.float64, 64)
-    COMPLEX32 = (ml_dtypes.complex32, 32)
+    COMPLEX32 = (getattr(ml_dtypes, "complex32", None), 32)
     COMPLEX64 = (np.complex64, 64)
     COMPLEX128 = (np.complex128, 128)
     STRING = (np.object_, 0)
 
-    def __init__(self, scalar: DTypeLike, bits: int) -> None:
-        self.numpy: np.dtype[Any] = np.dtype(scalar)
+    def __init__(self, scalar: DTypeLike | None, bits: int) -> None:
+        self._scalar = scalar
         self.bits = bits
         self.is_float = "FLOAT" in self.name
         self.is_integer = "INT" in self.name
         self.is_complex = "COMPLEX" in self.name
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        if self._scalar is None:
+            raise UnsupportedError(
+                f"type {self} needs a newer ml_dtypes than {ml_dtypes.__version__}"
+            )
+        return np.dtype(self._scalar)
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -63,7 +72,7 @@ class DataType(Enum):
 
     @classmethod
     def from_numpy(cls, dtype: DTypeLike) -> DataType:
-        found = _BY_NUMPY.get(np.dtype(dtype))
+        found = BY_NUMPY.get(np.dtype(dtype))
         if found is None:
             raise UnsupportedError(f"NumPy's {np.dtype(dtype)} is not an element type of any model")
         return found
@@ -83,7 +92,8 @@ class DataType(Enum):
         return float(info.min), float(info.max)
 
 
-_BY_NUMPY = {member.numpy: member for member in DataType}
+# The types that the installed ml_dtypes has.
+BY_NUMPY = {member.numpy: member for member in DataType if member._scalar is not None}
 
 Types = frozenset[DataType]
 

@@ -6,7 +6,7 @@ from enum import Enum
 
 import numpy as np
 
-from luci_interp.core.data_type import DataType
+from luci_interp.core.data_type import BY_NUMPY, DataType
 from luci_interp.core.errors import InputError
 
 
@@ -86,7 +86,7 @@ def data_type_of(given: object) -> DataType:
     if isinstance(given, type | np.dtype):
         return DataType.from_numpy(given)
     name = str(given)
-    for member in DataType:
-        if _plain(name) in (str(member), _plain(member.numpy.name)):
+    for dtype, member in BY_NUMPY.items():
+        if _plain(name) in (str(member), _plain(dtype.name)):
             return member
     return ScalarType.from_name(name).data_type
