@@ -61,6 +61,8 @@ def load(
     origin = source.origin if isinstance(source, Model) else _origin(source)
     try:
         model = source if isinstance(source, Model) else _read(origin, limits, trust)
+        if isinstance(origin, Path) and not isinstance(source, Model | str | os.PathLike):
+            model = replace(model, label=f"{model.format} model")
         return model if signature is None else _entered_by(model, signature)
     except LuciError as error:
         # While loading, a failed check means that the file contradicts itself.
@@ -107,7 +109,8 @@ def _origin(source: object) -> Path | bytes:
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source)
     if hasattr(source, "SerializeToString"):
-        return bytes(source.SerializeToString())
+        origin: Path | bytes = resolve_name(f"{__package__}.onnx.in_memory:origin_of")(source)
+        return origin
     raise ModelError(
         f"a model is a path, bytes, an onnx.ModelProto, "
         f"a torch module or an ExportedProgram, not {type(source).__name__}"

@@ -1,6 +1,7 @@
 """Files of weights beside a model."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from luci_interp.core import ModelError
@@ -10,8 +11,8 @@ from luci_interp.loaders.files import LFS_POINTER_START, map_file
 class ExternalFiles:
     """Maps each file once. A model that was loaded from bytes has no folder."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+    def __init__(self, origin: Path | bytes) -> None:
+        self._origin = origin
         self._files: dict[str, memoryview] = {}
 
     def read(self, location: str, start: int, size: int, tensor: str) -> memoryview:
@@ -23,12 +24,9 @@ class ExternalFiles:
         return content[start : start + size]
 
     def _open(self, location: str) -> memoryview:
-        if self._folder is None:
-            raise ModelError(f"needs the external data '{location}': load the model by its path")
-        if not _is_inside(self._folder, location):
-            raise ModelError(f"external data '{location}' lies outside the model's folder")
+        path = real_file(self._origin, location)
         try:
-            content = map_file(self._folder / location)
+            content = map_file(path)
         except ModelError as error:
             raise ModelError(f"external data '{location}' {error.cause}") from error
         if content[: len(LFS_POINTER_START)] == LFS_POINTER_START:
@@ -36,13 +34,32 @@ class ExternalFiles:
         return content
 
 
-def _is_inside(folder: Path, location: str) -> bool:
-    """Whether the location, with its links followed, stays in the folder."""
-    if Path(location).is_absolute() or ".." in Path(location).parts:
-        return False
-    home, target = (Path(os.path.realpath(path)) for path in (folder, folder / location))
-    # Hugging Face's cache links each file of `snapshots/...` to one in `blobs` beside it.
-    stores = [
-        above.parent / "blobs" for above in (home, *home.parents) if above.name == "snapshots"
-    ]
-    return any(target.is_relative_to(allowed) for allowed in (home, *stores))
+def real_file(origin: Path | bytes, location: str) -> Path:
+    """The file with its links followed, if it is one that this model may read."""
+    if not isinstance(origin, Path):
+        raise ModelError(f"needs the external data '{location}': load the model by its path")
+    place = Path(location)
+    if not (place.is_absolute() or ".." in place.parts or "\0" in location):
+        target = _real(origin.parent / place)
+        if any(target.is_relative_to(folder) for folder in _own_folders(origin)):
+            return target
+    raise ModelError(f"external data '{location}' lies outside the model's folder")
+
+
+def _own_folders(model: Path) -> Iterator[Path]:
+    home = _real(model.parent)
+    yield home
+    # A link to a model reaches no more than the model could from where it really lies.
+    yield _real(model).parent
+    # Hugging Face's cache links each file of `REPOSITORY/snapshots/...` to one in
+    # `REPOSITORY/blobs`, which may be a link to one in the `blobs` that all repositories share.
+    for repository in (
+        above.parent for above in (home, *home.parents) if above.name == "snapshots"
+    ):
+        yield repository / "blobs"
+        if "--" in repository.name:
+            yield repository.parent / "blobs"
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))

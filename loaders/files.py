@@ -5,7 +5,9 @@ import mmap
 import stat
 from pathlib import Path
 
-from luci_interp.core import DataType, ModelError, Shape
+import numpy as np
+
+from luci_interp.core import Array, DataType, ModelError, Shape
 from luci_interp.core.context import Limits
 
 LFS_POINTER_START = b"version https://git-lfs"
@@ -31,6 +33,19 @@ def map_file(path: Path) -> memoryview:
 
 def content_of(origin: Path | bytes) -> memoryview:
     return map_file(origin) if isinstance(origin, Path) else memoryview(origin)
+
+
+def release(content: memoryview) -> None:
+    """Let go of the pages of a mapped file that have been read. They return if they are needed."""
+    if isinstance(content.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        content.obj.madvise(mmap.MADV_DONTNEED)
+
+
+def read_part(origin: Path | bytes, start: int, size: int) -> Array:
+    """Bytes that stay as they are if the file is written again. No page of it is mapped."""
+    if isinstance(origin, Path):
+        return np.fromfile(origin, np.uint8, size, offset=start)
+    return np.frombuffer(origin, np.uint8, size, start)
 
 
 class CopyBudget:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,12 +15,14 @@ from luci_interp.core.packing import pack, unpack
 from luci_interp.golden.runtimes.base import DeclinedError, Session, Settings
 from luci_interp.golden.runtimes.package import DeviceSession
 from luci_interp.loaders.onnx.definite import with_definite_results
+from luci_interp.loaders.onnx.external_data import resolve_external_data
 from luci_interp.loaders.onnx.reader import proto_of
 from luci_interp.loaders.onnx.tensors import element_type
 from luci_interp.loaders.onnx.unsigned import with_unsigned_weights
 
-# onnx stamps new files with an IR version that onnxruntime, a release behind, turns down.
-_NEWEST_IR_VERSION = 13
+# onnx stamps new files with an IR version that onnxruntime, releases behind, turns down. The later
+# ones only add element types, which it takes or refuses by themselves.
+_NEWEST_IR_VERSION = 10
 _FATAL_ONLY = 4
 _CPU = "CPUExecutionProvider"
 
@@ -35,9 +36,21 @@ class OnnxRuntimeSession(Session):
         outputs = {output.name for output in proto.graph.output}
         extra = [name for name in dict.fromkeys(self._names) if name not in outputs]
         proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in extra)
+        self._folder = resolve_external_data(proto, model.origin)
         self._session = self._start(proto)
-        results = {result.name: result.type for result in self._session.get_outputs()}
-        self._has_foreign_results = any(_is_foreign(results[name]) for name in self._names)
+        types = {result.name: result.type for result in self._session.get_outputs()}
+        # The element type of each result that NumPy lacks. Such results cross as raw bytes.
+        self._foreign = {name: kind for name in self._names if (kind := _foreign(types[name]))}
+        ports = [
+            *(port.type for port in self._session.get_inputs()),
+            *(types[n] for n in self._names),
+        ]
+        # But then all must, and only tensors of numbers can. Otherwise, they cross as float32.
+        self._widened: dict[str, str] = {}
+        if self._foreign and not all(map(_is_numeric, ports)):
+            self._widened = {name: _add_float32_output(proto, name) for name in self._foreign}
+            del self._session
+            self._session = self._start(proto)
 
     def proto(self) -> onnx.ModelProto:
         return proto_of(self.model)
@@ -54,20 +67,23 @@ class OnnxRuntimeSession(Session):
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        if isinstance(origin := self.model.origin, Path):
+        if self._folder:
             folder_key = "session.model_external_initializers_file_folder_path"
-            options.add_session_config_entry(folder_key, str(origin.absolute().parent))
+            options.add_session_config_entry(folder_key, str(self._folder))
         return options
 
     def run(self, inputs: Sequence[Value]) -> list[Value]:
         feed = {info.name: value for info, value in zip(self.model.inputs, inputs)}
         names = list(dict.fromkeys(self._names))
-        if self._has_foreign_results:
+        if self._foreign and not self._widened:
             wrapped = {name: _wrap(np.asarray(value)) for name, value in feed.items()}
             values = map(_unwrap, self._session.run_with_ort_values(names, wrapped))
         else:
-            values = self._session.run(names, {n: _wrap_if_foreign(v) for n, v in feed.items()})
-        results = dict(zip(names, values))
+            fetched = [self._widened.get(name, name) for name in names]
+            values = self._session.run(fetched, {n: _wrap_if_foreign(v) for n, v in feed.items()})
+        results: dict[str, Any] = dict(zip(names, values))
+        for name in self._widened:
+            results[name] = results[name].astype(self._foreign[name].numpy)
         return [results[name] for name in self._names]
 
 
@@ -77,9 +93,7 @@ class FairOnnxRuntimeSession(OnnxRuntimeSession):
     """
 
     def proto(self) -> onnx.ModelProto:
-        origin = self.model.origin
-        folder = origin.parent if isinstance(origin, Path) else None
-        return with_definite_results(with_unsigned_weights(super().proto(), folder))
+        return with_definite_results(with_unsigned_weights(super().proto(), self.model.origin))
 
 
 class OptimizedOnnxRuntimeSession(OnnxRuntimeSession, DeviceSession):
@@ -119,18 +133,32 @@ def _provider(device: str) -> str:
     raise DeclinedError(f"this onnxruntime has no provider '{device}'; it has {', '.join(offered)}")
 
 
-def _is_foreign(onnx_type: str) -> bool:
-    """Whether NumPy itself lacks the type, so that it must cross as raw bytes."""
-    return any(
-        part in onnx_type for part in ("bfloat", "float8", "float6", "float4", "int4", "int2")
+def _is_numeric(onnx_type: str) -> bool:
+    return onnx_type.startswith("tensor(") and onnx_type != "tensor(string)"
+
+
+def _foreign(onnx_type: str) -> DataType | None:
+    """The element type of such as "tensor(bfloat16)", if NumPy itself lacks it."""
+    kind = DataType.__members__.get(onnx_type.removeprefix("tensor(").removesuffix(")").upper())
+    return kind if kind and _is_foreign(kind.numpy) else None
+
+
+def _is_foreign(dtype: np.dtype[Any]) -> bool:
+    return dtype.type.__module__ != "numpy"
+
+
+def _add_float32_output(proto: onnx.ModelProto, name: str) -> str:
+    """float32 holds every value of the narrow types."""
+    wide = f"{name} (as float32)"
+    proto.graph.node.append(
+        onnx.helper.make_node("Cast", [name], [wide], to=onnx.TensorProto.FLOAT)
     )
+    proto.graph.output.add(name=wide)
+    return wide
 
 
 def _wrap_if_foreign(value: Value) -> Any:
-    is_foreign = isinstance(value, np.ndarray) and _is_foreign(
-        str(DataType.from_numpy(value.dtype))
-    )
-    return _wrap(np.asarray(value)) if is_foreign else value
+    return _wrap(value) if isinstance(value, np.ndarray) and _is_foreign(value.dtype) else value
 
 
 def _wrap(array: Array) -> Any:
@@ -143,7 +171,7 @@ def _wrap(array: Array) -> Any:
 
 def _unwrap(value: Any) -> Value:
     kind = element_type(value.element_type())
-    if not _is_foreign(str(kind)):
+    if not _is_foreign(kind.numpy):
         return np.array(value.numpy())
     raw = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
     return unpack(raw, kind, tuple(value.shape()))

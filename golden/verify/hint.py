@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ def debug_command(
 ) -> str | None:
     """`settings` are the report's. None if a model is not a file, or no operator is at fault."""
     source, converted = comparison.source, comparison.converted
-    are_files = all(isinstance(model.origin, Path) for model in (source, converted))
+    are_files = source.is_file and converted.is_file
     if not (are_files and findings and findings[0].suspects):
         return None
     words = ["luci-interp", "debug", converted.name]

@@ -51,7 +51,7 @@ class Storage:
         self._format = format_in(content)
         self.buffers = [buffer_bytes(buffer, content) for buffer in unpack_all(root, "Buffer")]
         self.buffers = self.buffers or [np.empty(0, np.uint8)]
-        self._files = ExternalFiles(origin.parent if isinstance(origin, Path) else None)
+        self._files = ExternalFiles(origin)
         self._groups = _group_names(root)
         self._external = {number_at(t, 0): t for t in _tables(root._tab, _EXTERNAL_BUFFERS)}
         self._adopted: dict[int, int] = {}

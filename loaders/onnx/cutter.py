@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from pathlib import Path
 
 import onnx
 from onnx import helper, numpy_helper
 
 from luci_interp.core import Array, Graph, Model, Node, TensorType, UnsupportedError
-from luci_interp.core.packing import byte_count, pack
 from luci_interp.loaders.cut import Cut
+from luci_interp.loaders.onnx.external_data import embed_external_data
 from luci_interp.loaders.onnx.functions import bind
 from luci_interp.loaders.onnx.graph import domain_of, opsets_of
 from luci_interp.loaders.onnx.inference import declared_types, infer
 from luci_interp.loaders.onnx.node import FunctionKey
 from luci_interp.loaders.onnx.reader import proto_of
-from luci_interp.loaders.onnx.tensors import TensorReader, element_type
+from luci_interp.loaders.onnx.tensors import stored_size
 from luci_interp.loaders.onnx.walk import external_tensors, graphs_in, names_read, nodes_within
 
 # Before it, each initializer had to be an input too.
@@ -153,15 +152,9 @@ class OnnxCutter:
         return [function for key, function in functions.items() if key not in uncalled]
 
     def _embed_external_data(self, piece: onnx.ModelProto) -> None:
-        origin = self._model.origin
-        reader = TensorReader(origin.parent if isinstance(origin, Path) else None)
-        tensors = list(external_tensors(piece))
-        size = sum(byte_count(element_type(t.data_type), tuple(t.dims)) for t in tensors)
+        size = sum(map(stored_size, external_tensors(piece)))
         if size + piece.ByteSize() > onnx.checker.MAXIMUM_PROTOBUF:
             raise UnsupportedError(
                 f"the piece's weights take {size:,} bytes, more than one ONNX file can hold"
             )
-        for tensor in tensors:
-            tensor.raw_data = pack(reader.read(tensor))
-            tensor.ClearField("data_location")
-            tensor.ClearField("external_data")
+        embed_external_data(piece, self._model.origin)

@@ -9,15 +9,16 @@ from google.protobuf.message import DecodeError
 
 from luci_interp.core import Model, ModelError
 from luci_interp.core.context import Limits
-from luci_interp.loaders.files import map_file
+from luci_interp.loaders.files import content_of, release
 from luci_interp.loaders.onnx.graph import GraphReader, Scope, domain_of, opsets_of
+from luci_interp.loaders.onnx.outline import OWN_FILE, outline
 from luci_interp.loaders.onnx.tensors import TensorReader
 from luci_interp.loaders.onnx.walk import external_tensors
 
 
 def read_onnx(content: memoryview, origin: Path | bytes, limits: Limits | None) -> Model:
-    proto = _parse(content)
-    tensors = TensorReader(origin.parent if isinstance(origin, Path) else None)
+    proto = _outline(content)
+    tensors = TensorReader(origin)
     functions = {(domain_of(entry), entry.name, entry.overload): entry for entry in proto.functions}
     scope = Scope(opsets_of(proto.opset_import), tensors, functions)
     try:
@@ -29,17 +30,24 @@ def read_onnx(content: memoryview, origin: Path | bytes, limits: Limits | None) 
 
 def proto_of(model: Model) -> onnx.ModelProto:
     """A fresh proto of the model's file, with external data left where it is."""
-    origin = model.origin
-    return _parse(map_file(origin) if isinstance(origin, Path) else memoryview(origin))
+    return _parse(content_of(model.origin))
 
 
 def external_files(model: Model) -> list[Path]:
-    entries = (e for tensor in external_tensors(proto_of(model)) for e in tensor.external_data)
-    locations = {str(entry.value) for entry in entries if entry.key == "location"}
-    return [Path(model.name).parent / location for location in sorted(locations)]
+    assert isinstance(model.origin, Path)
+    tensors = external_tensors(_outline(content_of(model.origin)))
+    entries = (entry for tensor in tensors for entry in tensor.external_data)
+    locations = {str(entry.value) for entry in entries if entry.key == "location"} - {OWN_FILE}
+    return [model.origin.parent / location for location in sorted(locations)]
 
 
-def _parse(content: memoryview) -> onnx.ModelProto:
+def _outline(content: memoryview) -> onnx.ModelProto:
+    proto = _parse(outline(content))
+    release(content)
+    return proto
+
+
+def _parse(content: bytes | memoryview) -> onnx.ModelProto:
     proto = onnx.ModelProto()
     foreign = "is not an ONNX, circle or TFLite model"
     try:

@@ -8,12 +8,21 @@ import numpy as np
 import onnx
 from onnx import TensorProto
 
-from luci_interp.core import Array, DataType, ModelError, TensorInfo, TensorType, UnsupportedError
+from luci_interp.core import (
+    Array,
+    DataType,
+    ModelError,
+    Shape,
+    TensorInfo,
+    TensorType,
+    UnsupportedError,
+)
 from luci_interp.core.context import Limits
 from luci_interp.core.errors import CheckError, check
 from luci_interp.core.packing import byte_count, unpack
 from luci_interp.loaders.external import ExternalFiles
-from luci_interp.loaders.files import CopyBudget
+from luci_interp.loaders.files import CopyBudget, read_part
+from luci_interp.loaders.onnx.outline import OWN_FILE
 from luci_interp.loaders.translation import check_text
 
 _RENAMED = {"FLOAT": "FLOAT32", "DOUBLE": "FLOAT64"}
@@ -22,12 +31,24 @@ _ELEMENT_TYPES = {
     for name, code in TensorProto.DataType.items()
     if _RENAMED.get(name, name) in DataType.__members__
 }
+# Those that the oldest onnx that we work with lacks.
+_NEWER_TYPES = {25: "uint2", 26: "int2", 27: "float6e2m3", 28: "float6e3m2"}
 
 
 def element_type(code: int) -> DataType:
+    if code not in _ELEMENT_TYPES and code in _NEWER_TYPES:
+        raise UnsupportedError(
+            f"type {_NEWER_TYPES[code]} needs a newer onnx than {onnx.__version__}"
+        )
     if code not in _ELEMENT_TYPES:
         raise UnsupportedError(f"ONNX element type {code} is not supported")
     return _ELEMENT_TYPES[code]
+
+
+def stored_size(tensor: TensorProto) -> int:
+    """Its bytes as raw data; 0 if it has no such form that we know."""
+    kind = _ELEMENT_TYPES.get(tensor.data_type)
+    return byte_count(kind, tuple(tensor.dims)) if kind else 0
 
 
 def declared_info(name: str, declared: onnx.TypeProto | None) -> TensorInfo:
@@ -72,18 +93,19 @@ def _describe(declared: onnx.TypeProto) -> str:
 class TensorReader:
     """Reads constants. External data is memory-mapped, each file once."""
 
-    def __init__(self, folder: Path | None = None, limits: Limits | None = None) -> None:
+    def __init__(self, origin: Path | bytes = b"", limits: Limits | None = None) -> None:
         self._budget = CopyBudget(limits or Limits())
-        self._files = ExternalFiles(folder)
+        self._files = ExternalFiles(origin)
+        self._origin = origin
+        # By where they start in the file: each call of a function reads its constants.
+        self._embedded: dict[int, Array] = {}
 
     def read(self, tensor: TensorProto) -> Array:
         kind, shape = element_type(tensor.data_type), tuple(tensor.dims)
         try:
             check(min(shape, default=0) >= 0, f"a constant cannot have the shape {list(shape)}")
             if tensor.data_location == TensorProto.EXTERNAL:
-                if kind.bits < 8:
-                    self._budget.spend(shape, kind)
-                return unpack(self._external(tensor, byte_count(kind, shape)), kind, shape)
+                return self._external(tensor, kind, shape)
             if tensor.HasField("raw_data"):
                 return unpack(tensor.raw_data, kind, shape)
             if kind is DataType.STRING:
@@ -112,8 +134,16 @@ class TensorReader:
             raise ModelError(f"sparse tensor '{name}' is damaged: {error}") from error
         return dense
 
-    def _external(self, tensor: TensorProto, size: int) -> memoryview:
+    def _external(self, tensor: TensorProto, kind: DataType, shape: Shape) -> Array:
         entries = {entry.key: entry.value for entry in tensor.external_data}
-        location = entries.get("location", "")
-        start, size = int(entries.get("offset", 0)), int(entries.get("length", size))
-        return self._files.read(location, start, size, tensor.name)
+        location, start = entries.get("location", ""), int(entries.get("offset", 0))
+        # onnxruntime takes a length of 0 as none.
+        size = int(entries.get("length", 0)) or byte_count(kind, shape)
+        if location == OWN_FILE:
+            if start not in self._embedded:
+                array = unpack(read_part(self._origin, start, size), kind, shape)
+                self._embedded[start] = np.require(array, requirements="A")
+            return self._embedded[start]
+        if kind.bits < 8:
+            self._budget.spend(shape, kind)
+        return unpack(self._files.read(location, start, size, tensor.name), kind, shape)

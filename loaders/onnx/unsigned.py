@@ -33,13 +33,13 @@ _PRODUCTS = {
 _Signed = Mapping[str, TensorProto | None]
 
 
-def with_unsigned_weights(proto: onnx.ModelProto, folder: Path | None) -> onnx.ModelProto:
-    """It may change the given proto. `folder` has the external data."""
+def with_unsigned_weights(proto: onnx.ModelProto, origin: Path | bytes) -> onnx.ModelProto:
+    """It may change the given proto. Its external data is beside `origin`."""
     in_functions = nodes_within(node for function in proto.functions for node in function.node)
     if any(node.op_type in _PRODUCTS for node in in_functions):
         # Only its call knows a function's weights.
         proto = inliner.inline_local_functions(proto)
-    _restate(proto.graph, {}, TensorReader(folder), count())
+    _restate(proto.graph, {}, TensorReader(origin), count())
     return proto
 
 

@@ -34,6 +34,11 @@ def names_read(node: NodeProto) -> Iterator[str]:
 
 def external_tensors(model: ModelProto) -> Iterator[TensorProto]:
     """The constants, wherever they stand, whose data is in another file."""
+    return (tensor for tensor in tensors_in(model) if tensor.data_location == TensorProto.EXTERNAL)
+
+
+def tensors_in(model: ModelProto) -> list[TensorProto]:
+    """Those of its graphs and functions, and an empty one for each attribute of another kind."""
     bodies = [node for function in model.functions for node in function.node]
     attributes = [a for node in nodes_within([*model.graph.node, *bodies]) for a in node.attribute]
     attributes += (default for function in model.functions for default in function.attribute_proto)
@@ -43,4 +48,4 @@ def external_tensors(model: ModelProto) -> Iterator[TensorProto]:
     sparse = [tensor for graph in graphs for tensor in graph.sparse_initializer]
     sparse += (tensor for a in attributes for tensor in (a.sparse_tensor, *a.sparse_tensors))
     dense += (part for tensor in sparse for part in (tensor.values, tensor.indices))
-    return (tensor for tensor in dense if tensor.data_location == TensorProto.EXTERNAL)
+    return dense

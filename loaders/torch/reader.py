@@ -67,7 +67,7 @@ def read_program(
         model,
         origin=origin or fingerprint(core.graph_module.code, stored),
         warnings=warnings,
-        label="exported program",
+        label=None if isinstance(origin, Path) else "exported program",
     )
 
 

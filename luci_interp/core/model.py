@@ -41,9 +41,12 @@ class Model:
 
     @property
     def name(self) -> str:
-        if isinstance(self.origin, Path):
-            return str(self.origin)
-        return f"<{self.label or f'{self.format} model'}>"
+        return str(self.origin) if self.is_file else f"<{self.label or f'{self.format} model'}>"
+
+    @property
+    def is_file(self) -> bool:
+        """Whether it is a file of the user's, and not an object or a temporary copy of one."""
+        return isinstance(self.origin, Path) and self.label is None
 
     @property
     def graph(self) -> Graph:

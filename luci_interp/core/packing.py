@@ -24,7 +24,11 @@ def unpack(raw: bytes | memoryview | Array, element_type: DataType, shape: Shape
         octets.size == needed and min(shape, default=0) >= 0,
         f"{element_type}{format_shape(shape)} takes {needed} bytes, not {octets.size}",
     )
-    if element_type.bits < 8:
+    if element_type.bits in (2, 4):
+        spread = octets[:, None] >> np.arange(0, 8, element_type.bits, dtype=np.uint8)
+        spread &= np.uint8(2**element_type.bits - 1)
+        octets = spread.reshape(-1)[: math.prod(shape)]
+    elif element_type.bits < 8:
         bits = np.unpackbits(octets, count=math.prod(shape) * element_type.bits, bitorder="little")
         octets = np.packbits(bits.reshape(-1, element_type.bits), axis=1, bitorder="little")
     return octets.view(element_type.numpy).reshape(shape)

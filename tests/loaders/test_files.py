@@ -1,15 +1,19 @@
 import os
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import luci_interp as luci
 from luci_interp import ModelError
 from luci_interp.core.errors import LimitError
+from luci_interp.golden.runtimes.base import Settings
+from luci_interp.golden.runtimes.registry import RUNTIMES
 from tests.loaders.models import WEIGHTS, adding
 from tests.support.kernels import assert_agrees
 from tests.support.onnx_models import onnx_operator
+from tests.support.oracles import in_onnxruntime
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
 
@@ -91,6 +95,12 @@ def assert_adds(path):
     assert_agrees(luci.Interpreter(luci.load(path)).run([WEIGHTS]), [WEIGHTS * 2])
 
 
+def assert_adds_in(runtime, path):
+    model = luci.load(path)
+    session = RUNTIMES[runtime].open(model, model.graph.outputs, Settings(model.arithmetic))
+    assert_agrees(session.run([WEIGHTS]), [WEIGHTS * 2])
+
+
 def test_external_data_is_mapped(tmp_path):
     (tmp_path / "weights").write_bytes(bytes(8) + WEIGHTS.tobytes())
     path = with_external_data(tmp_path, offset=8)
@@ -127,14 +137,60 @@ def test_external_data_stays_in_the_folder(tmp_path, location):
     assert "outside the model's folder" in refusal(path)
 
 
-def test_external_data_in_the_layout_of_a_hugging_face_cache(tmp_path):
-    with_external_data(tmp_path / "blobs").rename(tmp_path / "blobs/a1")
-    (tmp_path / "blobs/b2").write_bytes(WEIGHTS.tobytes())
-    folder = tmp_path / "snapshots/c3/onnx"
-    folder.mkdir(parents=True)
-    (folder / "model.onnx").symlink_to("../../../blobs/a1")
-    (folder / "weights").symlink_to("../../../blobs/b2")
-    assert_adds(folder / "model.onnx")
+def linked(root, model, weights):
+    """A model and its data at these places, and links to both in a Hugging Face snapshot."""
+    folder = root / "models--a--b/snapshots/c3/onnx"
+    with_external_data(folder)
+    for name, place in (("model.onnx", root / model), ("weights", root / weights)):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.write_bytes(WEIGHTS.tobytes() if name == "weights" else (folder / name).read_bytes())
+        (folder / name).unlink(missing_ok=True)
+        (folder / name).symlink_to(os.path.relpath(place, folder))
+    return folder / "model.onnx"
+
+
+@pytest.mark.parametrize(
+    ("model", "weights"),
+    [
+        ("models--a--b/blobs/a1", "models--a--b/blobs/b2"),
+        ("models--a--b/blobs/a1", "blobs/b2/b2f0"),
+        ("blobs/a1/a1f0", "blobs/b2/b2f0"),
+        ("store/a1", "store/b2"),
+    ],
+)
+def test_a_model_and_its_external_data_are_links(tmp_path, model, weights):
+    path = linked(tmp_path, model, weights)
+    assert_adds(path)
+    for name in ("onnxruntime", "onnxruntime-optimized", "onnx-reference"):
+        assert_adds_in(name, path)
+
+
+def test_verify_takes_a_model_in_a_hugging_face_cache(tmp_path):
+    assert luci.verify(linked(tmp_path, "blobs/a1/a1f0", "blobs/b2/b2f0")).verdict == "pass"
+
+
+@pytest.mark.parametrize("weights", ["elsewhere/b2", "b2", "models--a--b/refs/main"])
+def test_a_link_to_a_model_opens_no_third_folder(tmp_path, weights):
+    assert "outside the model's folder" in refusal(linked(tmp_path, "store/a1", weights))
+
+
+def test_no_runtime_is_handed_a_location_that_loading_passed_over(tmp_path):
+    (tmp_path / "outside").write_bytes(WEIGHTS.tobytes())
+    path = with_external_data(tmp_path / "model", "link")
+    path.with_name("link").symlink_to("../outside")
+    proto = onnx.load(path, load_external_data=False)
+    unknown = helper.make_node("Unknown", [], ["x1"], value=proto.graph.initializer.pop())
+    proto.graph.node.insert(0, unknown)
+    path.write_bytes(proto.SerializeToString())
+    with pytest.raises(ModelError, match="outside the model's folder"):
+        in_onnxruntime(luci.load(path))
+
+
+def test_an_external_length_of_0_is_the_tensors_own(tmp_path):
+    (tmp_path / "weights").write_bytes(bytes(8) + WEIGHTS.tobytes() + bytes(4))
+    path = with_external_data(tmp_path, offset=8, length=0)
+    assert_adds(path)
+    assert_adds_in("onnxruntime", path)
 
 
 def test_external_data_needs_a_path(tmp_path):
