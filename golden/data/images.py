@@ -18,8 +18,12 @@ from luci_interp.golden.data.stored import reading
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-# Pillow knows many more, some of which it hands to other programs.
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+# Pillow hands these to another program, itself or by way of what they enclose, or only names them.
+_UNREAD_FORMATS = {"EPS", "IPTC", "BUFR", "GRIB", "HDF5", "MPEG", "WMF"}
+# Their further frames are a phone's preview, or layers.
+_STILL_FORMATS = ("MPO", "PSD")
+# They have at most 16 bits, even where Pillow gives 32.
+_SHALLOW_FORMATS = ("PNG", "PPM")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _WHITE = 255
 
@@ -35,6 +39,20 @@ class _Frame(NamedTuple):
     channels: int
     # -3 or -1; None if there is no such axis.
     channel_axis: int | None
+
+
+def is_image_suffix(suffix: str) -> bool:
+    from PIL import Image
+
+    found = Image.registered_extensions().get(suffix)
+    return found == "MPO" or found in _formats()
+
+
+def _formats() -> list[str]:
+    from PIL import Image
+
+    Image.init()
+    return [name for name in Image.ID if name not in _UNREAD_FORMATS]
 
 
 def read_image(
@@ -80,12 +98,13 @@ def _pixels(path: Path, frame: _Frame, fitter: Fitter) -> Array:
     with (
         reading(path, "image"),
         warnings.catch_warnings(action="ignore"),
-        Image.open(path, formats=_FORMATS) as opened,
+        Image.open(path, formats=_formats()) as opened,
     ):
         check_size((*opened.size, 4), 4, fitter.limits, str(path))
-        # A phone's JPEG may carry a preview as a second frame.
-        if getattr(opened, "is_animated", False) and opened.format != "MPO":
+        if getattr(opened, "is_animated", False) and opened.format not in _STILL_FORMATS:
             raise InputError(f"{path}: has several frames; save the one that you mean")
+        if opened.mode == "F" or (opened.mode == "I" and opened.format not in _SHALLOW_FORMATS):
+            raise InputError(f"{path}: its 32-bit pixels have no known range; save them as .npy")
         image = _in_mode(ImageOps.exif_transpose(opened), _MODES[frame.channels], path, fitter)
         size = (frame.width or image.width, frame.height or image.height)
         check_size((*size, frame.channels), 8, fitter.limits, str(path))
@@ -97,8 +116,6 @@ def _pixels(path: Path, frame: _Frame, fitter: Fitter) -> Array:
 
 
 def _in_mode(image: Image, mode: str, path: Path, fitter: Fitter) -> Image:
-    if image.mode == "F" or (image.mode == "I" and path.suffix.lower() in (".tif", ".tiff")):
-        raise InputError(f"{path}: its 32-bit pixels have no known range; save them as .npy")
     if image.mode.startswith("I"):
         # Pillow would clip 16 bits to 8 instead of scaling them.
         from PIL.Image import fromarray

@@ -9,7 +9,8 @@ from luci_interp.core.context import Limits
 from luci_interp.core.feeds import as_array
 from luci_interp.golden.data.h5_files import read_h5
 from luci_interp.golden.data.numpy_files import read_npy, read_npz
-from luci_interp.golden.data.paths import Kind, entries_of, kind_of
+from luci_interp.golden.data.paths import Kind, entries_of, kind_of, passed_over
+from luci_interp.golden.data.safetensors_files import read_safetensors
 from luci_interp.golden.data.stored import StoredArray, reading
 
 
@@ -36,13 +37,15 @@ class NamedArrays(Mapping[str, Array]):
 
 
 def read_named_arrays(path: str | os.PathLike[str], limits: Limits | None = None) -> NamedArrays:
-    """From an .npz or HDF5 file, a folder of NAME.npy, or one .npy, whose key is then "0"."""
+    """From a file of named arrays, a folder of NAME.npy, or one .npy, whose key is then "0"."""
     path = Path(path)
     match kind_of(path):
         case Kind.NPZ:
             stored = read_npz(path)
         case Kind.H5:
             stored = read_h5(path)
+        case Kind.SAFETENSORS:
+            stored = read_safetensors(path)
         case Kind.NPY:
             stored = {"0": read_npy(path)}
         case Kind.FOLDER:
@@ -50,7 +53,8 @@ def read_named_arrays(path: str | os.PathLike[str], limits: Limits | None = None
                 file.stem: read_npy(file) for file in entries_of(path) if file.suffix == ".npy"
             }
         case _:
-            raise InputError(f"{path}: is not an .npz, .npy or HDF5 file")
+            raise InputError(f"{path}: is not an .npz, .npy, .safetensors or HDF5 file")
     if not stored:
-        raise InputError(f"{path}: holds no NumPy arrays")
+        found = f": {passed_over(path)}" if path.is_dir() else ""
+        raise InputError(f"{path}: holds no NumPy arrays{found}")
     return NamedArrays(stored, limits or Limits())

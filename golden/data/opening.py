@@ -121,7 +121,8 @@ def _from_files(
     keys = [key for key, _ in paths if key is not None]
     if not keys:
         files = [path for _, path in paths]
-        hold_one_input = (kind_of(file) in (Kind.NPY, Kind.PB, Kind.IMAGE) for file in files)
+        single = (Kind.NPY, Kind.PB, Kind.IMAGE, Kind.SOUND)
+        hold_one_input = (kind_of(file) in single for file in files)
         if len(files) == len(reader.ports) > 1 and all(hold_one_input):
             return reader.one_for_each(files, "--inputs")
         return chained([partial(reader.read, file) for file in files])

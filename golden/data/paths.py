@@ -6,6 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from luci_interp.core import InputError
+from luci_interp.golden.data.images import is_image_suffix
 from luci_interp.golden.data.stored import first_bytes, reading
 
 
@@ -15,7 +16,9 @@ class Kind(Enum):
     NPZ = auto()
     PB = auto()
     H5 = auto()
+    SAFETENSORS = auto()
     IMAGE = auto()
+    SOUND = auto()
     LIST = auto()
     RAW = auto()
     # Not data that we read: a pickle, a table, a model, a note.
@@ -29,15 +32,28 @@ _BY_SUFFIX = {
         Kind.NPZ: "npz",
         Kind.PB: "pb",
         Kind.H5: "h5 hdf5",
-        Kind.IMAGE: "png jpg jpeg bmp gif tif tiff webp ppm pgm",
+        Kind.SAFETENSORS: "safetensors",
+        Kind.SOUND: "wav wave",
         Kind.LIST: "txt lst list",
-        Kind.OTHER: "pkl pickle pt pth safetensors json csv tsv xml yaml md py shape db ini "
-        "zip gz tar wav onnx circle tflite",
+        Kind.OTHER: "pkl pickle pt pth pt2 json csv tsv xml yaml yml md py shape db ini log html "
+        "pdf eps ps svg zip gz tar mp3 flac ogg m4a mp4 onnx circle tflite",
     }.items()
     for suffix in suffixes.split()
 }
 # Long enough that raw numbers never start so by chance.
-_BY_START = {b"\x93NUMPY": Kind.NPY, b"\x89HDF\r\n\x1a\n": Kind.H5, b"\x89PNG\r\n": Kind.IMAGE}
+_BY_START = {
+    rb"\x93NUMPY": Kind.NPY,
+    rb"\x89HDF\r\n\x1a\n": Kind.H5,
+    rb"\x89PNG\r\n|\xff\xd8\xff...(JFIF|Exif)|GIF8[79]a|RIFF....WEBP": Kind.IMAGE,
+    rb"RIFF....WAVE": Kind.SOUND,
+}
+# No suffix, or one that says so, counts files (`model.circle.input0`) or names an element type.
+_RAW_SUFFIX = re.compile(
+    r"(\.(bin|raw|(in|out|input|output)?_?\d+|(b?f|fp|b?float|[ius]|u?int)\d+|rgba?|bgra?|bw|pcm))?"
+)
+# SGI's images share some of those.
+_SGI_SUFFIXES, _SGI_START = (".rgb", ".rgba", ".bw"), re.compile(rb"\x01\xda[\0\1][\1\2]\0[\1-\3]")
+_MOST_SHOWN = 5
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|(\S+)""")
 
 
@@ -45,12 +61,26 @@ def kind_of(path: Path) -> Kind:
     with reading(path, "file"):
         if path.is_dir():
             return Kind.FOLDER
-    start, named = first_bytes(path), _BY_SUFFIX.get(path.suffix.lower(), Kind.RAW)
+    start, named = first_bytes(path), _kind_by_name(path)
     if not start and named not in (Kind.RAW, Kind.PB, Kind.OTHER, Kind.LIST):
         raise InputError(f"{path}: is empty")
     if named is Kind.NPY and start.startswith(b"PK"):
         return Kind.NPZ
-    return next((kind for magic, kind in _BY_START.items() if start.startswith(magic)), named)
+    if path.suffix.lower() in _SGI_SUFFIXES and _SGI_START.match(start):
+        return Kind.IMAGE
+    marked = (kind for mark, kind in _BY_START.items() if re.match(mark, start, re.DOTALL))
+    return next(marked, named)
+
+
+def has_raw_name(path: Path) -> bool:
+    return bool(_RAW_SUFFIX.fullmatch(path.suffix.lower()))
+
+
+def _kind_by_name(path: Path) -> Kind:
+    suffix = path.suffix.lower()
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix]
+    return Kind.IMAGE if not has_raw_name(path) and is_image_suffix(suffix) else Kind.RAW
 
 
 def entries_of(folder: Path) -> list[Path]:
@@ -58,6 +88,18 @@ def entries_of(folder: Path) -> list[Path]:
     with reading(folder, "folder"):
         names = [path.name for path in folder.iterdir() if not path.name.startswith((".", "__MAC"))]
     return [folder / name for name in sorted(names, key=_natural_order)]
+
+
+def passed_over(folder: Path) -> str:
+    """What a folder with no samples holds instead, as the end of a sentence."""
+    with reading(folder, "folder"):
+        names = sorted((path.name for path in folder.iterdir()), key=_natural_order)
+    # The first of each suffix comes before any second one.
+    firsts = {Path(name).suffix.lower(): name for name in reversed(names)}.values()
+    ordered = sorted(names, key=set(firsts).__contains__, reverse=True)
+    shown = [f"'{name}'" for name in ordered[:_MOST_SHOWN]]
+    more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
+    return f"passed over {', '.join(shown)}{more}" if names else "it is empty"
 
 
 def _natural_order(name: str) -> tuple[list[int | str], str]:

@@ -1,13 +1,31 @@
 """Bare bytes: little-endian, row after row, of the inputs' own types."""
 
 import math
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from luci_interp.core import Array, DataType, InputError, Shape
 from luci_interp.core.packing import byte_count, unpack
+from luci_interp.golden.data.fitting import Fitter
+from luci_interp.golden.data.paths import has_raw_name
 from luci_interp.golden.data.ports import Port
+from luci_interp.golden.data.stored import first_bytes
+
+_NUMBERS_AS_TEXT = re.compile(rb"(?=.*\d[\s,;])[-+\d\s.,;eE\[\]]{8,}", re.DOTALL)
+
+
+def warn_unless_plainly_raw(path: Path, fitter: Fitter) -> None:
+    """Any file of the right size would pass for raw numbers."""
+    if _NUMBERS_AS_TEXT.fullmatch(first_bytes(path)):
+        doubt = "it looks like text: load it with `numpy.loadtxt`, and save it as .npy"
+    elif not has_raw_name(path):
+        doubt = f"{path.suffix} is no format that we know: if it is raw, call it .bin or .raw"
+    else:
+        return
+    fitter.warn("raw", f"{path}: is read as raw bytes, but {doubt}")
 
 
 def raw_layout(ports: Sequence[Port], size: int, label: str) -> list[tuple[DataType, Shape, int]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,9 +17,16 @@ from luci_interp.golden.data.h5_files import find_records, read_h5
 from luci_interp.golden.data.images import read_image
 from luci_interp.golden.data.numpy_files import is_marked_stacked, read_npy, read_npz
 from luci_interp.golden.data.onnx_files import read_pb
-from luci_interp.golden.data.paths import Kind, entries_of, kind_of, read_list
+from luci_interp.golden.data.paths import (
+    Kind,
+    entries_of,
+    kind_of,
+    passed_over,
+    read_list,
+)
 from luci_interp.golden.data.ports import Port, keys_by_name, keys_by_position
-from luci_interp.golden.data.raw import raw_layout, split_raw
+from luci_interp.golden.data.raw import raw_layout, split_raw, warn_unless_plainly_raw
+from luci_interp.golden.data.safetensors_files import read_safetensors
 from luci_interp.golden.data.samples import (
     LABEL_KEYS,
     DataOptions,
@@ -27,6 +35,7 @@ from luci_interp.golden.data.samples import (
     chained,
     side_by_side,
 )
+from luci_interp.golden.data.sounds import Track, read_sound, track_of
 from luci_interp.golden.data.stored import Loaded, StoredArray, first_bytes, reading
 
 _DATA_SET = re.compile(r"test_data_set_\d+")
@@ -45,8 +54,12 @@ class Reader:
     is_assigned: bool = False
     # The folders and lists that led here, outermost first.
     within: tuple[Path, ...] = ()
+    # Whether a file is raw whatever its name, if it can be, as ONE's programs take it.
+    prefers_raw: bool = False
 
     def read(self, path: Path) -> Samples:
+        if self.prefers_raw and self._is_raw_for_one(path):
+            return self.raw(path)
         match kind_of(path):
             case Kind.FOLDER:
                 return self._entering(path)._folder(path)
@@ -56,13 +69,19 @@ class Reader:
                 return self._named(read_npz(path), path, is_marked_stacked(path))
             case Kind.H5:
                 return self.h5(path)
+            case Kind.SAFETENSORS:
+                return self._named(read_safetensors(path), path, is_stack=False)
             case Kind.NPY:
                 return self.fitter.column(self._only_port(path), read_npy(path), self._name(path))
             case Kind.PB:
                 return self._pb(path)
             case Kind.IMAGE:
                 return Samples(1, partial(self._image, self._only_port(path), path))
+            case Kind.SOUND:
+                port = self._only_port(path)
+                return Samples(1, partial(self._sound, port, track_of(port, path), path))
             case Kind.RAW:
+                warn_unless_plainly_raw(path, self.fitter)
                 return self.raw(path)
         raise InputError(
             f"{path}: {path.suffix} files are not read; save the arrays with `numpy.savez`"
@@ -130,6 +149,19 @@ class Reader:
         pixels = read_image(path, port, self.options, self.fitter, self.prefers_channels_first)
         return self._sample(self._name(path), str(path), [pixels])
 
+    def _sound(self, port: Port, track: Track, path: Path, _: int) -> Sample:
+        values = read_sound(path, port, track, self.fitter)
+        return self._sample(self._name(path), str(path), [values])
+
+    def _is_raw_for_one(self, path: Path) -> bool:
+        if not path.is_file():
+            return False
+        # With an open axis, the size would tell nothing.
+        if all(port.type and port.type.is_static for port in self.ports):
+            with suppress(InputError):
+                return bool(raw_layout(self.ports, path.stat().st_size, str(path)))
+        return kind_of(path) in (Kind.RAW, Kind.OTHER)
+
     def raw(self, path: Path) -> Samples:
         first_bytes(path)
         size = path.stat().st_size
@@ -194,17 +226,32 @@ class Reader:
         is_data_set = "output_0.pb" in names or _DATA_SET.fullmatch(folder.resolve().name)
         if is_data_set or (inputs and len(self.ports) > 1):
             return self._data_set(folder, inputs)
-        kinds = {entry: kind_of(entry) for entry in entries}
-        data = [entry for entry in entries if kinds[entry] not in (Kind.LIST, Kind.OTHER)]
-        if skipped := [entry for entry in entries if kinds[entry] in (Kind.LIST, Kind.OTHER)]:
-            self.fitter.warn("skipped", f"{skipped[0]}: is not a sample, and is skipped")
+        data = self._samples_among(entries)
         if not data:
-            raise InputError(f"{folder}: holds no samples")
+            raise InputError(f"{folder}: holds no samples: {passed_over(folder)}")
+        if skipped := sorted(set(entries).difference(data)):
+            more = f" (and {len(skipped) - 1:,} more)" if len(skipped) > 1 else ""
+            self.fitter.warn("skipped", f"{skipped[0]}: is not a sample, and is skipped{more}")
         stems = {entry.stem: entry for entry in data} | {entry.name: entry for entry in data}
         keys = keys_by_name(self.ports, stems)
         if keys and len(keys) == len(data) > 1:
             return self.one_for_each([stems[key] for key in keys], str(folder))
         return chained([partial(self.read, entry) for entry in data])
+
+    def _samples_among(self, entries: list[Path]) -> list[Path]:
+        kinds = {entry: kind_of(entry) for entry in entries}
+        data = [entry for entry in entries if kinds[entry] not in (Kind.LIST, Kind.OTHER)]
+        # Recordings often lie beside their features, and weights beside anything.
+        doubtful = {entry for entry in data if kinds[entry] in (Kind.SOUND, Kind.SAFETENSORS)}
+        if len(doubtful) == len(data):
+            return data
+        return [entry for entry in data if entry not in doubtful or self._suits(entry)]
+
+    def _suits(self, path: Path) -> bool:
+        try:
+            return any(path.stem in port.names for port in self.ports) or bool(self.read(path))
+        except InputError:
+            return False
 
     def _data_set(self, folder: Path, files: list[Path]) -> Samples:
         if [file.name for file in files] != [f"input_{at}.pb" for at in range(len(self.ports))]:

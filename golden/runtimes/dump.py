@@ -116,6 +116,7 @@ def _files(path: Path) -> list[Path]:
     """One for each run. A folder of .npy files is one run."""
     entries = entries_of(path) if kind_of(path) is Kind.FOLDER else []
     runs = [each for each in entries if kind_of(each) in (Kind.NPZ, Kind.H5, Kind.FOLDER)]
+    runs = runs or [each for each in entries if kind_of(each) is Kind.SAFETENSORS]
     return runs if runs and not any(each.suffix == ".npy" for each in entries) else [path]
 
 

@@ -22,8 +22,8 @@ def add_data_options(parser: argparse.ArgumentParser, default_count: int = DEFAU
         "--inputs",
         metavar="[NAME=]PATH",
         action="append",
-        help=".npy, .npz, .pb, raw bytes, an image, a folder of them, or ONE's H5 or list file; "
-        "may be repeated (default: generated to suit the model)",
+        help=".npy, .npz, .safetensors, .pb, raw bytes, an image, WAV, a folder of them, "
+        "or ONE's H5 or list file; may be repeated (default: generated to suit the model)",
     )
     group.add_argument(
         "--samples",

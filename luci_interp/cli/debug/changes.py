@@ -99,7 +99,7 @@ class Editor:
             counterpart = self._inspector.counterpart(reference)
             given: Value = counterpart.stored_as(kind.element_type.numpy if kind else None)
         elif (given := _literal(source)) is None:
-            given = self._workplace.read(source, replace(reference.info, type=kind))
+            given = self._workplace.read(source, replace(reference.info, type=kind), fitter)
         if reference.index:
             if current is None:
                 raise InputError(f"{reference} has no value yet, so it can be set only as a whole")

@@ -13,10 +13,11 @@ from luci_interp.core.context import Limits
 from luci_interp.core.packing import pack
 from luci_interp.golden.compare.diagnosis import Excerpt, Reproducer
 from luci_interp.golden.data import read_named_arrays
+from luci_interp.golden.data.fitting import Fitter
 from luci_interp.golden.data.onnx_files import pb_bytes, read_pb
 from luci_interp.golden.data.paths import Kind, kind_of
 from luci_interp.golden.data.ports import Port
-from luci_interp.golden.data.raw import split_raw
+from luci_interp.golden.data.raw import split_raw, warn_unless_plainly_raw
 from luci_interp.golden.debugger.counterparts import Counterparts
 from luci_interp.golden.debugger.session import DebugSession
 from luci_interp.golden.numerics.tolerance import Tolerance
@@ -53,12 +54,13 @@ class Workplace:
     arithmetic: str
     limits: Limits
 
-    def read(self, text: str, info: TensorInfo) -> Value:
+    def read(self, text: str, info: TensorInfo, fitter: Fitter) -> Value:
         path = path_of(text)
         kind = kind_of(path)
         if kind is Kind.PB:
             return read_pb(path, info.container)[1]
         if kind is Kind.RAW:
+            warn_unless_plainly_raw(path, fitter)
             return self._read_raw(path, info)
         arrays = read_named_arrays(path, self.limits)
         if info.name not in arrays and len(arrays) > 1:

@@ -98,6 +98,8 @@ def run(arguments: argparse.Namespace) -> int:
     totals: dict[_Metric, dict[int, float]] = {metric: defaultdict(float) for metric in metrics}
     for index, samples in enumerate(zip(*records)):
         print(f"Evaluating {index}'th data")
+        for interpreter in interpreters:
+            interpreter.reset_state()
         first, second = (
             numeric_outputs(interpreter.model, interpreter.run(sample.values))
             for interpreter, sample in zip(interpreters, samples)

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from luci_interp.core import Array, DataType, InputError, Model, Value
 from luci_interp.golden.data import DataOptions, Samples
 from luci_interp.golden.data.opening import reader_for
-from luci_interp.golden.data.paths import entries_of
+from luci_interp.golden.data.paths import entries_of, passed_over
 from luci_interp.golden.data.samples import chained
 from luci_interp.golden.output.saving import new_file
 
@@ -20,6 +21,7 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--version", action="version", version=version("luci-interp"))
     parser.add_argument(
         "--input_data_format",
+        type=str.lower,
         choices=["h5", "hdf5", "list", "filelist", "directory", "dir"],
         default="h5",
         help="the kind of data set (h5)",
@@ -37,11 +39,11 @@ def open_records(model: Model, path: str, data_format: str) -> Samples:
     if data_format in ("h5", "hdf5"):
         records = reader.h5(Path(path))
     elif data_format in ("list", "filelist"):
-        records = reader.listed(Path(path))
+        records = replace(reader, prefers_raw=True).listed(Path(path))
     else:
         files = [entry for entry in entries_of(Path(path)) if entry.is_file()]
         if not files:
-            raise InputError(f"{path}: holds no samples")
+            raise InputError(f"{path}: holds no samples: {passed_over(Path(path))}")
         records = chained([partial(reader.raw, file) for file in files])
     return Samples(len(records), records.__getitem__, reader.fitter.notes)
 

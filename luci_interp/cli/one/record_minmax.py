@@ -56,6 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
     extremes: dict[tuple[int, int], list[tuple[float, float]]] = defaultdict(list)
     for index, sample in enumerate(records):
         print(f"Recording {index}'th data")
+        interpreter.reset_state()
         for graph, tensor, value in _writes(interpreter, sample.values):
             if found := _extremes(model, graph, tensor, value):
                 extremes[graph, tensor].append(found)

@@ -1,5 +1,7 @@
 """One sample, saved in every form that we read; and damaged copies of those files."""
 
+import json
+
 import h5py
 import numpy as np
 from onnx import numpy_helper
@@ -24,7 +26,10 @@ def write_forms(folder, rng):
     np.savez_compressed(folder / "unnamed.npz", np.stack([x, x + 1]))
     (folder / "a tensor.pb").write_bytes(numpy_helper.from_array(x).SerializeToString())
     x.tofile(folder / "raw.bin")
-    for suffix in ("png", "bmp", "TIFF"):
+    header = json.dumps({"x": {"dtype": "F32", "shape": SHAPE, "data_offsets": [0, x.nbytes]}})
+    content = len(header).to_bytes(8, "little") + header.encode() + x.tobytes()
+    (folder / "named.safetensors").write_bytes(content)
+    for suffix in ("png", "bmp", "TIFF", "tga", "pcx", "pnm", "rgb", "jp2", "dib"):
         Image.fromarray(pixels).save(folder / f"picture.{suffix}")
     with h5py.File(folder / "one.h5", "w") as file:
         file["value/0/0"] = x

@@ -52,13 +52,13 @@ def test_two_inputs_in_every_form(tmp_path):
     (tmp_path / "both").mkdir()
     np.save("both/a.npy", a)
     np.save("both/b.npy", b)
-    np.savez("ab.npz", b=b, a=a, label=b)
+    np.savez("ab.npz", b=b, a=a, other=b)
     (tmp_path / "joined").write_bytes(a.tobytes() + b.tobytes())
     (tmp_path / "l.txt").write_text('"both/a.npy"\tboth/b.npy')
     named, in_order = ["b=both/b.npy", "0=both/a.npy"], ["both/a.npy", "both/b.npy"]
     for inputs in ("both", "ab.npz", "joined", "l.txt", named, in_order):
         assert lists(model_of(PAIR), inputs) == [[[[1, 2]], [3]]]
-    assert "'label' is not an input" in open_samples(model_of(PAIR), "ab.npz").warnings[0]
+    assert "'other' is not an input" in open_samples(model_of(PAIR), "ab.npz").warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
 import luci_interp as luci
 from luci_interp.loaders.circle.schema import binding
-from tests.support.circle_models import circle_operator, constant, result
+from tests.support.circle_models import Operand, circle_operator, constant, result
 from tests.support.cli import assert_refused, cli
 
 X = np.array([1, 2, 4, -8, 5], "f4")
@@ -75,3 +76,32 @@ def test_record_minmax(words, least, most):
 def test_without_data_records_are_generated():
     assert "data: 3" in cli("record-minmax", "--input_model=a", "--output_model=c").out
     assert "is 0\n" in cli("eval-diff", "--first_model=a", "--second_model=c", "--print_mae").out
+
+
+@pytest.mark.parametrize("suffix", ["npy", "txt", "csv", "png", "pb", "wav", "dat"])
+def test_a_listed_file_is_raw_whatever_its_suffix(suffix):
+    X.tofile(f"x.{suffix}")
+    np.save("real.npy", 2 * X)
+    Path("list").write_text(f"x.{suffix}\nreal.npy\n")
+    words = "--first_model a --second_model b --first_input_data list --second_input_data list"
+    outcome = cli("eval-diff", *words.split(), "--input_data_format=list", "--print_mae")
+    assert (outcome.out.splitlines()[-2], outcome.err) == ("MAE for tensor_2 is 1.2", "")
+
+
+def test_each_record_starts_afresh_and_the_format_may_be_in_capitals():
+    one = constant(np.ones((1, 1), "f4"))
+    state = Operand(np.zeros((1, 1), "f4"), is_variable=True)
+    # It adds each input to the sum of the earlier ones.
+    operands = [one.array, one, one, constant(np.zeros(1, "f4")), state]
+    model, _ = circle_operator("RNN", operands, [result("f4", (1, 1))], ("RNNOptions", {}))
+    Path("rnn").write_bytes(model)
+    with h5py.File("data.h5", "w") as file:
+        file["value/0/0"] = file["value/1/0"] = one.array
+    words = "--first_model rnn --second_model rnn --input_data_format H5"
+    data = ["--first_input_data=data.h5", "--second_input_data=data.h5"]
+    assert cli("eval-diff", *words.split(), *data, "--dump_output_with_prefix=p").status == 0
+    assert [np.fromfile(f"p.1.{side}.output0", "f4") for side in ("first", "second")] == [1, 1]
+    Path("rnn").write_bytes(model.replace(b"TFL3", b"CIR0"))
+    words = "--input_model rnn --output_model c --input_data data.h5 --max_percentile 100"
+    assert cli("record-minmax", *words.split()).status == 0
+    assert luci.load("c").outputs[0].recorded_range == (1, 1)
