@@ -29,7 +29,7 @@ from luci_interp.loaders.detect import format_of
 def unexplained_finding(walk: Walk, breach: Breach) -> Finding:
     order = ranked_suspects(walk, breach)
     lost = [walk.reference.program.operations[at].node for at in breach.lost][:MOST_SUSPECTS]
-    names = [node.name or f"{node.index} {node.operator}" for node in lost]
+    names = list(dict.fromkeys(node.name or f"{node.index} {node.operator}" for node in lost))
     # No tensor between these has a counterpart, so nothing tells them apart.
     equals = [] if repeaters(walk, breach) else [at for at in order[1:] if at in breach.inside]
     finding = Finding(

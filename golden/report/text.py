@@ -78,10 +78,12 @@ def _finding(finding: Finding, title: str) -> str:
         place += f" (source {noun} {listed(finding.source_nodes, 4)})"
     is_located = operators or not finding.caveat
     lines = [f"{title}: {place}" if is_located else "The fault cannot be located."]
-    if origin := ", ".join(filter(None, (finding.module, finding.source_line))):
-        lines.append(
-            f"From: {origin}" + (f": {finding.source_text}" if finding.source_text else "")
-        )
+    if origin := [
+        *filter(None, (finding.module and f"module {finding.module}", finding.source_line))
+    ]:
+        lines.append(f"From: {', '.join(origin)}")
+    if finding.source_text:
+        lines.append(f"    {finding.source_text}")
     if finding.cause:
         lines.append(f"Cause: {finding.cause}.")
     where = f", {finding.location}" if finding.location else ""

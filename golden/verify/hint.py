@@ -37,6 +37,7 @@ def debug_command(
         given["arithmetic"] = comparison.settings.arithmetic
     for flag, value in (*_data_flags(settings), *given.items()):
         words += [f"--{flag}", str(value)] if value else []
+    words += ["--trust"] * bool(settings.get("trust"))
     stop = stop_for(converted, findings[0].suspects[0].node_in(converted))
     address = address_of(stop) if stop.path != converted.graph.path else stop.index
     return f'{shlex.join(words)} -c "break {address}" -c continue'

@@ -1,9 +1,13 @@
-"""Where in the user's PyTorch code a finding's source node came from."""
+"""Where in the user's PyTorch code a finding's operator came from."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
-from luci_interp.core import Model
+from luci_interp.core import Model, Node, Trait
 from luci_interp.core.graph import Origin
+from luci_interp.golden.compare.comparison import Comparison
+from luci_interp.golden.probe.state import keeps_state
 from luci_interp.golden.report.records import Finding
 
 _BAKED_IN = (
@@ -12,13 +16,44 @@ _BAKED_IN = (
 )
 
 
-def with_origin(finding: Finding, source: Model) -> Finding:
-    if departure := source.native and source.native.departure:
-        return _from(departure, replace(finding, cause=_BAKED_IN, caveat=None, repair=None))
-    origins = {node.name: node.origin for node in source.all_nodes() if node.origin}
-    named = (origins[name] for name in finding.source_nodes if name in origins)
-    return _from(next(named, Origin()), finding)
+class Departure(NamedTuple):
+    """An input on which a module takes another path than on its example, and shows a fault."""
+
+    # In words, unless it is one of the user's samples.
+    witness: str | None
+    # The line at which the paths part, if the converted model stays on the example's.
+    baked_in: Origin | None
 
 
-def _from(origin: Origin, finding: Finding) -> Finding:
-    return replace(finding, module=origin.module, source_line=origin.line, source_text=origin.text)
+def with_origin(finding: Finding, comparison: Comparison, departure: Departure | None) -> Finding:
+    source, converted = comparison.source, comparison.converted
+    if departure and departure.baked_in:
+        return _from(
+            departure.baked_in, replace(finding, cause=_BAKED_IN, caveat=None, repair=None)
+        )
+    is_later_step = bool(comparison.reference.history)
+    if is_later_step and not keeps_state(converted) and (writer := _writer(source)):
+        cause = f"the source updates '{writer.name}' at each call, and the converted model does not"
+        return _from(writer.origin, replace(finding, cause=cause))
+    if source.native and not source.native.core and finding.source_nodes:
+        (whole,) = source.nodes
+        return _from(
+            whole.origin, Finding([], [], None, "the outputs differ", caveat=whole.unsupported)
+        )
+    return _from(next(filter(None, _origins(finding, source, converted)), None), finding)
+
+
+def _origins(finding: Finding, source: Model, converted: Model) -> Iterator[Origin | None]:
+    """Likeliest first. The converted model may have the exporter's records too."""
+    known = {node.name: node.origin for node in source.all_nodes()}
+    yield from map(known.get, finding.source_nodes)
+    yield from (each.node_in(converted).origin for each in finding.suspects[:1])
+
+
+def _writer(model: Model) -> Node | None:
+    return next((n for n in model.nodes if n.origin and n.has(Trait.WRITES_STATE)), None)
+
+
+def _from(origin: Origin | None, finding: Finding) -> Finding:
+    module, line, text = origin or Origin()
+    return replace(finding, module=module, source_line=line, source_text=text)

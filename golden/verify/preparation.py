@@ -35,6 +35,7 @@ from luci_interp.golden.runtimes.registry import choose_reference, choose_subjec
 from luci_interp.golden.runtimes.shipped import CutError, Shipped
 from luci_interp.golden.runtimes.side import Side
 from luci_interp.golden.verify.options import ByOutput, Question
+from luci_interp.golden.verify.origins import Departure
 from luci_interp.loaders import ModelSource, load
 from luci_interp.loaders.casts import with_casts
 from luci_interp.loaders.detect import format_of
@@ -52,6 +53,8 @@ class Prepared(NamedTuple):
     question: Question
     # The runtime to check next, once the conversion has passed.
     backend: Shipped | None = None
+    # If the one sample is an input on which a module leaves the path of its example.
+    departure: Departure | None = None
 
     def beside_another(self, first: list[Value]) -> list[list[Value]]:
         """The sample, and a second of its shapes."""
@@ -67,6 +70,10 @@ def prepare(source: ModelSource, converted: ModelSource | None, question: Questi
     subject = reference if converted is None else _load(converted, question, is_lenient)
     if reference.native:
         question = replace(question, inputs=reference.native.call.flat_samples(question.inputs))
+    if reference.native and converted is not None:
+        from luci_interp.golden.runtimes.torch_values import with_torch_values
+
+        reference = with_torch_values(reference)
     if question.casts:
         subject = with_casts(subject, question.casts)
     check_supported(subject)
@@ -95,11 +102,14 @@ def _prepare_module(
         return prepared
 
     def compare(model: Model) -> Comparison:
-        return _prepare(model, prepared.comparison.converted, prepared.question, False).comparison
+        return prepare(model, subject, question).comparison
 
-    if missed := source.missed_path(prepared.comparison, prepared.samples, compare):
-        return prepared._replace(comparison=missed[0], samples=Samples(1, [missed[1]].__getitem__))
-    return prepared
+    missed = source.missed_path(prepared.comparison, prepared.samples, compare)
+    if missed is None:
+        return prepared
+    comparison, sample, departure = missed
+    samples = Samples(1, [sample].__getitem__)
+    return prepared._replace(comparison=comparison, samples=samples, departure=departure)
 
 
 def _prepare(reference: Model, subject: Model, question: Question, is_alone: bool) -> Prepared:
@@ -114,7 +124,7 @@ def _prepare(reference: Model, subject: Model, question: Question, is_alone: boo
         warnings.append(
             "rtol and atol do not apply to a lossy conversion: use --min-sqnr or --min-cosine"
         )
-    if comparison.is_lossy and not is_reduced(subject):
+    if comparison.is_lossy and not (is_reduced(subject) or reference.native):
         warnings.append("the source is the lossy one of the two: are the models swapped?")
     if dump:
         return Prepared(comparison, _dumped_sample(comparison, dump, question), question)

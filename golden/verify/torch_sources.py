@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,14 +21,17 @@ from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.analysis.pairing import Pairing, reordered
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.flips import check_sample
-from luci_interp.golden.data import Sample, Samples
+from luci_interp.golden.data import Sample, Samples, has_open_axes
+from luci_interp.golden.data.ports import position_of
 from luci_interp.golden.data.second_sample import second_sample
 from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.values import is_float
 from luci_interp.golden.probe.base import MOST_TENSOR_BYTES
 from luci_interp.golden.probe.referee import faulty_layers
 from luci_interp.golden.runtimes.side import Side
+from luci_interp.golden.runtimes.torch_values import with_torch_values
 from luci_interp.golden.verify.options import Question
+from luci_interp.golden.verify.origins import Departure
 from luci_interp.loaders.torch.assumptions import Axis, assumes_values, departure
 from luci_interp.loaders.torch.modules import ModuleReader
 
@@ -37,42 +40,51 @@ _LARGEST_SIZE, _ORDINARY = 4096, 255.0
 _MOST_TRIED, _MOST_EXPORTED = 6, 2
 
 
+class MissedPath(NamedTuple):
+    # Of the module as it was exported on the sample.
+    comparison: Comparison
+    sample: Sample
+    departure: Departure
+
+
 class ModuleSource:
     def __init__(self, module: Any, converted: Model | None, question: Question) -> None:
         self._reader = reader = ModuleReader(module, question.inputs)
         self._question = question
         # Those that the converted model leaves open, and those on which the samples differ.
-        self._free = set(self._open_axes(converted)) if converted else set()
-        self._axes = self._free | reader.varying_axes
+        self._free = dict(self._open_axes(converted)) if converted else {}
+        self._axes = {**reader.varying_axes, **self._free}
         self.model = reader.read(reader.example, self._axes)
 
-    def _open_axes(self, converted: Model) -> Iterator[Axis]:
-        outline = self._reader.outline(self._reader.example, self._reader.varying_axes)
-        pairing = Pairing(
-            outline, converted, set(self._question.channels_last) & _names(outline, converted)
-        )
+    def _open_axes(self, converted: Model) -> Iterator[tuple[Axis, str | None]]:
+        """With the converted model's names for them, where the example bears those out."""
+        if not has_open_axes(converted):
+            return
+        example, named = self._reader.example, dict[str, int]()
+        outline = self._reader.outline(example, self._reader.varying_axes)
+        pairing = Pairing(outline, converted, self._question.channels_last)
         for link in pairing.inputs:
-            theirs, rank = (
-                converted.inputs[link.converted].type,
-                np.ndim(self._reader.example[link.source]),
-            )
-            sizes = theirs.shape if theirs and theirs.shape is not None else (None,) * rank
-            for axis, size in zip(reordered(range(rank), pairing.input_order(link)), sizes):
-                if not isinstance(size, int):
-                    yield link.source, axis
+            theirs, own = converted.inputs[link.converted].type, example[link.source].shape
+            sizes = theirs.shape if theirs and theirs.shape is not None else (None,) * len(own)
+            for axis, size in zip(reordered(range(len(own)), pairing.input_order(link)), sizes):
+                if isinstance(size, str) and size.isidentifier():
+                    is_true = named.setdefault(size, own[axis]) == own[axis]
+                    yield (link.source, axis), size if is_true else None
+                elif not isinstance(size, int):
+                    yield (link.source, axis), None
 
     def missed_path(
         self, comparison: Comparison, samples: Samples, compare: Callable[[Model], Comparison]
-    ) -> tuple[Comparison, Sample] | None:
-        """Inputs that take another path and show a fault, with the module exported on them."""
+    ) -> MissedPath | None:
+        """Inputs that take another path and show a fault, where the first sample shows none."""
         if not (self.model.native.assumptions or assumes_values(self.model)):
             return None
+        # A copy has sessions of its own, which keep the warnings of these runs out of the report.
+        comparison = replace(comparison)
         tried, exported = Counter[object](), Counter[object]()
         made = () if self._question.quick else self._made_up(samples[0].values)
-        for is_given, sample in itertools.chain(
-            zip(itertools.repeat(True), samples), zip(itertools.repeat(False), made)
-        ):
-            origin = departure(self.model, sample.values)
+        for position, sample in enumerate(itertools.chain(samples, made)):
+            is_given, origin = position < len(samples), departure(self.model, sample.values)
             if origin is None or exported[origin] >= _MOST_EXPORTED:
                 continue
             if not is_given and tried[origin] >= _MOST_TRIED:
@@ -82,29 +94,30 @@ class ModuleSource:
             if differs:
                 exported[origin] += 1
                 with suppress(LuciError):
-                    model = self._reader.read(sample.values, self._axes)
-                    if self._fails(other := compare(model), sample.values):
-                        is_plain_fault = self._fails(comparison, samples[0].values)
-                        return None if is_plain_fault else self._explained(other, sample, origin)
+                    other = compare(self._reader.read(sample.values, self._axes))
+                    if self._fails(other, sample.values):
+                        if self._fails(comparison, samples[0].values):
+                            return None
+                        return self._explained(other, sample, origin, is_given)
         return None
 
     def _explained(
-        self, other: Comparison, sample: Sample, origin: Origin
-    ) -> tuple[Comparison, Sample]:
-        place = f" at {origin.line}" if origin.line else ""
-        other.pairing.notes.append(
-            f"The models agree on the first sample. With {sample.name}, the module takes another "
-            f"path or size{place}."
-        )
-        if origin.line and self._keeps_to_example(other, sample.values):
-            other.source.native.departure = origin
-        return other, sample
+        self, other: Comparison, sample: Sample, origin: Origin, is_given: bool
+    ) -> MissedPath:
+        if is_given:
+            other.pairing.notes.append(
+                f"The first sample agrees. The figures are those of {sample.name}, on which the "
+                "module takes another path."
+            )
+        is_baked_in = origin.line and self._keeps_to_example(other, sample.values)
+        found = Departure(None if is_given else sample.name, origin if is_baked_in else None)
+        return MissedPath(other, sample, found)
 
     def _keeps_to_example(self, comparison: Comparison, inputs: list[Value]) -> bool:
         """Whether the converted model does what the first graph would, if that checked nothing."""
         graph = self.model.graph
         unchecked = replace(graph, nodes=tuple(n for n in graph.nodes if not n.has(Trait.ASSUMES)))
-        first = replace(self.model, graphs=(unchecked, *self.model.graphs[1:]))
+        first = with_torch_values(replace(self.model, graphs=(unchecked, *self.model.graphs[1:])))
         pairing = Pairing(first, comparison.converted, comparison.pairing.channels_last)
         baked = Comparison(pairing, Side(first, comparison.settings))
         try:
@@ -130,12 +143,18 @@ class ModuleSource:
             yield from self._of_other_values(arrays)
 
     def _at_other_sizes(self, arrays: list[Array]) -> Iterator[Sample]:
-        """Axes that are alike in the example may have to stay so."""
-        free = sorted(self._free)
+        """Axes that are alike in the example may have to stay so, and those of one name must."""
+        fixed = {position_of(self.model, key) for key in self._question.shape}
+        free = sorted(each for each in self._free if each[0] not in fixed)
         size_of = {(at, axis): arrays[at].shape[axis] for at, axis in free}
+
+        def named_like(axes: list[Axis]) -> tuple[Axis, ...]:
+            names = {self._free[each] for each in axes} - {None}
+            return tuple(each for each in free if each in axes or self._free[each] in names)
+
         groups = dict.fromkeys(
-            tuple(other for other in free if key(other) == key(axis))
-            for key in (lambda a: (a[1], size_of[a]), size_of.__getitem__, lambda a: a)
+            named_like([other for other in free if key(other) == key(axis)])
+            for key in (lambda a: (a[1], size_of[a]), size_of.__getitem__)
             for axis in free
         )
         assumptions = self.model.native.assumptions
@@ -156,11 +175,8 @@ class ModuleSource:
     def _of_other_values(self, arrays: list[Array]) -> Iterator[Sample]:
         for at, (info, x) in enumerate(zip(self.model.inputs, arrays)):
             for words, changed in _other_values(x) if x.size else ():
-                values: list[Value] = [
-                    *arrays[:at],
-                    np.asarray(changed, x.dtype),
-                    *arrays[at + 1 :],
-                ]
+                values: list[Value] = [*arrays]
+                values[at] = np.asarray(changed, x.dtype)
                 yield Sample(f"'{info.name}' {words}", values)
 
 
@@ -183,10 +199,6 @@ def _other_values(x: Array) -> Iterator[tuple[str, Array]]:
 
 def _reach(real: Array) -> float:
     return max(_ORDINARY, float(abs(real).max()))
-
-
-def _names(*models: Model) -> set[str]:
-    return {name for model in models for t in model.graph.inputs for name in model.names_of(t)}
 
 
 def _differs(comparison: Comparison, inputs: list[Value]) -> bool | None:

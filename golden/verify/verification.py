@@ -47,6 +47,7 @@ from luci_interp.golden.verify.summary import (
     versions,
 )
 from luci_interp.golden.verify.weighing import Weighing
+from luci_interp.loaders.torch import TRAINING_MODE
 
 _SAMPLE_SETTINGS = ("samples", "shape", "range", "mean", "std")
 
@@ -106,7 +107,7 @@ class _Verification:
         return [self._inputs] if self.verdict == "fail" else ()
 
     def go_beyond_samples(self) -> None:
-        comparison, samples, question, _ = self._in_pieces
+        comparison, samples, question, *_ = self._in_pieces
         options, alignment, runtime = self._options, self._alignment, comparison.subject.runtime
         # The sizes of the samples, as if the user had given them.
         shapes: dict[str | int, Shape] = {
@@ -151,7 +152,7 @@ class _Verification:
         first = self._prepared.samples[0].values
         # A witness has no label, and is no sample for the gates to count.
         options = self._options
-        if self._beyond.witness:
+        if self._beyond.witness or self._prepared.departure:
             options = replace(options, labels=None, min_top1=None, max_accuracy_drop=None)
         self._judgement = judge(self._comparison, self._sampled.totals, first, options)
         self._warnings = [*self._sampled.warnings, *self._judgement.warnings]
@@ -159,7 +160,9 @@ class _Verification:
     def report(self) -> Report:
         comparison, judgement, diagnosis = self._comparison, self._judgement, self.diagnosis
         (verdict, doubt, warning), beyond = decide(self._grounds()), self._beyond
+        departure = self._prepared.departure
         witness = beyond.witness.description if beyond.witness else None
+        witness = witness or (departure.witness if departure else None)
         if judgement.doubt and not judgement.fails:
             diagnosis.findings = []
         outputs = judgement.outputs
@@ -184,7 +187,7 @@ class _Verification:
                 comparison,
                 count,
                 verdict,
-                doubt or self._reason(witness),
+                self._training_mode(verdict) or doubt or self._reason(witness),
                 None if witness else self._on_samples,
             ),
             mode=mode_of(comparison),
@@ -197,14 +200,14 @@ class _Verification:
             layers=diagnosis.layers,
             layers_checked=len(diagnosis.layers) or len(comparison.targets),
             layers_total=operators_in_reach(comparison, diagnosis),
-            findings=[with_origin(each, comparison.source) for each in diagnosis.findings],
+            findings=[with_origin(each, comparison, departure) for each in diagnosis.findings],
             notes=notes(comparison, judgement, diagnosis) + beyond.notes,
             warnings=list(dict.fromkeys(filter(None, warnings))),
             seed=comparison.settings.seed,
             settings=settings,
             versions=versions(comparison),
             next_command=self._next_command(settings),
-            latent=[with_origin(each.finding, comparison.source) for each in beyond.latent],
+            latent=[with_origin(each.finding, comparison, None) for each in beyond.latent],
             coverage=None if witness else beyond.coverage,
             witness=witness,
             backend=comparison.backend.name if comparison.backend else None,
@@ -220,6 +223,10 @@ class _Verification:
         if not idle or is_probed or self._beyond.witness:
             return None
         return f"no sample ran {', '.join(idle[:3])}, which is unchecked"
+
+    def _training_mode(self, verdict: Verdict) -> str | None:
+        is_training = TRAINING_MODE in self._comparison.source.warnings
+        return TRAINING_MODE if is_training and verdict != "pass" else None
 
     def _reason(self, witness: str | None) -> str | None:
         if witness:

@@ -19,6 +19,8 @@ PT2 = Format(
     needs_trust=True,
 )
 
+TRAINING_MODE = "the module is in training mode: call .eval() on it before you export or verify it"
+
 
 # Whoever holds such an object has imported its class already.
 def is_module(given: object) -> bool:

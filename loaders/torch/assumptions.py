@@ -18,6 +18,8 @@ from luci_interp.loaders.torch.running import GraphRun
 
 # An input's position, and one of its axes.
 Axis = tuple[int, int]
+# Each with a name, if all that bear it have one size.
+OpenAxes = Mapping[Axis, str | None]
 
 
 @dataclass(frozen=True)

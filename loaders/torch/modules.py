@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,12 +28,13 @@ from luci_interp.core import (
 )
 from luci_interp.core.feeds import as_array
 from luci_interp.core.graph import Origin
-from luci_interp.loaders.torch import PT2
-from luci_interp.loaders.torch.assumptions import Axis, size_assumptions
+from luci_interp.core.tensor_type import OpenShape
+from luci_interp.loaders.torch import PT2, TRAINING_MODE
+from luci_interp.loaders.torch.assumptions import Axis, OpenAxes, size_assumptions
 from luci_interp.loaders.torch.calls import Call, arguments_of, listed_samples, output_names
 from luci_interp.loaders.torch.faithfulness import agree, first_stray_module, is_faithful
 from luci_interp.loaders.torch.quiet import in_one_line, quietly
-from luci_interp.loaders.torch.reader import TRAINING_MODE, ProgramReader, decomposed, fingerprint
+from luci_interp.loaders.torch.reader import ProgramReader, decomposed, fingerprint
 from luci_interp.loaders.torch.running import as_reference, copy_of, results_of
 from luci_interp.loaders.torch.source import Source
 from luci_interp.loaders.torch.tensors import element_type, type_of
@@ -57,8 +60,8 @@ class ModuleReader:
         flat = [self._call.flatten(each) for each in samples]
         self.example = [self._as_input(each) for each in flat[0]]
         shapes = [[tuple(np.shape(x)) for x in each] for each in flat if isinstance(each, list)]
-        self.varying_axes = {
-            (at, axis)
+        self.varying_axes: OpenAxes = {
+            (at, axis): None
             for other in shapes
             for at, (ours, theirs) in enumerate(zip(shapes[0], other))
             for axis, (a, b) in enumerate(zip(ours, theirs))
@@ -67,25 +70,35 @@ class ModuleReader:
         self._origin = fingerprint(repr(self._module), self._module.state_dict().values())
         self._warnings = (TRAINING_MODE,) if _is_training(module) else ()
 
-    def read(self, example: Sequence[Value], open_axes: Collection[Axis]) -> Model:
+    def read(self, example: Sequence[Value], open_axes: OpenAxes) -> Model:
         """Where torch.export fails, or changes the results, the module is one opaque operator."""
-        outline, axes = self.outline(example, open_axes), sorted(open_axes)
+        axes = sorted(open_axes)
         try:
             program, core = self._export(example, axes)
             model = ProgramReader(core).read(self._module, keeps_ranges=False)
         except UnsupportedError as error:
-            return _with_reason(outline, error.cause, None)
+            return self.outline(example, open_axes, error.cause)
         is_random = any(node.has(Trait.RANDOM) for node in model.all_nodes())
         if not (is_random or is_faithful(model.native, example)):
             stray = first_stray_module(model.native, example)
             where = f", from '{stray}' on" if stray else ""
             reason = f"the graph from torch.export gives other results than the module{where}"
-            return _with_reason(outline, reason, Origin(stray))
+            return self.outline(example, open_axes, reason, Origin(stray))
         model.native.assumptions = list(size_assumptions(program, model, axes))
-        return self._finished(model, example, axes)
+        return self._finished(model, example, open_axes)
 
-    def outline(self, example: Sequence[Value], open_axes: Collection[Axis] = ()) -> Model:
+    def outline(
+        self,
+        example: Sequence[Value],
+        open_axes: OpenAxes,
+        reason: str = "",
+        origin: Origin | None = None,
+    ) -> Model:
         """Its inputs and outputs, with one operator between them that only torch can run."""
+
+        def refuse() -> KernelSpec:
+            raise UnsupportedError(reason)
+
         module, draft = copy_of(self._module, shares_parameters=True), GraphDraft("")
         args, kwargs = self._call.arguments(example)
         try:
@@ -105,8 +118,9 @@ class ModuleReader:
             )
             for name, y in zip(output_names(structure, kept), first)
         ]
-        state = [] if self._repeats(module, example, kept, first) else [_state_in(draft)]
-        draft.add_node("module", self._label, [*inputs, *state], outputs, _opaque)
+        is_stateful = reason and not self._repeats(module, example, kept, first)
+        state = [_state_in(draft)] if is_stateful else []
+        draft.add_node("module", self._label, [*inputs, *state], outputs, refuse, origin)
         source = Source(self._module, self._call, kept)
         model = Model(PT2.name, (draft.finish(inputs, outputs),), b"", native=source)
         return self._finished(model, example, open_axes)
@@ -121,19 +135,12 @@ class ModuleReader:
         except Exception:
             return False
 
-    def _finished(self, model: Model, example: Sequence[Value], axes: Collection[Axis]) -> Model:
-        """The module takes other sizes even where its graph has fixed them."""
+    def _finished(self, model: Model, example: Sequence[Value], axes: OpenAxes) -> Model:
         tensors = list(model.graph.tensors)
-        for at, (tensor, value) in enumerate(zip(model.graph.inputs, example)):
-            info, sizes = tensors[tensor], np.asarray(value).shape
-            assert info.type
-            shape = tuple(
-                f"size{size}_{axis}" if (at, axis) in axes and isinstance(size, int) else size
-                for axis, size in enumerate(info.type.shape or ())
-            )
-            tensors[tensor] = replace(
-                info, type=replace(info.type, shape=shape), stored_shape=sizes
-            )
+        for tensor, value, shape in zip(model.graph.inputs, example, _opened(model, axes)):
+            info = tensors[tensor]
+            declared = info.type and replace(info.type, shape=shape)
+            tensors[tensor] = replace(info, type=declared, stored_shape=np.asarray(value).shape)
         graphs = (replace(model.graph, tensors=tuple(tensors)), *model.graphs[1:])
         return replace(
             model, graphs=graphs, origin=self._origin, warnings=self._warnings, label=self._label
@@ -216,6 +223,29 @@ class ModuleReader:
         return InputError(f"<{self._label}>: {cause}")
 
 
+def _opened(model: Model, axes: OpenAxes) -> list[OpenShape]:
+    """The inputs' shapes. The module takes other sizes even where its graph has fixed them.
+
+    Axes share a name if torch has found them equal, or if they were given one.
+    """
+    sizes = {
+        (at, axis): f"size{size}_{axis}" if (at, axis) in axes and isinstance(size, int) else size
+        for at, info in enumerate(model.inputs)
+        for axis, size in enumerate((info.type and info.type.shape) or ())
+    }
+    firsts: dict[str, Axis] = {}
+    for axis, name in axes.items():
+        if name and (own := str(sizes[axis])).isidentifier():
+            rename = partial(re.sub, rf"\b{own}\b", str(sizes[firsts.setdefault(name, axis)]))
+            sizes = {
+                k: rename(size) if isinstance(size, str) else size for k, size in sizes.items()
+            }
+    return [
+        tuple(size for (each, _), size in sizes.items() if each == at)
+        for at in range(len(model.inputs))
+    ]
+
+
 def _positional_names(signature: inspect.Signature, count: int) -> Iterator[str]:
     for name, parameter in signature.parameters.items():
         is_many = parameter.kind is parameter.VAR_POSITIONAL
@@ -244,12 +274,3 @@ def _shape(tensor: torch.Tensor, open_axes: Collection[Axis]) -> tuple[int | Non
 def _state_in(draft: GraphDraft) -> int:
     """Stands for whatever the module keeps between calls."""
     return draft.add_tensor(TensorInfo("state", TensorType(DataType.BOOL, ()), is_variable=True))
-
-
-def _opaque() -> KernelSpec:
-    raise UnsupportedError("it has not been exported")
-
-
-def _with_reason(outline: Model, reason: str, origin: Origin | None) -> Model:
-    node = replace(outline.nodes[0], unsupported=reason, origin=origin)
-    return replace(outline, graphs=(replace(outline.graph, nodes=(node,)),))

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
@@ -20,5 +21,5 @@ def quietly() -> Iterator[None]:
 
 
 def in_one_line(error: BaseException) -> str:
-    first = next((line for line in str(error).splitlines() if line.strip()), "")
-    return f"{type(error).__name__}: {first.strip()[:300]}".removesuffix(": ")
+    first = next(iter(str(error).strip().splitlines()), "")
+    return f"{type(error).__name__}: {textwrap.shorten(first, 240)}".removesuffix(": ").rstrip(".")

@@ -26,7 +26,7 @@ from luci_interp.core.feeds import as_array
 from luci_interp.kernels.control import resources
 from luci_interp.kernels.control.assumption import Assume, AssumeParams
 from luci_interp.kernels.elementwise.logic import GreaterOrEqual, LessOrEqual
-from luci_interp.loaders.torch import PT2
+from luci_interp.loaders.torch import PT2, TRAINING_MODE
 from luci_interp.loaders.torch.calls import Call, output_names
 from luci_interp.loaders.torch.graph import GraphReader
 from luci_interp.loaders.torch.node import AtenNode, Held, KernelClass
@@ -36,11 +36,6 @@ from luci_interp.loaders.torch.running import stored_tensors, updates_of, user_r
 from luci_interp.loaders.torch.source import Source, load_program
 from luci_interp.loaders.torch.tensors import type_of
 from luci_interp.loaders.translation import KernelSpec
-
-TRAINING_MODE = (
-    "the module is in training mode, where dropout and batch normalization work otherwise than in "
-    "a converted model: call .eval() on it first"
-)
 
 
 def read_pt2(content: memoryview, origin: Path | bytes, limits: Limits | None) -> Model:
@@ -199,9 +194,10 @@ class ProgramReader:
     def _store(self, placeholder: str, handle: int, value: Held) -> None:
         name = self._draft.tensors[handle].name.removeprefix("handle of ")
         current = self._reader.values[self._placeholders[placeholder]]
-        kept = AtenNode(self._draft, "write buffer", name, None).cast(value, current.type)
+        origin = next((n.origin for n in self._draft.nodes if value.index in n.outputs), None)
+        kept = AtenNode(self._draft, "write buffer", name, origin).cast(value, current.type)
         write = KernelSpec(resources.AssignVariable)
-        self._draft.add_node("write buffer", name, [handle, kept.index], [], lambda: write)
+        self._draft.add_node("write buffer", name, [handle, kept.index], [], lambda: write, origin)
 
 
 def _bounds(allowed: Any) -> Iterator[tuple[KernelClass, str, int]]:

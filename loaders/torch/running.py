@@ -33,14 +33,19 @@ def copy_of(module: torch.nn.Module, shares_parameters: bool = False) -> torch.n
 @contextmanager
 def as_reference(seed: int) -> Iterator[None]:
     """With torch's plain kernels, no gradients, and random numbers apart from the caller's."""
-    # oneDNN gets some dilated 16-bit convolutions wrong.
-    was_enabled, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
+    onednn, attention = torch.backends.mkldnn, torch.backends.mha
+    had_onednn, had_fast_path = onednn.enabled, attention.get_fastpath_enabled()
     try:
+        # oneDNN gets some dilated 16-bit convolutions wrong, and nn.TransformerEncoder's fast path
+        # gives zeros at padded positions.
+        onednn.enabled = False
+        attention.set_fastpath_enabled(False)
         with torch.no_grad(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             yield
     finally:
-        torch.backends.mkldnn.enabled = was_enabled
+        onednn.enabled = had_onednn
+        attention.set_fastpath_enabled(had_fast_path)
 
 
 def results_of(module: torch.nn.Module, arguments: Arguments, seed: int = 0) -> list[Any]:

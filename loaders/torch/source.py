@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from luci_interp.core import Model
-from luci_interp.core.graph import Origin
 from luci_interp.loaders.torch.assumptions import SizeAssumption, assumes_values
 from luci_interp.loaders.torch.calls import Call
 from luci_interp.loaders.torch.graph import Place
@@ -29,8 +28,6 @@ class Source:
     places: Mapping[int, Place] = field(default_factory=dict)
     # What a module's graph takes for granted about its open axes.
     assumptions: Sequence[SizeAssumption] = ()
-    # If a conversion keeps to the path of an earlier example: the line where this one leaves it.
-    departure: Origin | None = None
 
     @property
     def is_module(self) -> bool:

@@ -20,13 +20,16 @@ X = torch.rand(3, 4, generator=torch.Generator().manual_seed(0))
 WRONG = (0.1, 0.3)
 
 
-def traced(module, *example, opens=False):
-    file, axes = io.BytesIO(), {"x": {0: "rows"}} if opens else None
+def exported(module, *example, **options):
+    file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module, example or (X,), file, dynamo=False, input_names=["x"], dynamic_axes=axes
-        )
+        torch.onnx.export(module, example, file, dynamo=False, **options)
     return file.getvalue()
+
+
+def traced(module, x=X, opens=False):
+    axes = {"x": {0: "rows"}} if opens else None
+    return exported(module, x, input_names=["x"], dynamic_axes=axes)
 
 
 def place(report):
@@ -42,9 +45,11 @@ def test_a_right_conversion_passes_at_other_sizes_too():
 
 
 def test_a_fault_names_its_module_and_line(tmp_path):
-    report = luci.verify(Stack().eval(), traced(Stack(WRONG)), [[X - 1]], reproducer=tmp_path / "r")
+    saved = {"reproducer": tmp_path / "r", "html": tmp_path / "r.html"}
+    report = luci.verify(Stack().eval(), traced(Stack(WRONG)), [[X - 1]], **saved)
     assert place(report) == ("blocks.1", line_of("slope"))
-    assert "leaky_relu(y, self.slope)" in str(report)
+    for text in (str(report), saved["html"].read_text()):
+        assert all(part in text for part in (*place(report), "leaky_relu(y, self.slope)"))
     assert (tmp_path / "r" / "model.onnx").exists()
 
 
@@ -54,20 +59,13 @@ def test_a_file_is_a_source_for_verify_and_debug(tmp_path):
     converted.write_bytes(traced(Stack(WRONG)))
     assert_refused(cli("verify", source, converted), "--trust")
     outcome = cli("verify", source, converted, "--trust", "--json", saved)
-    assert outcome.status == 1
+    assert (outcome.status, "--trust -c" in outcome.out) == (1, True)
     assert json.loads(saved.read_text())["findings"][0]["module"] == "blocks.1"
     outcome = cli(
         "debug", converted, "--against", source, "--trust", "-c", "continue", "-c", "quit"
     )
     assert "LeakyRelu" in outcome.out
     assert luci.verify(source, trust=True).verdict == "pass"
-
-
-def test_an_onnx_source_has_the_exporters_lines():
-    pytest.importorskip("onnxscript")
-    with warnings.catch_warnings(action="ignore"):
-        source = torch.onnx.export(Stack().eval(), (X,), dynamo=True, verbose=False).model_proto
-    assert place(luci.verify(source, traced(Stack(WRONG)))) == ("blocks.1", line_of("slope"))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +83,8 @@ def test_a_trace_of_a_fixed_size_may_bake_it_in():
 
 def test_a_trace_that_bakes_in_a_branch_fails_and_a_script_passes():
     module = nn.Sequential(modules.Gate(), Stack()).eval()
-    assert place(luci.verify(module, traced(module), [[X]])) == ("0", line_of("branch"))
+    report = luci.verify(module, traced(module), [[X]])
+    assert (*place(report), report.witness) == ("0", line_of("branch"), "'input' negated")
     assert luci.verify(module, traced(module), [[X]], quick=True).verdict == "pass"
     assert luci.verify(module, traced(module), [[X], [-X]], quick=True).verdict == "fail"
     with warnings.catch_warnings(action="ignore"):
@@ -112,6 +111,9 @@ def test_a_fault_of_torch_export_shows():
 def test_state_that_the_conversion_lacks_fails_at_the_second_step():
     report = luci.verify(modules.Counting().eval(), traced(modules.Counting()), [[X]])
     assert (report.verdict, report.witness) == ("fail", "step 2 of a run that keeps its state")
+    report = luci.verify(modules.Running().eval(), traced(modules.Forgetting()), [[X]])
+    assert place(report) == ("", line_of("update"))
+    assert "the source updates 'total' at each call" in report.findings[0].cause
 
 
 def test_the_callers_module_inputs_and_random_numbers_are_left_alone():
@@ -126,6 +128,26 @@ def test_the_callers_module_inputs_and_random_numbers_are_left_alone():
     assert torch.equal(torch.get_rng_state(), random)
 
 
+def test_training_mode_stands_in_the_headline_of_a_failure():
+    module = nn.BatchNorm1d(4)
+    report = luci.verify(module, traced(copy.deepcopy(module).eval()), [[X]])
+    assert (report.verdict, "training mode" in report.summary) == ("fail", True)
+
+
+def test_axes_of_one_name_keep_one_size():
+    axes = {"x": {0: "rows"}, "mask": {0: "rows"}}
+    converted = exported(modules.Masking(), X, X, input_names=list(axes), dynamic_axes=axes)
+    report = assert_equivalent(modules.Masking().eval(), converted, {"x": X, "mask": X})
+    assert report.coverage.shapes > 1
+
+
+def test_padded_positions_of_torchs_encoder_are_computed():
+    layer = nn.TransformerEncoderLayer(4, 2, 4, batch_first=True)
+    module, padded = nn.TransformerEncoder(layer, 1).eval(), torch.tensor([[False, False, True]])
+    sample = {"src": X[None], "src_key_padding_mask": padded}
+    assert_equivalent(module, torch.export.export(module, (), sample), [sample], quick=True)
+
+
 def test_verify_goes_on_past_an_unmapped_operator():
     class Same(Stack):
         def forward(self, x):
@@ -137,6 +159,9 @@ def test_verify_goes_on_past_an_unmapped_operator():
 
     report = assert_equivalent(Same().eval(), traced(Spelt()), [[X]])
     assert any("aten.cummax" in each for each in report.warnings)
+    assert (report.outputs[0].tolerance.basis, report.coverage.unchecked) == ("model", [])
+    with pytest.raises(luci.UnsupportedError, match=r"aten\.cummax"):
+        luci.verify(Same().eval(), None, [[X]])
     report = luci.verify(Same().eval(), traced(Spelt(WRONG)), [[X - 2]])
     assert place(report) == ("blocks.1", line_of("slope"))
 
@@ -145,7 +170,7 @@ def test_a_module_that_cannot_be_exported_is_judged_by_its_outputs():
     module = modules.ThroughNumPy().eval()
     report = assert_equivalent(module, traced(modules.Doubling()), [[X]])
     assert any("torch.export cannot trace it" in each for each in report.warnings)
-    assert luci.verify(module, traced(Stack()), [[X]]).verdict == "fail"
+    assert "The fault cannot be located" in str(luci.verify(module, traced(Stack()), [[X]]))
 
 
 def test_a_quantized_graph_is_a_source_and_a_subject():

@@ -44,8 +44,22 @@ class Running(nn.Module):
         self.register_buffer("total", torch.ones(4))
 
     def forward(self, x):
-        self.total.mul_(0.5).add_(x.sum(0))
+        self.total.mul_(0.5).add_(x.sum(0))  # update
         return x.mul_(2) + self.total
+
+
+class Forgetting(nn.Module):
+    """The first call of `Running`."""
+
+    def forward(self, x):
+        return x * 2 + (0.5 + x.sum(0))
+
+
+class Masking(nn.Module):
+    """Its trace is right only for a mask as long as the input."""
+
+    def forward(self, x, mask):
+        return x + mask if mask.shape[0] == x.shape[0] else x - mask
 
 
 class Unmapped(Stack):
