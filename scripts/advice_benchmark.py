@@ -212,6 +212,7 @@ def main() -> None:
     parser.add_argument("--filter", default="", help="only the cases with this in their name")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
+    onnxruntime.set_default_logger_severity(3)
     outcomes = []
     for name in arguments.names:
         folder = arguments.folder / name

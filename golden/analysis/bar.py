@@ -10,6 +10,10 @@ from luci_interp.golden.output.shares import percent
 
 LEAST_AGREEMENT = 0.9
 LEAST_DECIBELS, LEAST_DECIBELS_IN_FLOAT16 = 10.0, 20.0
+# Under this, it takes enough of the user's own samples to tell that a model is close.
+REASSURING_DECIBELS = 20.0
+# Shares are not exact in binary, and one that just meets a gate passes.
+SHARE_SLACK = 1e-9
 
 
 class Closeness(NamedTuple):
@@ -59,7 +63,7 @@ def is_poor(found: Closeness) -> bool:
     has_flipped = found.choices is not None and found.choices.agreement < LEAST_AGREEMENT
     if found.sqnr_db is None:
         return has_flipped
-    return found.sqnr_db < (2 * LEAST_DECIBELS if has_flipped else LEAST_DECIBELS)
+    return found.sqnr_db < (REASSURING_DECIBELS if has_flipped else LEAST_DECIBELS)
 
 
 def is_in_float16(source: Model, converted: Model) -> bool:
@@ -75,7 +79,7 @@ def too_noisy(sqnr: float | None, least: float | None, why: str) -> str | None:
 
 
 def _too_unlike(choices: Choices | None, least: float | None, why: str) -> str | None:
-    if choices is None or least is None or choices.agreement >= least:
+    if choices is None or least is None or choices.agreement >= least - SHARE_SLACK:
         return None
     return (
         f"has the source's top choice in {percent(choices.agreement)} of the samples, "

@@ -9,7 +9,8 @@ import numpy as np
 from luci_interp.core import Model, Value
 from luci_interp.golden.data.samples import Sample, Samples
 
-_LARGE, _ROWS = 64, 16
+# A piece has so many rows, or as many as hold so many input elements. A large batch fills several.
+_MOST_ROWS, _MOST_ELEMENTS, _FEWEST_PIECES = 16, 200_000, 5
 
 
 def rows_of(models: Sequence[Model], sample: Sample) -> int | None:
@@ -22,15 +23,19 @@ def rows_of(models: Sequence[Model], sample: Sample) -> int | None:
 
 def in_small_batches(models: Sequence[Model], sample: Sample) -> Samples | None:
     """A large batch's rows, dealt out in turn: row r is in batch r modulo their number."""
-    rows = rows_of(models, sample) or 0
-    count = math.ceil(rows / _ROWS)
-    return Samples(count, partial(_dealt, sample, count)) if rows > _LARGE else None
+    rows = rows_of(models, sample)
+    if not rows:
+        return None
+    elements = sum(np.asarray(each).size for each in sample.values)
+    size = min(_MOST_ROWS, math.ceil(_MOST_ELEMENTS * rows / max(elements, 1)))
+    count = math.ceil(rows / size)
+    return Samples(count, partial(_dealt, sample, count, size)) if count >= _FEWEST_PIECES else None
 
 
-def _dealt(sample: Sample, count: int, first: int) -> Sample:
+def _dealt(sample: Sample, count: int, size: int, first: int) -> Sample:
     """All have one size: the last ones are filled up from the start."""
     values: list[Value] = [
-        np.take(np.asarray(each), first + count * np.arange(_ROWS), axis=0, mode="wrap")
+        np.take(np.asarray(each), first + count * np.arange(size), axis=0, mode="wrap")
         for each in sample.values
     ]
     return Sample(sample.name, values)

@@ -134,10 +134,7 @@ def _entry(
 def _numbers_in(path: Path) -> list[float]:
     """The last word of each line, or all the words of the only line. A heading is passed over."""
     with reading(path, "text file"):
-        content = path.read_bytes()
-        text = content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
+        text = path.read_text("utf-8-sig")
     parted = text.translate(str.maketrans(',;"', "   ")).splitlines()
     lines = [(at, words) for at, line in enumerate(parted, 1) if (words := line.split())]
     numbers: list[float] = []

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from luci_interp.core import Value
+from luci_interp.core import Trait, Value
 from luci_interp.golden.probe.base import Base, Witness
 from luci_interp.golden.probe.candidates import Candidates
 from luci_interp.golden.probe.ordinary import Nature, Span, ordinary_spans
@@ -13,7 +13,6 @@ _LEAST_SPREAD = 0.1
 
 
 def noisy_in_float16(base: Base, referee: Referee) -> Witness | None:
-    """It takes two such inputs, since one may happen to tie two scores that a choice rests on."""
     if not base.is_held_to_float16:
         return None
     spans, sample = ordinary_spans(base), base.samples[0].values
@@ -23,8 +22,10 @@ def noisy_in_float16(base: Base, referee: Referee) -> Witness | None:
         if _keeps_spread(spans, sample, each.inputs)
         if (witness := referee.confirm_noise(each.description, each.inputs))
     )
-    found = list(itertools.islice(noisy, 2))
-    return found[0] if found[1:] else None
+    # One input may happen to tie two scores that the model picks between.
+    needed = 1 + any(node.has(Trait.RANKS) for node in base.comparison.source.all_nodes())
+    found = list(itertools.islice(noisy, needed))
+    return found[0] if len(found) == needed else None
 
 
 def _keeps_spread(spans: Sequence[Span], sample: Sequence[Value], inputs: Sequence[Value]) -> bool:

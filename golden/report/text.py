@@ -7,6 +7,7 @@ from luci_interp.golden.report.lossy_text import accuracy_line, details, expecte
 from luci_interp.golden.report.records import Finding, Layer, OutputResult, Results
 
 _COSTLIEST_SHOWN, _NAME_WIDTH = 5, 48
+_NOTABLE_SHARE = 0.001
 
 
 def format_report(report: Results, all_layers: bool = False, on_terminal: bool = False) -> str:
@@ -154,8 +155,8 @@ def _costs(layers: list[Layer]) -> str:
 def _cost_columns(layers: list[Layer]) -> dict[str, list[str]]:
     return {
         "alone": [_figure(layer.cost_sqnr_db, ".1f", " dB") for layer in layers],
-        "zeroed weights": [_share(layer.zeroed_weights or None) for layer in layers],
-        "clipped": [_share(layer.clipped or None) for layer in layers],
+        "zeroed weights": [_notable_share(layer.zeroed_weights) for layer in layers],
+        "clipped": [_notable_share(layer.clipped) for layer in layers],
         "zeroed channels": [str(layer.collapsed_channels or "") for layer in layers],
     }
 
@@ -185,6 +186,10 @@ def _shortened(names: list[str]) -> list[str]:
 
 def _share(value: float | None) -> str:
     return "" if value is None else percent(value)
+
+
+def _notable_share(value: float | None) -> str:
+    return percent(value) if value and value >= _NOTABLE_SHARE else ""
 
 
 def _figure(value: float | None, style: str, unit: str = "") -> str:

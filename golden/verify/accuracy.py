@@ -9,6 +9,8 @@ import numpy as np
 from luci_interp.core import Array, InputError
 from luci_interp.golden.analysis.bar import (
     LEAST_DECIBELS_IN_FLOAT16,
+    REASSURING_DECIBELS,
+    SHARE_SLACK,
     Closeness,
     is_in_float16,
     is_poor,
@@ -24,6 +26,7 @@ from luci_interp.golden.verify.options import Question
 
 # A source this near to guessing was most likely given the wrong labels.
 _NEAR_CHANCE = 1.5
+_NO_CHOICE = "needs an output that has a class, or a row of class scores, for each sample"
 
 
 class _Output(NamedTuple):
@@ -42,7 +45,7 @@ class Standing:
         self.is_held_to_float16 = (
             not self._bar.is_given
             and comparison.is_lossy
-            and (is_in_float16(comparison.source, comparison.converted))
+            and is_in_float16(comparison.source, comparison.converted)
         )
         labels = question.labels if isinstance(question.labels, Labels) else None
         measured = [pair for pair in zip(comparison.targets, totals) if not pair[0].is_scores]
@@ -76,6 +79,13 @@ class Standing:
     @property
     def is_poor(self) -> bool:
         return any(is_poor(each.closeness) for each in self._outputs)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the figures are too low to reassure, and yet cannot decide."""
+        sqnr = self.worst_sqnr_db
+        is_rough = sqnr is not None and sqnr < REASSURING_DECIBELS
+        return not self.is_judged and (self.is_poor or is_rough)
 
     @property
     def is_judged(self) -> bool:
@@ -163,11 +173,7 @@ class Standing:
         accuracy, most = self.accuracy, self._bar.max_accuracy_drop
         if accuracy is None or most is None:
             return None
-        # Shares are not exact in binary, and a drop of just the allowed size passes.
-        points = round(100 * (accuracy.source - accuracy.converted), 9)
-        if points <= most:
+        points = 100 * (accuracy.source - accuracy.converted)
+        if points <= most + SHARE_SLACK:
             return None
         return f"loses {points:.3g} points of accuracy, over the {most:g} allowed"
-
-
-_NO_CHOICE = "needs an output that has a class, or a row of class scores, for each sample"

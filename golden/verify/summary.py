@@ -51,7 +51,9 @@ def headline(
 def _lossy_headline(
     comparison: Comparison, count: int, verdict: Verdict, standing: Standing
 ) -> str:
-    closeness = "has no faulty layer, but is far from" if standing.is_poor else "is close to"
+    closeness = "is roughly like" if standing.is_in_doubt else "is close to"
+    if standing.is_poor:
+        closeness = "has no faulty layer, but is far from"
     relation = {"pass": closeness, "fail": "differs from", "inconclusive": "against"}[verdict]
     sqnr, choices, accuracy = standing.worst_sqnr_db, standing.choices, standing.accuracy
     figures = []
@@ -72,7 +74,7 @@ def _lossy_headline(
 
 
 def _what_would_tell(standing: Standing) -> str | None:
-    if standing.is_judged or not standing.is_poor:
+    if not standing.is_in_doubt:
         return None
     if standing.is_real:
         return f"it takes {FEWEST_CHOICES} samples to judge its choices"

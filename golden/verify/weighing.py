@@ -69,7 +69,7 @@ class Weighing:
             ]
 
     def advice(self, bar: Bar, sqnr_db: float | None) -> list[Advice]:
-        """`sqnr_db` is what the model itself gave. Where there is none, a note says why."""
+        """`sqnr_db` is what the model itself gave. Where there is no advice, a note says why."""
         comparison, notes = self._prepared.comparison, self._diagnosis.notes
         if not comparison.is_lossy or is_reduced(comparison.source):
             notes.append(
@@ -89,13 +89,7 @@ class Weighing:
     def _caveats(self, advice: list[Advice], simulated: float, real: float | None) -> list[str]:
         source = self._prepared.comparison.source
         named = {node.name for node in source.all_nodes()}
-        unnamed = [
-            n
-            for each in advice
-            if each.action == "keep_float"
-            for n in each.nodes
-            if n not in named
-        ]
+        kept = {node for each in advice if each.action == "keep_float" for node in each.nodes}
         caveats = {
             "There is no advice: no one change gains 1 dB.": not advice,
             "The advice suits generated inputs. For yours, give them with --inputs.": (
@@ -104,7 +98,8 @@ class Weighing:
             f"The advice is rough: its trials put the model as it is at {simulated:.1f} dB.": (
                 bool(advice) and real is not None and abs(simulated - real) > _UNLIKE
             ),
-            "Unnamed nodes go by their results here. Name them for the quantizer.": (bool(unnamed)),
+            "Unnamed nodes go by their results here. Name them for the quantizer.": not kept
+            <= named,
         }
         return [text for text, holds in caveats.items() if holds]
 

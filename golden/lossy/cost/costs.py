@@ -61,7 +61,7 @@ class Costs:
         return adviser.advice(), adviser.as_stored
 
     def put_in(self, layers: Sequence[Layer]) -> list[Layer]:
-        """A layer's row also gets what the rows of its rounded tensors say of their ranges."""
+        """A layer's row names the operator that does its work, and tells of all its ranges."""
         rows = {(each.path, each.index, each.tensor): each for each in layers}
         for rank, cost in enumerate(self.ranked, 1):
             layer, zeroed = cost.layer, self._zeroed(cost.layer)
@@ -71,6 +71,8 @@ class Costs:
             key = own.path, own.index, own.tensor
             rows[key] = replace(
                 rows.get(key, own),
+                index=original_of(layer.node).index,
+                operator=layer.node.operator,
                 source_nodes=tuple(layer.names),
                 cost_rank=rank,
                 cost_sqnr_db=cost.sqnr_db if cost.among == 1 else None,

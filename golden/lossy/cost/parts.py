@@ -200,8 +200,16 @@ def _working(stretch: Stretch) -> list[Operation]:
     operations = stretch.operations
     products = [each for each in operations if each.has(Trait.CONTRACTS)]
     computing = [each for each in operations if _passed_on(each) is None]
-    tables = [each for each in computing if each.has(Trait.COPIES) and 0 in each.constants]
+    tables = [each for each in operations if _reads_table(each)]
     return products or tables or computing[-1:] or operations[-1:]
+
+
+def _reads_table(operation: Operation) -> bool:
+    """One of real numbers or of their codes, not one of indices."""
+    table = operation.constants.get(0)
+    if table is None or not operation.has(Trait.COPIES):
+        return False
+    return table.array.dtype not in (np.int32, np.int64)
 
 
 def _clipped(low: float, high: float, values: Array) -> Array:
