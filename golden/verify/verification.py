@@ -291,15 +291,14 @@ class _Verification:
     def _weigh_layers(self) -> list[Advice]:
         judgement, options = self._judgement, self._options
         prepared = self._in_pieces._replace(question=options)
-        weighing = Weighing(
-            prepared, self.diagnosis, None if self._layout_doubt else self._alignment
-        )
+        alignment = None if self._layout_doubt else self._alignment
+        weighing = Weighing(prepared, self.diagnosis, alignment, judgement.standing.worst_sqnr_db)
         is_unjudged = not judgement.standing.is_judged
         if judgement.falls_short or (is_unjudged and weighing.is_ruined_by_weights):
             weighing.blame_the_costliest()
         if not options.advise or self._comparison.backend:
             return []
-        return weighing.advice(options.bar, judgement.standing.worst_sqnr_db)
+        return weighing.advice(options.bar)
 
     def _examine_backend(self, position: int, is_wanted: bool) -> Examination:
         failed = self._judgement.failed

@@ -25,9 +25,14 @@ class Weighing:
     """It ranks the diagnosis's layers, if they are those of a lossy model."""
 
     def __init__(
-        self, prepared: Prepared, diagnosis: Diagnosis, alignment: Alignment | None
+        self,
+        prepared: Prepared,
+        diagnosis: Diagnosis,
+        alignment: Alignment | None,
+        sqnr_db: float | None = None,
     ) -> None:
-        self._prepared, self._diagnosis = prepared, diagnosis
+        """`sqnr_db` is what the model itself gave on the samples, at its worst output."""
+        self._prepared, self._diagnosis, self._sqnr_db = prepared, diagnosis, sqnr_db
         self.costs: Costs | None = None
         if alignment is None or not (
             prepared.comparison.is_lossy and is_reduced(alignment.comparison.converted)
@@ -37,6 +42,9 @@ class Weighing:
         has_choices = question.labels is not None or question.min_top1 is not None
         try:
             costs = Costs(alignment, _on_its_routes(prepared, alignment), has_choices)
+            if costs.ranked and not costs.explain(sqnr_db) and len(prepared.samples) > 1:
+                # The loss may lie in a few samples. The aligned one is the worst.
+                costs = Costs(alignment, _aligned_alone(alignment), has_choices)
         except LuciError as error:
             diagnosis.warnings.append(f"the layers could not be ranked: {error}")
             return
@@ -61,15 +69,23 @@ class Weighing:
 
     def blame_the_costliest(self) -> None:
         """Unless a layer is at fault in some other way."""
-        if self.costs and not self._diagnosis.findings:
-            self._diagnosis.findings = [self.costs.blame(self._diagnosis.layers)]
-            self._diagnosis.layers = [
-                replace(each, verdict="fail") if each.cost_rank == 1 else each
-                for each in self._diagnosis.layers
-            ]
+        diagnosis = self._diagnosis
+        if self.costs is None or diagnosis.findings:
+            return
+        if not self.costs.explain(self._sqnr_db):
+            diagnosis.notes.append(
+                "No layer is blamed, as their costs do not add up to the loss. Rounding may have "
+                "changed a branch, or lie inside a recurrent layer."
+            )
+            return
+        diagnosis.findings = [self.costs.blame(diagnosis.layers)]
+        diagnosis.layers = [
+            replace(each, verdict="fail") if each.cost_rank == 1 else each
+            for each in diagnosis.layers
+        ]
 
-    def advice(self, bar: Bar, sqnr_db: float | None) -> list[Advice]:
-        """`sqnr_db` is what the model itself gave. Where there is no advice, a note says why."""
+    def advice(self, bar: Bar) -> list[Advice]:
+        """Where there is none, a note says why."""
         comparison, notes = self._prepared.comparison, self._diagnosis.notes
         if not comparison.is_lossy or is_reduced(comparison.source):
             notes.append(
@@ -79,15 +95,15 @@ class Weighing:
         with suppress(LuciError):
             if self.costs:
                 advice, simulated = self.costs.advice(bar)
-                notes += self._caveats(advice, simulated.sqnr_db, sqnr_db)
+                notes += self._caveats(advice, simulated.sqnr_db)
                 return advice
         notes.append(
             "There is no advice: the layers' rounding could not be tried, or is not the trouble."
         )
         return []
 
-    def _caveats(self, advice: list[Advice], simulated: float, real: float | None) -> list[str]:
-        source = self._prepared.comparison.source
+    def _caveats(self, advice: list[Advice], simulated: float) -> list[str]:
+        source, real = self._prepared.comparison.source, self._sqnr_db
         named = {node.name for node in source.all_nodes()}
         kept = {node for each in advice if each.action == "keep_float" for node in each.nodes}
         caveats = {
@@ -109,9 +125,13 @@ def _on_its_routes(prepared: Prepared, alignment: Alignment) -> Samples:
     models = alignment.comparison.source, alignment.comparison.converted
     if not any(isinstance(model, Unrolled) for model in models):
         return prepared.samples
-    router, aligned = Router(prepared.comparison), list(alignment.samples[0])
-    routes = router.routes(aligned)
+    router = Router(prepared.comparison)
+    routes = router.routes(list(alignment.samples[0]))
     alike = [
         each for each in prepared.samples[:_MOST_ROUTED] if router.routes(each.values) == routes
     ]
-    return Samples(len(alike) or 1, (alike or [Sample("", aligned)]).__getitem__)
+    return Samples(len(alike), alike.__getitem__) if alike else _aligned_alone(alignment)
+
+
+def _aligned_alone(alignment: Alignment) -> Samples:
+    return Samples(1, lambda _: Sample("", list(alignment.samples[0])))

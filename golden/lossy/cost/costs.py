@@ -25,6 +25,8 @@ from luci_interp.golden.report.records import Finding, Layer, Suspect
 # Shares: of a layer's result, that its weights' rounding takes; of its weights or values.
 _RUINOUS, _NOTABLE = 0.5, 0.01
 _MOST_SUSPECTS = 4
+# In decibels. Other samples, and errors that feed one another, make less of a difference.
+_UNEXPLAINED = 15
 
 
 class Zeroed(NamedTuple):
@@ -49,6 +51,11 @@ class Costs:
         return (
             f"{counted(grouped, 'layer')} of low cost were ranked in groups." if grouped else None
         )
+
+    def explain(self, sqnr_db: float | None) -> bool:
+        """Whether they add up to a loss like the one that was measured."""
+        noise = sum(each.noise for each in self.ranked)
+        return sqnr_db is None or noise >= 10 ** (-(sqnr_db + _UNEXPLAINED) / 10)
 
     def as_stored(self) -> Figures:
         """The outputs, with all the rounding simulated."""

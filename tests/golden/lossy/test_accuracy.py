@@ -55,6 +55,9 @@ def test_a_poor_figure_on_generated_inputs_stands_in_the_headline(coarse):
     assert "far from" in report.summary
     assert "--inputs" in report.summary
     assert "matches" not in report.summary
+    rough = luci.verify(*offset_by(100, 0.7), quick=True, range={"x": (-2, 2)})
+    assert (rough.verdict, 10 < rough.outputs[0].sqnr_db < 20) == ("pass", True)
+    assert ("roughly like" in rough.summary, "--inputs" in rough.summary) == (True, True)
 
 
 def offset_by(offset, scale, last="y = Neg(d)", result="float[N,12] y"):
@@ -163,6 +166,15 @@ def test_float16_fails_under_twenty_decibels_on_generated_inputs():
     assert luci.verify(*pair(10)).verdict == "pass"
     assert luci.verify(*pair(700)).verdict == "fail"
     assert luci.verify(*pair(700), min_sqnr=10).verdict == "pass"
+
+
+def test_the_one_sample_that_float16_ruins_names_the_layer():
+    body = "[up] m = Add(x, k)  h = {in}(m)  r = {out}(h)  y = Sub(r, k)"
+    pair = in_halves("(float[1,12] x, float[1] k) => (float[1,12] y)", body)
+    samples = [[x[None], np.float32([9000 * (at == 2)])] for at, x in enumerate(INPUTS)]
+    report = luci.verify(*pair, samples, quick=True)
+    assert (report.verdict, report.findings[0].source_nodes) == ("fail", ["up"])
+    assert min(each.cost_sqnr_db for each in report.layers if each.cost_rank) < 10
 
 
 def test_a_normalization_in_float16_is_not_failed_on_inputs_that_are_all_but_equal():

@@ -267,8 +267,9 @@ def test_rounding_may_take_a_lossy_model_into_the_other_branch():
     converted = branching(limit=0.52, test=rounding, step=np.float32(0.1))
     inputs = [[x - x.mean() + mean] for x, mean in zip(NOISE, np.float32([0.53, 0.54, 0.9, 0.2]))]
     report = luci.verify(source, converted, inputs, quick=True)
-    assert report.outputs[0].sqnr_db < 10
-    assert report.verdict == "pass"
+    assert (report.verdict, "under the 10 needed" in report.outputs[0].note) == ("fail", True)
+    assert (report.findings, "may have changed a branch" in str(report)) == ([], True)
+    assert luci.verify(source, converted, inputs, quick=True, min_sqnr=-20).verdict == "pass"
 
 
 @pytest.mark.parametrize(("step", "verdict"), [(1 / 16, "pass"), (1 / 400, "fail")])
