@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from luci_interp.core import Array, Graph, Node, Trait, Value
-from luci_interp.golden.numerics.values import as_float64, largest, real_values
+from luci_interp.golden.numerics.values import as_float64, as_native_float, largest, real_values
 from luci_interp.kernels.movement.transpose import Transpose
 
 _PASSES_ON = Trait.RESHAPES | Trait.CONVERTS | Trait.ENCODES | Trait.DECODES
@@ -41,13 +41,14 @@ class Scores:
         """
         params = self.squash.params
         stored = np.asarray(values[self.tensor])
-        scores = as_float64(real_values(stored, self.graph.tensors[self.tensor].type))
+        scores = as_native_float(real_values(stored, self.graph.tensors[self.tensor].type))
         if self.squash.has(Trait.PICKS):
-            scores = _centred(np.moveaxis(scores, params.axis, -1), (-1,))
+            scores = _centred(np.moveaxis(as_float64(scores), params.axis, -1), (-1,))
         elif self.squash.has(Trait.NORMALIZES):
             axis = params.axis % scores.ndim
             axes = tuple(range(axis, scores.ndim if params.flatten else axis + 1))
-            scores = np.maximum(_centred(scores * params.beta, axes), -_MASKED)[..., None]
+            scaled = scores if params.beta == 1 else as_float64(scores) * params.beta
+            scores = _centred(scaled, axes, -_MASKED)[..., None]
         else:
             scores = np.clip(scores, -_MASKED, _MASKED)[..., None]
         for node in (self.squash, *self.tail):
@@ -109,10 +110,12 @@ def _transposition(graph: Graph, node: Node, rank: int) -> list[int] | None:
     return [axis % rank for axis in np.asarray(graph.tensors[node.reads[1]].constant).tolist()]
 
 
-def _centred(scores: Array, axes: tuple[int, ...]) -> Array:
+def _centred(scores: Array, axes: tuple[int, ...], least: float = -_MASKING) -> Array:
     with np.errstate(all="ignore"):
-        centred = scores - scores.max(axes, keepdims=True, initial=-np.inf)
-    return np.asarray(np.where(centred < -_MASKING, -_MASKING, centred))
+        centred = np.asarray(scores - scores.max(axes, keepdims=True, initial=-np.inf))
+    if not centred.min(initial=0) >= least:
+        np.maximum(centred, least, out=centred)
+    return centred
 
 
 def keeps_order(actual: Array, golden: Array) -> bool:

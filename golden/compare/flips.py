@@ -10,6 +10,7 @@ import numpy as np
 
 from luci_interp.core import Array, DataType, Graph, LuciError, Model, Node, Trait, Value
 from luci_interp.golden.analysis.reductions import is_reduced, quantizes_in_operators
+from luci_interp.golden.compare.checking import Precedents, compare_sample
 from luci_interp.golden.compare.comparison import Comparison, SampleResult, Values
 from luci_interp.golden.compare.same_graph import check_nodes
 from luci_interp.golden.numerics.arrangement import ranked
@@ -25,8 +26,10 @@ Spot: TypeAlias = tuple[Graph, int]
 Occasion: TypeAlias = tuple[Spot, int]
 
 
-def check_sample(comparison: Comparison, inputs: Sequence[Value]) -> SampleResult:
-    result = comparison.check(inputs)
+def check_sample(
+    comparison: Comparison, inputs: Sequence[Value], precedents: Precedents | None = None
+) -> SampleResult:
+    result = compare_sample(comparison, inputs, precedents)
     differing = [at for at, found in enumerate(result.measures) if not found.agrees]
     if not differing or comparison.is_lossy or result.breakdown:
         return result

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from luci_interp.core import LuciError, Value
 from luci_interp.golden.analysis.pairing import Pairing
+from luci_interp.golden.compare.checking import compare_sample
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.data.held_out import HeldOut
 from luci_interp.golden.runtimes.registry import INTERPRETER
@@ -49,7 +50,9 @@ def _agrees(trial: Comparison, groups: Iterable[Sequence[Sequence[Value]]]) -> b
     """On the first group of samples that the models accept. None if they accept none."""
     for samples in groups:
         with suppress(LuciError):
-            return all(found.agrees for each in samples for found in trial.check(each).measures)
+            return all(
+                found.agrees for each in samples for found in compare_sample(trial, each).measures
+            )
     return None
 
 

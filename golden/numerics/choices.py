@@ -28,7 +28,7 @@ def picks_of(actual: Array, golden: Array) -> Picks | None:
         return None
     if not sizes:
         return Picks(golden.ravel(), actual.ravel(), 1)
-    rows = [scores.reshape(-1, sizes[0]) for scores in (actual, golden)]
+    rows = [scores.reshape(-1, sizes[0]).astype(np.float64) for scores in (actual, golden)]
     ours, theirs = (np.argsort(-each, axis=1, kind="stable")[:, :_BEST_FEW] for each in rows)
     shared = (ours[:, :, None] == theirs[:, None, :]).sum() / ours.shape[1]
     lead = _lead(rows[1], np.take_along_axis(rows[1], theirs[:, :2], 1))
@@ -37,6 +37,6 @@ def picks_of(actual: Array, golden: Array) -> Picks | None:
 
 def _lead(rows: Array, best_two: Array) -> float:
     """How far the best is ahead of the next, as a multiple of what normal noise would give."""
-    by_chance = rows.std(axis=1) / math.sqrt(2 * math.log(rows.shape[1]))
     with np.errstate(all="ignore"):
+        by_chance = rows.std(axis=1) / math.sqrt(2 * math.log(rows.shape[1]))
         return float(np.nan_to_num((best_two[:, 0] - best_two[:, 1]) / by_chance, posinf=0).sum())

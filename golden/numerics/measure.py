@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 import zlib
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from luci_interp.core import Array
+from luci_interp.golden.numerics.blocks import blocks_of
 from luci_interp.golden.numerics.choices import Picks, picks_of
 from luci_interp.golden.numerics.tolerance import Tolerance
-from luci_interp.golden.numerics.values import as_float64, difference, is_float, largest
+from luci_interp.golden.numerics.values import as_native_float, difference, is_float
 
 _SKETCH_SIZE = 256
 # A tensor that moves less than this many tolerances between samples proves nothing by agreeing.
@@ -31,10 +33,10 @@ class Sketch:
         if not is_float(golden):
             content = repr(golden.tolist()).encode() if golden.dtype == object else golden.tobytes()
             return cls(golden.shape, np.array([zlib.crc32(content)], np.float64), 0)
-        flat = np.nan_to_num(as_float64(golden).ravel(), posinf=0, neginf=0)
-        starts = np.arange(0, flat.size, 1 + flat.size // _SKETCH_SIZE)
-        parts = [flat[starts], *(pick.reduceat(flat, starts) for pick in (np.minimum, np.maximum))]
-        extremes = np.concatenate(parts)
+        flat = as_native_float(golden).ravel()
+        extremes = _extremes(flat)
+        if not np.isfinite(extremes).all():
+            extremes = _extremes(np.nan_to_num(flat, posinf=0, neginf=0))
         slack = _LEAST_MOVEMENT * (tolerance.atol + tolerance.rtol * np.abs(extremes))
         return cls(golden.shape, extremes, slack)
 
@@ -42,6 +44,12 @@ class Sketch:
         if self.shape != other.shape:
             return True
         return bool(np.any(np.abs(self.extremes - other.extremes) > self.slack))
+
+
+def _extremes(flat: Array) -> Array:
+    starts = np.arange(0, flat.size, 1 + flat.size // _SKETCH_SIZE)
+    parts = [flat[starts], *(pick.reduceat(flat, starts) for pick in (np.minimum, np.maximum))]
+    return np.concatenate(parts, dtype=np.float64)
 
 
 @dataclass
@@ -99,28 +107,53 @@ def mismatch(reason: str) -> Measure:
 
 def measure(actual: Array, golden: Array, tolerance: Tolerance, own: Tolerance) -> Measure:
     """`own` is the model's tolerance, which `tolerance` may override."""
-    excess = tolerance.excess(actual, golden)
-    result = Measure(tolerance, excess, sketch=Sketch.of(golden, own))
-    result.is_within_noise = excess > 1 and tolerance.uncapped().excess(actual, golden) <= 1
+    result = Measure(tolerance, sketch=Sketch.of(golden, own))
     if golden.dtype == object:
         result.counts[:2] = golden.size
+    else:
+        _add_up(as_native_float(actual), as_native_float(golden), result)
+    if tolerance.is_exact_for(golden):
+        result.excess = tolerance.excess(actual, golden)
+    if result.excess > 1 and tolerance.uncapped_atol > tolerance.atol:
+        result.is_within_noise = tolerance.uncapped().excess(actual, golden) <= 1
+    if is_float(golden):
+        result.picks = picks_of(as_native_float(actual), as_native_float(golden))
         return result
-    has_figures = is_float(golden)
-    actual, golden = as_float64(actual), as_float64(golden)
-    error = difference(actual, golden)
-    finite = np.isfinite(golden) & np.isfinite(actual)
-    result.counts[:] = golden.size, np.isfinite(golden).sum(), np.isinf(error).sum()
-    result.max_abs_error = math.inf if result.counts[2] else largest(error)
-    if error.ndim and error.size:
-        result.furthest_row = int(np.abs(error).argmax()) * len(error) // error.size
-    if has_figures:
-        g, a, e = golden[finite], actual[finite], error[finite]
-        with np.errstate(over="ignore"):
-            result.sums[:] = g @ g, a @ a, g @ a, e @ e
-        result.picks = picks_of(actual, golden)
-    elif golden.size == len(np.atleast_1d(golden)):
+    result.sums[:] = 0
+    if golden.dtype != object and golden.size == len(np.atleast_1d(golden)):
         result.picks = Picks(golden.astype(np.int64).ravel(), actual.astype(np.int64).ravel(), 1)
     return result
+
+
+def _add_up(actual: Array, golden: Array, result: Measure) -> None:
+    """All the figures in one pass."""
+    worst, worst_at, seen, finite, unmatched = 0.0, 0, 0, 0, 0
+    least_allowed = result.tolerance.least_allowed
+    with np.errstate(all="ignore"):
+        for block in blocks_of(golden.shape):
+            a, g = (np.asarray(each[block], np.float64, order="C") for each in (actual, golden))
+            error = np.asarray(a - g)
+            sums = _products(a.ravel(), g.ravel(), error.ravel())
+            finite += g.size
+            if not math.isfinite(sum(sums)):
+                error, both = difference(a, g), np.isfinite(g) & np.isfinite(a)
+                sums = _products(a[both], g[both], error[both])
+                finite -= g.size - int(np.isfinite(g).sum())
+                unmatched += int(np.isinf(error).sum())
+            result.sums += sums
+            error = np.abs(error, out=error)
+            if (top := float(error.max(initial=0))) > worst:
+                worst, worst_at = top, seen + int(error.argmax())
+            if top > result.excess * least_allowed:
+                excess = result.tolerance.excess_in(block, error, golden)
+                result.excess = max(result.excess, excess)
+            seen += g.size
+    result.counts[:], result.max_abs_error = (seen, finite, unmatched), worst
+    result.furthest_row = worst_at * len(golden) // seen if golden.ndim and seen else 0
+
+
+def _products(actual: Array, golden: Array, error: Array) -> tuple[Any, ...]:
+    return golden @ golden, actual @ actual, golden @ actual, error @ error
 
 
 class Total:

@@ -32,7 +32,7 @@ class Trace:
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             if value.nbytes > self._room:
                 self._entries[key] = _Spilled(self._file.seek(0, 2), value.dtype, value.shape)
-                self._file.write(value.tobytes())
+                self._file.write(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
                 return
             self._room -= value.nbytes
             value = np.asarray(value, order="C")

@@ -1,5 +1,6 @@
 """Values of any kind as arrays that can be compared."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -59,16 +60,25 @@ def rms(array: Array) -> float:
     return float(np.sqrt(total / max(flat.size, 1)))
 
 
+def as_native_float(array: Array) -> Array:
+    """Like `as_float64`, but float32 stays, for what needs no more precision."""
+    return array if array.dtype == np.float32 else as_float64(array)
+
+
 def largest(array: Array) -> float:
     """The greatest finite magnitude."""
+    if array.dtype.kind == "f" and array.size:
+        plain = max(float(array.max()), -float(array.min()))
+        if math.isfinite(plain):
+            return abs(plain)
     return float(np.max(np.abs(array), initial=0, where=np.isfinite(array)))
 
 
 def difference(actual: Array, golden: Array) -> Array:
     """actual - golden. NaN and infinity give 0 if both have them alike, and else infinity."""
-    actual, golden = as_float64(actual), as_float64(golden)
+    actual, golden = as_native_float(actual), as_native_float(golden)
     with np.errstate(all="ignore"):
-        error = np.asarray(actual - golden)
+        error = np.asarray(np.subtract(actual, golden, dtype=np.float64))
     if not np.isfinite(error).all():
         alike = (actual == golden) | (np.isnan(actual) & np.isnan(golden))
         error = np.where(np.isfinite(error), error, np.where(alike, 0, np.inf))
@@ -84,13 +94,14 @@ def relative_error(actual: Array, golden: Array) -> float:
 
 def slice_maxima(magnitude: Array) -> list[Array]:
     """For each axis whose slices have several elements: their maxima, shaped to broadcast."""
-    return [
-        magnitude.max(
-            tuple(other for other in range(magnitude.ndim) if other != axis), keepdims=True
-        )
-        for axis, size in enumerate(magnitude.shape)
-        if 1 < size < magnitude.size
-    ]
+    found, rest = [], magnitude
+    for axis, size in enumerate(magnitude.shape):
+        if 1 < size < magnitude.size:
+            later = tuple(range(axis + 1, magnitude.ndim))
+            found.append(rest.max(later, keepdims=True))
+            # The later axes need only what is left without this one.
+            rest = rest.max(axis, keepdims=True)
+    return found
 
 
 def are_equal(first: Sequence[Value], second: Sequence[Value]) -> bool:

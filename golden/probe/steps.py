@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from luci_interp.core import LuciError, Value
 from luci_interp.golden.analysis.pairing import Pairing
+from luci_interp.golden.compare.checking import compare_sample
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.data.second_sample import second_sample
 from luci_interp.golden.numerics.values import are_equal
@@ -69,13 +70,20 @@ class StepSurvey:
             if findings is None:
                 return None
             return Witness(
-                description, [*history, inputs], later, later.check(inputs), None, findings
+                description,
+                [*history, inputs],
+                later,
+                compare_sample(later, inputs),
+                None,
+                findings,
             )
         witness = self._referee.confirm(description, inputs, later)
         if witness is None or later.shares_graph:
             return witness
         failing = (
-            each for each in self._exposed(step) if each.comparison.check(each.inputs).clearly_fails
+            each
+            for each in self._exposed(step)
+            if compare_sample(each.comparison, each.inputs).clearly_fails
         )
         effect = "the outputs agree on the first step, but not on the state that it leaves"
         return replace(witness, focus=next(failing, None), findings=[self._finding(effect)])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from luci_interp.core import CheckError, LuciError, ModelError, Value
 from luci_interp.golden.align.coded_twin import no_twin
+from luci_interp.golden.compare.checking import compare_sample
 from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.compare.same_graph import check_nodes
@@ -97,7 +98,7 @@ def examine_witness(prepared: Prepared, witness: Witness, earlier: Diagnosis) ->
         return known
     comparison, inputs = witness.focus
     is_same = comparison is witness.comparison
-    result = witness.result if is_same else comparison.check(inputs)
+    result = witness.result if is_same else compare_sample(comparison, inputs)
     failed = [each for each, found in zip(comparison.targets, result.measures) if not found.agrees]
     others = list(prepared.samples[: _MOST_ALIGNED if is_same else 0])
     samples = Samples(1 + len(others), [Sample("witness", inputs), *others].__getitem__)

@@ -1,13 +1,14 @@
 """Run the samples, and add up what they show."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
 from luci_interp.core import LuciError
 from luci_interp.core.context import Caution
-from luci_interp.golden.compare.comparison import Comparison, SampleResult, Target
+from luci_interp.golden.compare.comparison import Comparison, Precedent, SampleResult, Target
 from luci_interp.golden.compare.flips import check_sample
 from luci_interp.golden.data import Samples, has_open_axes
 from luci_interp.golden.numerics.measure import Sketch, Total
@@ -73,7 +74,7 @@ def run_samples(prepared: Prepared, jobs: int, scheduler: str | None) -> SampleT
     comparison, samples = prepared.comparison, prepared.samples
     sampled, count = SampleTotals(comparison), len(samples)
     results = ordered_map(
-        _check, (comparison, samples), range(count), jobs=jobs, scheduler=scheduler
+        _Work.check, _Work(comparison, samples), range(count), jobs=jobs, scheduler=scheduler
     )
     for position, (name, result) in enumerate(progress(results, count, "sample")):
         sampled.add(position, name, result)
@@ -89,16 +90,29 @@ def run_samples(prepared: Prepared, jobs: int, scheduler: str | None) -> SampleT
     return sampled
 
 
-def _check(work: tuple[Comparison, Samples], position: int) -> tuple[str, SampleResult]:
-    comparison, samples = work
-    sample = samples[position]
-    with np.errstate(all="ignore"):
-        result = check_sample(comparison, sample.values)
-    # At an axis that it declares open, not running is a fault of the conversion.
-    if result.breakdown and not (comparison.backend or has_open_axes(comparison.converted)):
-        raise result.breakdown
-    result.warnings += samples.warnings
-    return sample.name, result
+@dataclass
+class _Work:
+    comparison: Comparison
+    samples: Samples
+    # Those of the first sample. Each worker finds them itself, so all come to the same.
+    precedents: Mapping[int, Precedent] | None = None
+
+    def check(self, position: int) -> tuple[str, SampleResult]:
+        comparison, sample = self.comparison, self.samples[position]
+        with np.errstate(all="ignore"):
+            result = check_sample(comparison, sample.values, self._first if position else None)
+        # At an axis that it declares open, not running is a fault of the conversion.
+        if result.breakdown and not (comparison.backend or has_open_axes(comparison.converted)):
+            raise result.breakdown
+        if position == 0:
+            self.precedents = result.precedents
+        result.warnings += self.samples.warnings
+        return sample.name, result
+
+    def _first(self) -> Mapping[int, Precedent]:
+        if self.precedents is None:
+            self.check(0)
+        return self.precedents or {}
 
 
 def _try_another(prepared: Prepared, sampled: SampleTotals) -> None:

@@ -12,7 +12,7 @@ from luci_interp.golden.analysis.reductions import quantizes_in_operators
 from luci_interp.golden.output.text import counted
 from luci_interp.golden.runtimes.base import Runtime, Settings
 from luci_interp.golden.runtimes.isolated import Isolated
-from luci_interp.golden.runtimes.registry import OPTIMIZED_ONNXRUNTIME
+from luci_interp.golden.runtimes.registry import OPTIMIZED_ONNXRUNTIME, RUNTIMES
 from luci_interp.golden.runtimes.shipped import Shipped
 from luci_interp.golden.shipped.bench import Bench
 from luci_interp.golden.shipped.survey import layers_alone
@@ -31,7 +31,8 @@ def saturation_warning(prepared: Prepared) -> str | None:
         return None
     runtime = Isolated(OPTIMIZED_ONNXRUNTIME, question.timeout)
     with suppress(LuciError), np.errstate(all="ignore"):
-        if not _saturates(runtime, comparison.settings):
+        # The same kernels, in the child process that is there already.
+        if not _saturates(Isolated(RUNTIMES["onnxruntime"], question.timeout), comparison.settings):
             return None
         inputs = comparison.pairing.converted_inputs(prepared.samples[0].values)
         bench = Bench(on_backend(model, Shipped(runtime), question, {}), inputs, question.casts)

@@ -19,6 +19,7 @@ from luci_interp.core import Array, CheckError, DataType, LuciError, Model, Trai
 from luci_interp.core.graph import Origin
 from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.analysis.pairing import Pairing, reordered
+from luci_interp.golden.compare.checking import compare_sample
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.flips import check_sample
 from luci_interp.golden.data import Sample, Samples, has_open_axes
@@ -123,7 +124,7 @@ class ModuleSource:
         try:
             baked.sessions.reference.sample(inputs)
         except CheckError:
-            return comparison.check(inputs).breakdown is not None
+            return compare_sample(comparison, inputs).breakdown is not None
         except LuciError:
             return False
         return not self._fails(baked, inputs)

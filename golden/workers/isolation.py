@@ -1,23 +1,33 @@
 """Call functions in a child process, so that a crash or a hang there is an error here.
 
-Not `multiprocessing`, whose children import the user's script again.
+Not `multiprocessing`'s spawning, whose children import the user's script again.
 """
 
+from __future__ import annotations
+
+import atexit
 import faulthandler
+import multiprocessing
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
+import warnings
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from luci_interp.core import LuciError
+from luci_interp.golden.workers.sharing import send
 
 Result = TypeVar("Result")
+
+_FOLDER_PREFIX = "luci-interp-"
 
 
 class ChildError(LuciError):
@@ -35,7 +45,7 @@ class Child:
         """`environment` holds variables to set there, on top of this process's."""
         self._name = name
         self._environment = dict(environment or {})
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: _Spawned | _Forked | None = None
         self._lock = threading.Lock()
 
     def call(
@@ -56,21 +66,15 @@ class Child:
             self._process = None
 
     def _start(self) -> None:
-        search_path = os.pathsep.join(filter(None, sys.path))
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | self._environment | {"PYTHONPATH": search_path},
-        )
+        is_plain = not self._environment
+        self._process = _spares.pop() if _spares and is_plain else _Spawned(self._environment)
         self._stop = weakref.finalize(self, _stop, self._process, os.getpid())
         # Starting up must not count against the first call's time.
-        self._exchange((os.getpid, (), None), None)
+        self._exchange((_search_in, (sys.path,), None), None)
 
     def _exchange(self, request: object, timeout: float | None) -> Any:
         process = self._process
-        assert process and process.stdin and process.stdout  # noqa: PT018
+        assert process is not None
         expired = threading.Event()
 
         def expire() -> None:
@@ -81,12 +85,11 @@ class Child:
         if timeout is not None:
             timer.start()
         try:
-            pickle.dump(request, process.stdin, pickle.HIGHEST_PROTOCOL)
-            process.stdin.flush()
-            return pickle.load(process.stdout)
+            send(request, process.requests, process.folder)
+            return pickle.load(process.answers)
         except (EOFError, OSError, pickle.UnpicklingError) as error:
             self.close()
-            status = process.returncode
+            status = process.wait()
             crash = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             if expired.is_set():
                 raise ChildTimeoutError(f"{self._name} took over {timeout:g} s") from error
@@ -101,14 +104,75 @@ class Child:
                 self.close()
 
 
-def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
+class _Spawned:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.folder = tempfile.mkdtemp(prefix=_FOLDER_PREFIX)
+        search_path = os.pathsep.join(filter(None, sys.path))
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({self.folder!r})"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | dict(environment) | {"PYTHONPATH": search_path},
+        )
+        assert process.stdin and process.stdout  # noqa: PT018
+        self.requests, self.answers = process.stdin, process.stdout
+        self.kill, self.wait = process.kill, process.wait
+
+
+class _Forked:
+    def __init__(self) -> None:
+        self.folder = tempfile.mkdtemp(prefix=_FOLDER_PREFIX)
+        (theirs_in, ours_out), (ours_in, theirs_out) = os.pipe(), os.pipe()
+
+        def become_child() -> None:
+            for old, new in ((theirs_in, 0), (theirs_out, 1), (os.open(os.devnull, os.O_RDWR), 2)):
+                os.dup2(old, new)
+            for end in (theirs_in, ours_out, ours_in, theirs_out):
+                os.close(end)
+            serve(self.folder)
+
+        self._process = multiprocessing.get_context("fork").Process(target=become_child)
+        self._process.start()
+        os.close(theirs_in)
+        os.close(theirs_out)
+        self.requests, self.answers = os.fdopen(ours_out, "wb"), os.fdopen(ours_in, "rb")
+        self.kill = self._process.kill
+
+    def wait(self) -> int:
+        self._process.join()
+        return self._process.exitcode or 0
+
+
+_spares: list[_Forked] = []
+
+
+def fork_spare() -> None:
+    """Start the first child as a copy of this process, which spares it a second of imports.
+
+    Only for a process of our own that has loaded no model, plugin or runtime yet.
+    """
+    if sys.platform == "linux":
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            _spares.append(_Forked())
+        atexit.register(_stop, _spares[-1], os.getpid())
+
+
+def _search_in(folders: list[str]) -> None:
+    sys.path[:] = filter(None, folders)
+
+
+def _stop(process: _Spawned | _Forked, owner: int) -> None:
     if os.getpid() == owner:
         process.kill()
-        with suppress(OSError), process:
-            pass
+        process.wait()
+        for pipe in (process.requests, process.answers):
+            with suppress(OSError):
+                pipe.close()
+        shutil.rmtree(process.folder, ignore_errors=True)
 
 
-def serve() -> None:
+def serve(folder: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # What a library prints must not land among the answers.
     answers = os.fdopen(os.dup(1), "wb")
@@ -126,6 +190,6 @@ def serve() -> None:
         except Exception as error:
             answer = (False, ChildError(f"{type(error).__name__}: {error}"))
         faulthandler.cancel_dump_traceback_later()
-        pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
-        answers.flush()
+        send(answer, answers, folder)
         del answer, arguments
+    shutil.rmtree(folder, ignore_errors=True)

@@ -30,6 +30,7 @@ COMMANDS = {
     "eval-diff": ("one.eval_diff", "stand in for ONE's circle-eval-diff"),
     "record-minmax": ("one.record_minmax", "stand in for ONE's record-minmax"),
 }
+_NEED_A_CHILD = ("demo", "verify")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -61,6 +62,10 @@ def import_command(words: Sequence[str]) -> None:
     """Import ahead what `main` will. If that fails, `main` will say why."""
     with suppress(Exception):
         _parser(words)
+        if words[0] in _NEED_A_CHILD:
+            from luci_interp.golden.workers.isolation import fork_spare
+
+            fork_spare()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
