@@ -48,10 +48,10 @@ class NodeCase(Case):
 @cache
 def node_cases() -> tuple[Case, ...]:
     """The node cases of the installed onnx package, which computes them as it imports them."""
-    from onnx.backend.test.loader import load_model_tests
+    from onnx.backend.test.case.node import collect_testcases
 
     with warnings.catch_warnings(action="ignore"):
-        tests = load_model_tests(kind="node")
+        tests = collect_testcases(None)
     return tuple(map(_node_case, sorted(tests, key=lambda test: test.name)))
 
 

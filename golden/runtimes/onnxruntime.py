@@ -11,7 +11,7 @@ import onnx
 import onnxruntime
 
 from luci_interp.core import Array, DataType, Model, Value
-from luci_interp.core.packing import pack, unpack
+from luci_interp.core.packing import byte_count, pack, unpack
 from luci_interp.golden.runtimes.base import DeclinedError, Session, Settings
 from luci_interp.golden.runtimes.package import DeviceSession
 from luci_interp.loaders.onnx.definite import with_definite_results
@@ -165,7 +165,7 @@ def _wrap(array: Array) -> Any:
     code = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
     value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(list(array.shape), code)
     raw = pack(array)
-    ctypes.memmove(value.data_ptr(), raw, min(len(raw), value.tensor_size_in_bytes()))
+    ctypes.memmove(value.data_ptr(), raw, len(raw))
     return value
 
 
@@ -173,5 +173,5 @@ def _unwrap(value: Any) -> Value:
     kind = element_type(value.element_type())
     if not _is_foreign(kind.numpy):
         return np.array(value.numpy())
-    raw = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
-    return unpack(raw, kind, tuple(value.shape()))
+    shape = tuple(value.shape())
+    return unpack(ctypes.string_at(value.data_ptr(), byte_count(kind, shape)), kind, shape)
