@@ -7,7 +7,6 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from importlib.metadata import version
 
 import numpy as np
 
@@ -27,6 +26,7 @@ from luci_interp.golden.conformance.results import Result
 from luci_interp.golden.runtimes.base import RunError, Runtime, Settings
 from luci_interp.golden.runtimes.command import RawOutput, WrongOutputError
 from luci_interp.golden.runtimes.registry import INTERPRETER
+from luci_interp.golden.runtimes.versions import installed_version
 from luci_interp.golden.workers.parallel import ordered_map
 
 DEFAULT_TIMEOUT = 60.0
@@ -144,5 +144,5 @@ def _type_name(port: TensorInfo, value: Value) -> str:
 
 
 def environment() -> dict[str, str]:
-    versions = {name: version(name) for name in ("luci-interp", "numpy", "onnx")}
+    versions = {name: installed_version(name) for name in ("luci-interp", "numpy", "onnx")}
     return versions | {"python": platform.python_version(), "platform": platform.platform()}

@@ -20,6 +20,7 @@ from luci_interp.golden.runtimes.base import (
     check_format,
     located,
 )
+from luci_interp.golden.runtimes.versions import installed_version
 
 
 class DeviceSession(Session):
@@ -79,7 +80,7 @@ class Package(Runtime):
 
     def version(self) -> str:
         try:
-            return metadata.version(self.distribution)
+            return installed_version(self.distribution)
         except metadata.PackageNotFoundError:
             advice = f"luci-interp's `{self.extra}` extra" if self.extra else self.distribution
             raise RunError(f"{self.name} is not installed: install {advice}") from None

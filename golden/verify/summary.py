@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from importlib import metadata
 
 from luci_interp.core import Model
 from luci_interp.golden.analysis.choice import FEWEST_CHOICES
@@ -15,6 +14,7 @@ from luci_interp.golden.report.records import FileRecord, Verdict
 from luci_interp.golden.runtimes.dump import Dump
 from luci_interp.golden.runtimes.pieces import Pieces
 from luci_interp.golden.runtimes.registry import RUNTIMES
+from luci_interp.golden.runtimes.versions import installed_version
 from luci_interp.golden.verify.accuracy import Standing
 from luci_interp.golden.verify.outputs import Judgement
 from luci_interp.loaders.detect import format_of
@@ -137,6 +137,6 @@ def versions(comparison: Comparison) -> dict[str, str]:
     ]
     names += [package.distribution] if package else []
     backend = comparison.backend
-    return {name: metadata.version(name) for name in names} | (
+    return {name: installed_version(name) for name in names} | (
         {backend.name: backend.version()} if backend else {}
     )
