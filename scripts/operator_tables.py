@@ -241,7 +241,10 @@ def torch_page() -> str:
         "Core ATen, mapped": core & mapped,
         "Core ATen, for gradients: never in a graph for inference": training,
         "Core ATen, writing in place: torch replaces them before we read a graph": writing,
-        "Core ATen, not mapped": core - mapped - training - writing,
+        "Core ATen, not mapped: they ask how a tensor lies in memory": core
+        - mapped
+        - training
+        - writing,
         "Other ATen operators, mapped whole": {n for n in mapped - core if n.startswith("aten.")},
         "`quantized_decomposed`": {n for n in mapped if n.startswith("quantized_decomposed.")},
         "Python's functions, on sizes": {n for n in mapped if n.startswith("python.")},

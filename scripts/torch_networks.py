@@ -4,7 +4,8 @@
     python scripts/torch_networks.py FOLDER onnx circle
 
 litert-torch needs an environment of its own, in which the last word is `tflite`.
-The first four networks have their published weights. The others are small and seeded.
+The first four networks have their published weights, and each has a short form that is quick to
+verify: two layers, or a small input. The last two are small and seeded.
 """
 
 import json
@@ -35,6 +36,19 @@ def pretrained(name: str, **options: object) -> nn.Module:
     return kind.from_pretrained(name, **options)
 
 
+def short_gpt2() -> nn.Module:
+    model = pretrained("distilbert/distilgpt2", use_cache=False, n_layer=2)
+    model.resize_token_embeddings(1000)
+    return FirstResult(model)
+
+
+def short_whisper() -> nn.Module:
+    encoder = pretrained("openai/whisper-tiny", encoder_layers=2).encoder
+    encoder.embed_positions = nn.Embedding.from_pretrained(encoder.embed_positions.weight[:50])
+    encoder.config.max_source_positions = 50
+    return FirstResult(encoder)
+
+
 def small_llama() -> nn.Module:
     config = transformers.LlamaConfig(
         vocab_size=200,
@@ -62,6 +76,13 @@ NETWORKS = {
         lambda: FirstResult(pretrained("openai/whisper-tiny").encoder),
         lambda: torch.randn(1, 80, 3000) / 2,
     ),
+    "short_resnet18": (ResNet18, lambda: torch.randn(1, 3, 64, 64)),
+    "short_dinov2": (
+        lambda: FirstResult(pretrained("facebook/dinov2-small", num_hidden_layers=2)),
+        lambda: torch.randn(1, 3, 56, 56),
+    ),
+    "short_distilgpt2": (short_gpt2, lambda: torch.randint(1000, (1, 16))),
+    "short_whisper": (short_whisper, lambda: torch.randn(1, 80, 100) / 2),
     "cnn": (lambda: seed_weights(Inception()), lambda: torch.randn(1, 3, 24, 24)),
     "llama": (small_llama, lambda: torch.randint(200, (1, 12))),
 }
@@ -104,9 +125,11 @@ if __name__ == "__main__":
     folder, *formats = sys.argv[1:]
     Path(folder).mkdir(parents=True, exist_ok=True)
     for format in formats:
-        for name in SMALL if format == "tflite" else NETWORKS:
+        for name in (each for each in NETWORKS if (each in SMALL) == (format == "tflite")):
+            if (path := Path(folder, f"{name}.{format}")).exists():
+                continue
             module, example = build(name)
             try:
-                WRITERS[format](module, (example,), Path(folder, f"{name}.{format}"))
+                WRITERS[format](module, (example,), path)
             except Exception as error:
                 print(f"{name} does not convert to {format}: {str(error).strip()[:200]}")

@@ -28,9 +28,11 @@ def weights_of(stretch: Stretch) -> list[Constant]:
 
 def matched_weights(region: Region) -> Iterator[Constant]:
     """The subject's that are one of the source's, in some axis order and up to their rounding."""
-    originals = [each.array for each in weights_of(region.reference)]
+    arrays = (each.array for each in weights_of(region.reference))
+    originals = [each for each in arrays if each.dtype.kind != "c"]
     for constant in weights_of(region.subject):
-        if any(_is_copy(constant, each) for each in originals if each.size == constant.array.size):
+        is_real, size = constant.array.dtype.kind != "c", constant.array.size
+        if is_real and any(_is_copy(constant, each) for each in originals if each.size == size):
             yield constant
 
 

@@ -3,6 +3,7 @@
 Only the trusted side of two models gets these. What is judged is never computed by torch.
 """
 
+import re
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
@@ -74,9 +75,9 @@ def with_torch_values(model: Model) -> Model:
 
 
 def _in_torch(node: Node, call: torch.fx.Node) -> Node:
-    """An operator that takes graphs or objects stays as it is."""
-    fed = call.all_input_nodes
-    if not hasattr(call.target, "_schema") or len(fed) != len(node.inputs):
+    """An operator stays as it is if it takes graphs or objects, or asks how memory is laid out."""
+    fed, reads_memory = call.all_input_nodes, re.search("stride|storage|contiguous", node.operator)
+    if reads_memory or not hasattr(call.target, "_schema") or len(fed) != len(node.inputs):
         return node
     arguments = torch.fx.map_arg(
         (call.args, call.kwargs),

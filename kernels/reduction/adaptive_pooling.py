@@ -1,19 +1,20 @@
 """Pooling to a given size, with windows that may differ in length and overlap."""
 
+from abc import abstractmethod
+
 import numpy as np
 
-from luci_interp.core import Arity, Kernel, Trait, check
+from luci_interp.core import Arity, Array, Kernel, Trait, check
 from luci_interp.core.data_type import FLOATS
 from luci_interp.kernels.common.operands import read_shape, widen
 
 
-class AdaptiveAveragePool(Kernel[None]):
-    """Bring the last axes to the given sizes: of m results, the i-th is the mean of the cells
+class _AdaptivePool(Kernel[None]):
+    """Bring the last axes to the given sizes: of m results, the i-th pools the cells
     from floor(i n / m) up to ceil((i + 1) n / m)."""
 
     takes = Arity(2)
     types = FLOATS
-    traits = Trait.BLENDS | Trait.MONOTONE
 
     def configure(self) -> None:
         x, sizes = self.inputs
@@ -32,6 +33,22 @@ class AdaptiveAveragePool(Kernel[None]):
             starts, ends = steps * size // max(count, 1), -(-(steps + 1) * size // max(count, 1))
             cells = starts + np.arange((ends - starts).max(initial=0))
             taps = np.moveaxis(y, axis, -1)[..., np.minimum(cells, size - 1)]
-            sums = taps.sum(-1, where=cells < ends)
-            y = np.moveaxis(sums / (ends - starts).ravel().astype(y.dtype), -1, axis)
+            y = np.moveaxis(self.pool(taps, cells < ends), -1, axis)
         self.output.write_rounded(y)
+
+    @abstractmethod
+    def pool(self, taps: Array, is_inside: Array) -> Array: ...
+
+
+class AdaptiveAveragePool(_AdaptivePool):
+    traits = Trait.BLENDS | Trait.MONOTONE
+
+    def pool(self, taps: Array, is_inside: Array) -> Array:
+        return np.asarray(taps.sum(-1, where=is_inside) / is_inside.sum(-1, dtype=taps.dtype))
+
+
+class AdaptiveMaxPool(_AdaptivePool):
+    traits = Trait.SELECTS
+
+    def pool(self, taps: Array, is_inside: Array) -> Array:
+        return np.asarray(taps.max(-1, where=is_inside, initial=-np.inf))

@@ -33,7 +33,8 @@ from luci_interp.loaders.torch.node import AtenNode, Held, KernelClass
 from luci_interp.loaders.torch.quiet import in_one_line, quietly
 from luci_interp.loaders.torch.registry import name_of, table
 from luci_interp.loaders.torch.running import stored_tensors, updates_of, user_results
-from luci_interp.loaders.torch.source import Source, load_program
+from luci_interp.loaders.torch.saving import load_program
+from luci_interp.loaders.torch.source import Source
 from luci_interp.loaders.torch.tensors import type_of
 from luci_interp.loaders.translation import KernelSpec
 
@@ -43,7 +44,7 @@ def read_pt2(content: memoryview, origin: Path | bytes, limits: Limits | None) -
         program = load_program(content)
     # Unpickling may raise anything.
     except Exception as error:
-        cause = in_one_line(error.__context__ or error)
+        cause = in_one_line(error.__cause__ or error)
         raise ModelError(f"torch {torch.__version__} cannot read it: {cause}") from error
     return read_program(program, origin)
 

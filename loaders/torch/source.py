@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +12,7 @@ from luci_interp.core import Model
 from luci_interp.loaders.torch.assumptions import SizeAssumption, assumes_values
 from luci_interp.loaders.torch.calls import Call
 from luci_interp.loaders.torch.graph import Place
-from luci_interp.loaders.torch.quiet import quietly
+from luci_interp.loaders.torch.saving import load_program, save_program
 
 
 @dataclass
@@ -53,18 +52,3 @@ class Source:
         read = cloudpickle.loads if vars(self).pop("was_module") else load_program
         self.definition = read(self.definition)
         self.core = self.core and load_program(self.core)
-
-
-def save_program(program: torch.export.ExportedProgram) -> bytes:
-    file = io.BytesIO()
-    with quietly():
-        torch.export.save(program, file)
-    return file.getvalue()
-
-
-def load_program(content: bytes | memoryview) -> torch.export.ExportedProgram:
-    # It registers the operators of PT2E.
-    import torch.ao.quantization.fx._decomposed
-
-    with quietly():
-        return torch.export.load(io.BytesIO(content))

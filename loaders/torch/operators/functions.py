@@ -61,7 +61,6 @@ for _name, _kernel in _OF_REALS.items():
 maps("hardsigmoid")(
     partial(_of_reals, rectifiers.HardSigmoid, params=rectifiers.HardSigmoidParams(1 / 6))
 )
-maps("abs")(partial(_of_numbers, unary.Abs))
 maps("neg")(partial(_of_numbers, unary.Neg))
 maps("relu")(partial(_of_numbers, rectifiers.Relu))
 maps("ceil")(partial(_rounding, unary.Ceil))
@@ -69,6 +68,13 @@ maps("floor")(partial(_rounding, unary.Floor))
 maps("round")(partial(_rounding, unary.Round))
 maps("isnan")(partial(_test, unary.IsNaN))
 maps("isinf")(partial(_test, unary.IsInf))
+
+
+@maps("abs")
+def size_of(node: AtenNode, x: Held) -> Held:
+    if x.type.is_complex:
+        return node.emit(unary.ComplexAbs, x, to=node.type)
+    return _of_numbers(unary.Abs, node, x)
 
 
 @maps("sign")

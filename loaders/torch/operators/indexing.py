@@ -26,8 +26,8 @@ from luci_interp.kernels.indexing.subscript import (
     SubscriptUpdateParams,
 )
 from luci_interp.kernels.movement.slicing import Slice
-from luci_interp.loaders.torch.node import AtenNode, Held, Number, Size
-from luci_interp.loaders.torch.operators.movement import cut
+from luci_interp.loaders.torch.node import AtenNode, Held, Number, Size, fixed
+from luci_interp.loaders.torch.operators.movement import cut, permute
 from luci_interp.loaders.torch.registry import maps
 
 INT64 = DataType.INT64
@@ -125,6 +125,20 @@ def slice_scatter(
     places = node.emit(Range, *(node.typed(each, INT64) for each in (0, node.size(x, axis), 1)))
     whole: list[Held | None] = [None] * (axis % x.rank)
     return update(node, x, [*whole, cut(node, places, 0, start, end, step)], values)
+
+
+@maps("unfold")
+def windows(node: AtenNode, x: Held, axis: int, length: int, step: int) -> Held:
+    """The windows lie along the axis, and their cells along a new last one."""
+    if not x.rank:
+        return cut(node, node.with_rank(x, 1), 0, 0, length, 1)
+    bounds = (node.size(x, axis), fixed(length)[0] - 1)
+    end = node.emit(binary.Sub, *(node.typed(each, INT64) for each in bounds))
+    starts = node.emit(Range, node.typed(0, INT64), end, node.typed(step, INT64))
+    places = node.emit(binary.Add, node.unsqueeze(starts, 1), np.arange(length))
+    cells = axis % x.rank + 1
+    order = [*range(cells), *range(cells + 1, x.rank + 1), cells]
+    return permute(node, node.emit(Gather, x, places, params=GatherParams(axis)), order)
 
 
 @maps("masked_scatter")

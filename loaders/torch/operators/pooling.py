@@ -3,7 +3,7 @@ from luci_interp.kernels.common.layout import Layout
 from luci_interp.kernels.common.window import Window
 from luci_interp.kernels.elementwise import binary
 from luci_interp.kernels.reduction import pooling
-from luci_interp.kernels.reduction.adaptive_pooling import AdaptiveAveragePool
+from luci_interp.kernels.reduction.adaptive_pooling import AdaptiveAveragePool, AdaptiveMaxPool
 from luci_interp.kernels.reduction.reduction import ReduceProd
 from luci_interp.loaders.torch.node import AtenNode, Held, Size, fixed, ints
 from luci_interp.loaders.torch.registry import maps
@@ -76,3 +76,8 @@ def average_pool(
 @maps("adaptive_avg_pool1d", "_adaptive_avg_pool2d", "_adaptive_avg_pool3d")
 def adaptive_average_pool(node: AtenNode, x: Held, sizes: list[Size]) -> Held:
     return node.emit(AdaptiveAveragePool, x, node.vector(sizes))
+
+
+@maps("adaptive_max_pool2d", "adaptive_max_pool3d")
+def adaptive_max_pool(node: AtenNode, x: Held, sizes: list[Size]) -> Held:
+    return node.emit(AdaptiveMaxPool, x, node.vector(sizes))

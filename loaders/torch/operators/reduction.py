@@ -124,6 +124,14 @@ def variance(node: AtenNode, x: Held, axes: Axes, correction: float | None, keep
     return node.emit(binary.Div, sums, node.emit(binary.Maximum, free, np.zeros((), kind.numpy)))
 
 
+@maps("var_mean.correction")
+def moments(
+    node: AtenNode, x: Held, axes: Axes, correction: float | None, keeps: bool
+) -> list[Held]:
+    mean = reduce(reduction.ReduceMean, node, x, axes, keeps)
+    return [variance(node, x, axes, correction, keeps), mean]
+
+
 @maps("var.dim")
 def unbiased_variance(node: AtenNode, x: Held, axes: Axes, unbiased: bool, keeps: bool) -> Held:
     return variance(node, x, axes, int(unbiased), keeps)

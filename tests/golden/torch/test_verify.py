@@ -191,5 +191,9 @@ def test_a_16_bit_module_is_a_source(dtype):
     assert place(report) == ("blocks.1", line_of("slope"))
 
 
+def test_complex_weights_may_be_spelt_in_real_numbers():
+    assert_equivalent(modules.Turning().eval(), traced(modules.TurningInParts()), [[X]])
+
+
 def test_workers_get_the_module():
     assert_equivalent(Stack().eval(), traced(Stack()), [[X], [X + 1]], jobs=2, quick=True)

@@ -103,7 +103,7 @@ def unary(draw, types=ANY):
 
 
 case(
-    "abs acos acosh asin asinh atan atanh bitwise_not ceil cos cosh erf exp expm1 floor isinf "
+    "acos acosh asin asinh atan atanh bitwise_not ceil cos cosh erf exp expm1 floor isinf "
     "isnan log log10 log1p log2 logical_not neg reciprocal relu round rsqrt sigmoid sign sin "
     "sinh sqrt tan tanh trunc hardsigmoid alias clone detach lift_fresh_copy nonzero any sym_numel",
     unary(lambda d: ()),
@@ -243,6 +243,7 @@ def bounds(d, x):
 
 
 case("slice.Tensor", lambda d: call(x := d.tensor(d.shape(1)), *bounds(d, x)))
+case("unfold", lambda d: call(x := d.tensor(), d.axis(x), d.int(0, 3), d.int(1, 3)))
 case("select.int", lambda d: call(x := d.tensor(d.shape(1)), d.axis(x), d.int(-2, 2)))
 
 
@@ -350,7 +351,7 @@ case("sort", lambda d: call(x := d.distinct(), d.axis(x), d.flag()))
 case("sort.stable", lambda d: call(x := d.edgy(), stable=True, dim=d.axis(x), descending=d.flag()))
 case("var.dim", lambda d: call(x := d.tensor(types=FLOATS), d.maybe(d.axes(x)), d.flag(), d.flag()))
 case(
-    "var.correction",
+    "var.correction var_mean.correction",
     lambda d: call(
         x := d.tensor(types=FLOATS),
         d.maybe(d.axes(x)),
@@ -377,6 +378,9 @@ for _rank in (1, 2, 3):
         lambda d, rank=_rank: call(d.image(rank), d.ints(rank, 1, 9)),
     )
 for _rank in (2, 3):
+    case(
+        f"adaptive_max_pool{_rank}d", lambda d, rank=_rank: call(d.image(rank), d.ints(rank, 1, 9))
+    )
     case(
         f"max_pool{_rank}d_with_indices",
         lambda d, rank=_rank: call(d.image(rank), *window(d, rank), d.ints(rank, 1, 2), d.flag()),
@@ -525,6 +529,30 @@ for _rank in (2, 3):
     case(f"grid_sampler_{_rank}d", lambda d, rank=_rank: grid_sample(d, rank))
 
 
+def signal(d, is_complex):
+    x = d.tensor(d.shape(1, empty=False), FLOATS[:3])
+    return torch.complex(x, d.like(x)) if is_complex else x
+
+
+def transform(d, is_complex):
+    x = signal(d, is_complex)
+    return x, [axis % x.ndim for axis in d.axes(x)] or [x.ndim - 1], d.int(0, 2)
+
+
+case("complex polar", lambda d: call(x := signal(d, False), d.beside(x, [x.dtype])))
+case("view_as_complex", lambda d: call(d.tensor([*d.shape(), 2], FLOATS[:3])))
+case("view_as_real", lambda d: call(signal(d, True)))
+case("abs", lambda d: call(d.edgy() if d.int(0, 4) else signal(d, True)))
+case("_fft_r2c", lambda d: call(*transform(d, False), d.flag()))
+case("_fft_c2c", lambda d: call(*transform(d, True), d.flag()))
+
+
+@cases("_fft_c2r")
+def inverse_transform(d):
+    x, axes, scaling = transform(d, False)
+    return call(torch.ops.aten._fft_r2c(x, axes, 0, True), axes, scaling, x.shape[axes[-1]])
+
+
 def coding(d, form, decodes):
     dtype, low, high = d.pick(
         (torch.int8, -128, 127),
@@ -534,15 +562,26 @@ def coding(d, form, decodes):
     )
     x = d.tensor(d.shape(1), [dtype] if decodes else SINGLE)
     scale, zero = d.pick(0.01, 0.3), d.int(0, 5)
+
+    def grids(*shape):
+        return d.tensor(shape, FLOATS[:3]).abs() + 0.01, d.index(shape, 5)
+
+    results = [d.pick(*FLOATS[:2], *FLOATS[3:])] * decodes
+    if form == "channel_group":
+        x, group = d.like(x, [d.int(1, 3), 8]), d.pick(2, 4, 8, 16)
+        return call(x, *grids(len(x), max(8 // group, 1)), low, high, dtype, group, *results)
     if form == "channel":
-        size = x.shape[axis := d.int(0, x.ndim - 1)]
-        grid = d.tensor([size], SINGLE).abs() + 0.01, d.index([size], 5), axis
+        grid = *grids(x.shape[axis := d.int(0, x.ndim - 1)]), axis
+    elif form == "token":
+        return call(x, *grids(*x.shape[:-1], 1), low, high, dtype, *results)
     else:
         grid = (scale, zero) if form == "tensor" else (torch.tensor(scale), torch.tensor(zero))
+        # Halves of a step, where dividing by the scale would round otherwise.
+        x = x if decodes or d.flag() else (x * 8).round() * (scale / 2)
     return call(x, *grid, low, high, dtype)
 
 
-for _form in ("channel", "tensor", "tensor.tensor"):
+for _form in ("channel", "channel_group", "token", "tensor", "tensor.tensor"):
     for _way in ("", "de"):
         case(
             f"{_way}quantize_per_{_form}",
@@ -550,6 +589,21 @@ for _form in ("channel", "tensor", "tensor.tensor"):
             "quantized_decomposed",
         )
 
+
+def observed(d):
+    return d.tensor(d.shape(1, empty=False), SINGLE) * d.pick(1, 1, 0, 100) + d.pick(0, 0, 9, -9)
+
+
+case(
+    "choose_qparams.tensor",
+    lambda d: call(observed(d), *d.pick((-128, 127), (0, 127)), d.pick(1e-7, 0.1), torch.int8),
+    "quantized_decomposed",
+)
+case(
+    "choose_qparams_per_token_asymmetric",
+    lambda d: call(observed(d), torch.int8),
+    "quantized_decomposed",
+)
 case(
     "add sub mul truediv floordiv mod eq ne lt le gt ge sym_max sym_min",
     lambda d: call(*(d.pick(d.int(-9, 9), d.int(-9, 9), d.int(-9, 9) / 4) for _ in range(2))),

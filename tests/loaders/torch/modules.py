@@ -120,6 +120,22 @@ class Doubling(Stack):
         return self.blocks(x * 2)
 
 
+class Turning(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.turns = torch.polar(torch.ones(2), torch.tensor([0.5, 2.0]))
+        self.cos, self.sin = self.turns.real.clone(), self.turns.imag.clone()
+
+    def forward(self, x):
+        return torch.view_as_real(torch.view_as_complex(x.reshape(3, 2, 2)) * self.turns)
+
+
+class TurningInParts(Turning):
+    def forward(self, x):
+        a, b = x.reshape(3, 2, 2).unbind(-1)
+        return torch.stack([a * self.cos - b * self.sin, a * self.sin + b * self.cos], -1)
+
+
 class Quantized(nn.Module):
     """A dense layer as PT2E leaves it."""
 

@@ -26,10 +26,12 @@ TOLERANCES = {
     torch.bfloat16: 2**-6,
     torch.float16: 2**-9,
     torch.float32: 1e-5,
+    torch.complex64: 1e-5,
     torch.float64: 1e-12,
+    torch.complex128: 1e-12,
 }
-# Their other results serve only training.
-FIRST_RESULT_ONLY = ("_embedding_bag", "_no_training")
+# Their other results are not mapped.
+FIRST_RESULT_ONLY = ("_embedding_bag", "_no_training", "adaptive_max_pool")
 WITHOUT_RESULTS = ("_assert", "sym_constrain")
 
 
@@ -81,7 +83,8 @@ def assert_close(actual, expected, tolerance):
     if expected.dtype.kind in "iub":
         np.testing.assert_array_equal(actual, expected)
     else:
-        actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+        wide = np.complex128 if expected.dtype.kind == "c" else np.float64
+        actual, expected = actual.astype(wide), expected.astype(wide)
         scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
         np.testing.assert_allclose(actual, expected, tolerance, tolerance * min(scale, 8))
 

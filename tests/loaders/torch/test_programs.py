@@ -1,6 +1,7 @@
 """Exported programs and modules, loaded and run. The expected values are torch's."""
 
 import copy
+import dataclasses
 import pickle
 
 import numpy as np
@@ -56,6 +57,24 @@ def test_the_commands_take_a_file(saved, tmp_path):
     assert_refused(
         cli("extract", saved, tmp_path / "a", "--trust", "--nodes", "0"), "cannot be cut"
     )
+
+
+def test_a_file_loads_without_the_classes_of_its_results(tmp_path):
+    @dataclasses.dataclass
+    class Result:
+        sine: torch.Tensor
+        absent: None = None
+
+    class Wrapping(nn.Module):
+        def forward(self, x):
+            return Result(x.sin())
+
+    torch.export.register_dataclass(Result, serialized_type_name="elsewhere.Result")
+    torch.export.save(export(Wrapping(), (torch.ones(3),)), tmp_path / "m.pt2")
+    pytree._deregister_pytree_node(Result)
+    report = luci.verify(tmp_path / "m.pt2", trust=True)
+    assert (report.verdict, report.outputs[0].name) == ("pass", "sine")
+    assert "elsewhere.Result" not in pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE
 
 
 def test_a_damaged_file_is_refused_in_one_line(saved, tmp_path):
