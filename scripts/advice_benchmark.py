@@ -9,10 +9,12 @@ channel, and calibration on the test inputs. onnxruntime measures them all, with
 
 import argparse
 import logging
+import os
+import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -89,6 +91,7 @@ def with_uneven_channels(setup: Setup, random: np.random.Generator, spread: floa
     """One layer's channels are scaled, as a folded normalization does, and then scaled back."""
     model = onnx.ModelProto.FromString(setup.model.SerializeToString())
     nodes = [node for node in weighted_nodes(model) if node.op_type != "ConvTranspose"]
+    nodes = [node for node in nodes if not node.output[0].endswith("_uneven")]
     node, stored = nodes[random.integers(len(nodes))], {t.name: t for t in model.graph.initializer}
     shape = tuple(stored[node.input[1]].dims)
     axis = -1 if node.op_type == "MatMul" else 0
@@ -159,11 +162,15 @@ class Outcome(NamedTuple):
     best: float
     advised: float
     predicted: float
-    # In seconds of this process's CPU time: `verify`, what `--advise` adds to it, and quantizing
+    # In CPU seconds, child processes included: `verify --quick`, what `--advise` adds to it, and quantizing
     # and measuring once for each layer.
     verifying: float
     advising: float
     trying_all: float
+
+    @property
+    def row(self) -> list[str]:
+        return [self.case, self.action, *(f"{figure:.1f}" for figure in self[2:])]
 
     @property
     def gains_enough(self) -> bool:
@@ -171,8 +178,8 @@ class Outcome(NamedTuple):
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.process_time()
-    return work(), time.process_time() - start
+    start = sum(os.times()[:4])
+    return work(), sum(os.times()[:4]) - start
 
 
 def judge(case: str, setup: Setup, test: Array, folder: Path) -> Outcome:
@@ -193,8 +200,9 @@ def judge(case: str, setup: Setup, test: Array, folder: Path) -> Outcome:
     singles, trying = timed(lambda: [sqnr(setup.having(nodes_to_exclude=[n])) for n in layers])
     before, best = sqnr(setup), max(*singles, *map(sqnr, changes.values()))
     converted = setup.quantize(folder / "damaged.onnx")
-    _, plain = timed(lambda: luci.verify(setup.model, converted, [[test]]))
-    report, whole = timed(lambda: luci.verify(setup.model, converted, [[test]], advise=True))
+    verify = partial(luci.verify, setup.model, converted, [[test]], quick=True)
+    _, plain = timed(verify)
+    report, whole = timed(partial(verify, advise=True))
     times = plain, whole - plain, trying
     if not report.advice:
         return Outcome(case, "none", before, best, before, before, *times)
@@ -226,15 +234,15 @@ def main() -> None:
             if arguments.filter in damage:
                 with tempfile.TemporaryDirectory() as scratch:
                     outcomes.append(judge(f"{name}: {damage}", setup, test, Path(scratch)))
-                print(".", end="", flush=True)
-    rows = [(*each[:2], *(f"{figure:.1f}" for figure in each[2:])) for each in outcomes]
-    print("\n" + table(rows, Outcome._fields))
+                print(*outcomes[-1].row, file=sys.stderr, flush=True)
+    print(table([each.row for each in outcomes], Outcome._fields))
     mendable = [each for each in outcomes if each.best - each.before >= _LEAST_GAIN]
     advised = [each for each in outcomes if each.action != "none"]
     errors = [abs(each.predicted - each.advised) for each in advised]
     enough = sum(each.gains_enough for each in mendable)
     near = sum(error <= _MOST_MISPREDICTED for error in errors)
     cheaper = sum(each.advising < each.trying_all for each in outcomes)
+    wholly = sum(each.verifying + each.advising < each.trying_all for each in outcomes)
     verifying, advising, trying = (sum(each[at] for each in outcomes) for at in (-3, -2, -1))
     print(
         f"\nA single change gains {_LEAST_GAIN:g} dB or more in {len(mendable)} of {len(outcomes)} "
@@ -242,7 +250,7 @@ def main() -> None:
         f"Predicted within {_MOST_MISPREDICTED:g} dB: {near} of {len(errors)}; "
         f"at worst {max(errors, default=0):.1f} dB off.\n"
         f"Advice is cheaper than trying each layer in {cheaper}: {advising:.0f} s against "
-        f"{trying:.0f} s in all, beside {verifying:.0f} s for the verification."
+        f"{trying:.0f} s in all. With the verification's {verifying:.0f} s, it is in {wholly}."
     )
 
 
