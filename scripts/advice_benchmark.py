@@ -162,8 +162,8 @@ class Outcome(NamedTuple):
     best: float
     advised: float
     predicted: float
-    # In CPU seconds, child processes included: `verify --quick`, what `--advise` adds to it, and quantizing
-    # and measuring once for each layer.
+    # In CPU seconds, child processes included: `verify --quick`, what `--advise` adds to it, and
+    # quantizing and measuring once for each layer.
     verifying: float
     advising: float
     trying_all: float

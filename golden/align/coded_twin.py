@@ -19,7 +19,7 @@ from luci_interp.golden.align.operation import Constant, Operand, Operation
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.rounding import folded_activation, honest_step
 from luci_interp.golden.align.steps import DequantizeSteps, ScaledProduct, UnroundedSteps
-from luci_interp.golden.analysis.reductions import operand_grid
+from luci_interp.golden.analysis.reductions import grid_as_operand, operand_grid
 from luci_interp.golden.numerics.values import is_float, rms
 from luci_interp.kernels.common.expansion import Expandable, RealWeights
 from luci_interp.kernels.common.float_form import FloatForm
@@ -75,7 +75,16 @@ class CodedTranslator:
             # It keeps its form, and its rounding is taken as a share of its result.
             share = 2.0 ** (4 - min(getattr(operation.params, "bits", 8), 7)) / 2
             return replace(operation, inner_step=lambda result: np.asarray(share * rms(result)))
+        if isinstance(first, Constant) and operation.has(Trait.COPIES) and operation.reads:
+            return self._from_table(operation, first)
         return self._on_codes(operation, first) if isinstance(first, int) else operation
+
+    def _from_table(self, operation: Operation, table: Constant) -> Operation:
+        """Codes that are picked from a constant have the scale that a later operator gives."""
+        grid = grid_as_operand(self._twin.graph, operation.writes[0])
+        if grid is None or grid.quantization is None or grid.quantization.is_per_channel:
+            return operation
+        return self._writing_codes(operation.with_operand(0, _real(table, grid)), grid)
 
     def _writing_codes(self, operation: Operation, grid: TensorType | None) -> Operation:
         result = operation.writes[0]

@@ -164,6 +164,21 @@ def input_grid(graph: Graph, tensor: int) -> TensorType | None:
     return graph.tensors[tensor].type
 
 
+def grid_as_operand(graph: Graph, tensor: int) -> TensorType | None:
+    """What an operator from codes to codes, such as QLinearAdd, takes the tensor for."""
+    reached = [tensor]
+    for each in reached:
+        for node in graph.readers[each]:
+            form: FloatForm | None = getattr(node.kernel, "float_form", None)
+            coded = range(len(node.operands))[form.coded] if form and form.coded else ()
+            for at in (at for at in coded if node.operands[at] == each):
+                given = (graph.tensors[t] for t in node.operands[at + 1 : at + 3] if t is not None)
+                return operand_grid(node.params, -1, *(info.constant for info in given))
+            if node.has(Trait.COPIES) and node.reads[0] == each:
+                reached += node.writes
+    return None
+
+
 def operand_grid(
     params: object, axis: int, scale: Array | None, zero: Array | None = None
 ) -> TensorType | None:

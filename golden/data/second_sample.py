@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.core import Model, Shape, Value
+from luci_interp.core import Array, Model, Shape, Value
 from luci_interp.golden.data import DataOptions, Samples, open_samples
 
-_MOST_TRIED = 8
+_MOST_TRIED = _MOST_IN_A_SHAPE = 8
 
 
 def second_sample(
@@ -55,11 +55,19 @@ def _repeats(given: Value, drawn: Value) -> bool:
 
 
 def _stirred(given: Value, generated: Value) -> Value:
-    """Rolled along its longest axis, and drawn a little towards its greatest value."""
-    if not isinstance(given, np.ndarray) or given.dtype.kind != "f":
+    """Rolled along its longest axis. Floats are also drawn a little towards their greatest."""
+    if not isinstance(given, np.ndarray) or not (given.dtype.kind == "f" or _are_tokens(given)):
         return generated
     finite = np.unique(given[np.isfinite(given)])
     if finite.size < 3:
         return generated
     rolled = np.roll(given, max(given.shape) // 3 + 1, int(np.argmax(given.shape)))
+    if given.dtype.kind != "f":
+        return generated if np.array_equal(rolled, given) else rolled
     return np.asarray(0.97 * rolled + 0.03 * finite[-1]).astype(given.dtype)
+
+
+def _are_tokens(values: Array) -> bool:
+    """Whole numbers that are too many for a shape, and not in order as positions or offsets are."""
+    is_whole = values.dtype.kind in "iu" and values.size > _MOST_IN_A_SHAPE
+    return is_whole and bool(np.any(values[..., 1:] < values[..., :-1]))

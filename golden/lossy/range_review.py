@@ -12,7 +12,7 @@ from luci_interp.golden.lossy.weights import lost_to_weights
 from luci_interp.golden.report.records import MOST_SUSPECTS, Finding
 
 # Shares of a tensor's norm.
-_MOST_INNER_LOSS, _SLIGHT = 0.5, 0.05
+_NEARLY_ALL, _MOST_INNER_LOSS, _SLIGHT = 0.9, 0.5, 0.05
 # Shares of a range. Right public models use half or more of each range of their own.
 _WELL_USED, _HARDLY_USED = 0.5, 0.15
 
@@ -124,7 +124,15 @@ class RangeReview:
             is_inherited = bool(self._inherited) and all(
                 t in self._inherited for t in (tensor, *reads) if t in ranges
             )
-            if not is_inherited and all(use.clipping_loss < _SLIGHT for use in rounded):
+            # So is what fitting ranges take of the user's own values, unless that is nearly all.
+            is_a_cost = (
+                self._is_real_data
+                and loss < _NEARLY_ALL
+                and all(use.usage > _WELL_USED for use in rounded)
+            )
+            if not (is_inherited or is_a_cost) and all(
+                use.clipping_loss < _SLIGHT for use in rounded
+            ):
                 suspects = [
                     each for operation in stretch for each in with_producers(twin, operation)[::-1]
                 ]

@@ -8,6 +8,7 @@ import numpy as np
 
 from luci_interp.core import Array, InputError
 from luci_interp.golden.analysis.bar import (
+    LEAST_AGREEMENT,
     LEAST_DECIBELS_IN_FLOAT16,
     REASSURING_DECIBELS,
     SHARE_SLACK,
@@ -16,7 +17,12 @@ from luci_interp.golden.analysis.bar import (
     is_poor,
     too_noisy,
 )
-from luci_interp.golden.analysis.choice import FEWEST_CHOICES, Choices, choices_of
+from luci_interp.golden.analysis.choice import (
+    FEWEST_CHOICES,
+    Choices,
+    choices_of,
+    may_be_class_scores,
+)
 from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.data.labels import Labels
 from luci_interp.golden.numerics.measure import Total
@@ -54,6 +60,8 @@ class Standing:
         if is_asked and not any(each.closeness.choices for each in self._outputs):
             self._take_one_for_a_choice()
         self._chosen = next((each for each in self._outputs if each.closeness.choices), None)
+        if self.is_real and comparison.is_lossy and not (self._chosen or self._bar.is_given):
+            self.warnings += filter(None, map(self._possible_choice, self._outputs))
         self.accuracy: Accuracy | None = None
         self._labels: Array | None = None
         is_comparable = all(not each.total.gross_failures for each in self._outputs)
@@ -134,6 +142,24 @@ class Standing:
         graph = self._comparison.source.graph
         choices = choices_of(graph, target.source.output, total.picks, is_said_to_be)
         return _Output(target, total, Closeness(total.sum.sqnr_db, total.sum.cosine, choices))
+
+    def _possible_choice(self, output: _Output) -> str | None:
+        """The scores of many classes, from an unsure model, look like an embedding."""
+        graph, tensor = self._comparison.source.graph, output.target.source.output
+        picks = output.total.picks
+        choices = choices_of(graph, tensor, picks, is_said_to_be=True)
+        if (
+            choices is None
+            or choices.agreement >= LEAST_AGREEMENT
+            or len(choices.source) < FEWEST_CHOICES
+            or picks[0].classes == 1
+            or not may_be_class_scores(graph, tensor, picks[0].classes)
+        ):
+            return None
+        return (
+            f"if '{output.target.name}' holds class scores, judge it with --min-top1 or --labels: "
+            f"its top choice is the source's in only {percent(choices.agreement)} of the samples"
+        )
 
     def _take_one_for_a_choice(self) -> None:
         """The first with several scores, or else with one."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from luci_interp.golden.align.region import Stretch
 from luci_interp.golden.analysis.bar import Bar, is_poor
-from luci_interp.golden.lossy.cost.calibration import calibrate
+from luci_interp.golden.lossy.cost.calibration import Calibration, calibrate
 from luci_interp.golden.lossy.cost.parts import LossyLayer, Weighted, names_of
 from luci_interp.golden.lossy.cost.per_channel import with_channel_scales
 from luci_interp.golden.lossy.cost.ranking import Cost
@@ -16,7 +16,9 @@ from luci_interp.golden.output.text import counted
 from luci_interp.golden.report.lossy import Advice
 
 # For one recipe: in the search, and for the figure that is reported.
-_SEARCH_WORK, _SEARCH_ROWS, _FINAL_WORK, _FINAL_ROWS = 2e7, 48, 1e8, 256
+_SEARCH_WORK, _FINAL_WORK = 2e7, 2.5e8
+# A share of the choices takes more rows to measure than an SQNR does.
+_SEARCH_ROWS, _FINAL_ROWS, _FINAL_CHOICES = 32, 64, 256
 # In decibels: a gain that is worth a change, and one that is lost in the noise of the samples.
 _WORTHWHILE, _SLIGHT = 1.0, 0.5
 _CANDIDATES, _MOST_ROUNDS, _ROUNDS_BESIDE_A_REMEDY = 4, 8, 3
@@ -36,7 +38,9 @@ class Adviser:
             bar = replace(bar, min_top1=max(bar.min_top1 or 0, 1 - bar.max_accuracy_drop / 100))
         self._bar = bar
         self._few = trials.samples_for(_SEARCH_WORK, _SEARCH_ROWS)
-        self._many = trials.samples_for(_FINAL_WORK, _FINAL_ROWS)
+        self._start = self._roughly(self._simulation.as_stored)
+        has_choices = self._start.agreement is not None
+        self._many = trials.samples_for(_FINAL_WORK, _FINAL_CHOICES if has_choices else _FINAL_ROWS)
         self.as_stored = self._figures(self._simulation.as_stored)
 
     def advice(self) -> list[Advice]:
@@ -58,12 +62,22 @@ class Adviser:
     def _figures(self, recipe: Recipe) -> Figures:
         return self._trials.measure([recipe], self._many)[0]
 
+    def _roughly(self, recipe: Recipe) -> Figures:
+        return self._trials.measure([recipe], self._few)[0]
+
+    def _is_promising(self, rough: Figures) -> bool:
+        return rough.sqnr_db > self._start.sqnr_db + _SLIGHT
+
     def _recalibrated(self) -> Iterator[_Remedy]:
-        calibration = calibrate(self._trials, self._many)
-        if calibration.grids:
-            figures = self._figures(
-                Recipe({**self._simulation.as_stored.grids, **calibration.grids}, {})
-            )
+        def recipe(calibration: Calibration) -> Recipe:
+            return Recipe({**self._simulation.as_stored.grids, **calibration.grids}, {})
+
+        first = calibrate(self._trials, self._few)
+        # What a calibration mends may be the clipping of a few samples alone.
+        is_unlike = self.as_stored.sqnr_db < self._start.sqnr_db - _WORTHWHILE
+        if first.grids and (is_unlike or self._is_promising(self._roughly(recipe(first)))):
+            calibration = calibrate(self._trials, self._many)
+            figures = self._figures(recipe(calibration))
             unsuited = set(calibration.unsuited) or calibration.grids.keys()
             nodes = names_of(each for each in self._layers if not unsuited.isdisjoint(each.ranges))
             told = f"calibrate on inputs like these: {calibration}"
@@ -86,14 +100,12 @@ class Adviser:
             chosen = {part: stand_ins[part] for part in parts if part in stand_ins}
             return Recipe(self._simulation.as_stored.grids, chosen)
 
-        def on_few(count: int) -> float:
-            return self._trials.measure([recipe(count)], self._few)[0].sqnr_db
-
-        figures, count = self._figures(recipe(len(layers))), 1
-        if figures.sqnr_db > self.as_stored.sqnr_db + _SLIGHT:
-            goal = on_few(len(layers)) - _WORTHWHILE
-            while count < len(layers) and on_few(count) < goal:
-                count += max(1, count // 2)
+        rough, count = self._roughly(recipe(len(layers))), 1
+        if not self._is_promising(rough):
+            return
+        goal, figures = rough.sqnr_db - _WORTHWHILE, self._figures(recipe(len(layers)))
+        while count < len(layers) and self._roughly(recipe(count)).sqnr_db < goal:
+            count += max(1, count // 2)
         told = "give the weights a scale for each channel"
         advice = Advice(
             "per_channel", names_of(layers[:count]), figures.sqnr_db, figures.agreement, told

@@ -197,3 +197,34 @@ def test_rotary_angles_in_float16_fail_where_they_are_taken():
     for inputs in (None, folder / "witness.npz"):
         report = luci.verify(folder / "source.onnx", folder / "converted.onnx", inputs)
         assert first_suspect(report) in (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "verdict", "is_warned_of"),
+    [
+        ("y", 8, "fail", False),
+        ("embedding", 8, "pass", False),
+        ("y", 100, "pass", True),
+        ("logits", 100, "fail", False),
+    ],
+)
+def test_class_scores_are_told_from_an_embedding(name, classes, verdict, is_warned_of):
+    body = f"m = Add(x, k)  {{}}  d = Sub(r, k)  {name} = MatMul(d, w)"
+    signature, k, w = (
+        f"(float[N,12] x) => (float[N,{classes}] {name})",
+        np.float32(100),
+        (12, classes),
+    )
+    rounding = "q = QuantizeLinear(m, s)  r = DequantizeLinear(q, s)"
+    source = graph(signature, body.format("r = Identity(m)"), k=k, w=w)
+    converted = graph(signature, body.format(rounding), k=k, w=w, s=np.float32(0.9))
+    report = luci.verify(source, converted, [[INPUTS]], quick=True)
+    assert report.outputs[0].sqnr_db > 10
+    assert report.outputs[0].top1_agreement < 0.9
+    assert (report.verdict, "--min-top1" in str(report.warnings)) == (verdict, is_warned_of)
+
+
+@pytest.mark.parametrize(("step", "verdict"), [(2.2, "pass"), (16, "fail")])
+def test_what_a_fitting_range_takes_of_real_values_is_a_cost_unless_it_is_all(step, verdict):
+    pair = offset_by(200 * step, step)
+    assert luci.verify(*pair, [[INPUTS]], min_sqnr=-10, quick=True).verdict == verdict

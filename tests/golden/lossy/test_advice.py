@@ -7,7 +7,7 @@ from onnxruntime.quantization import QuantFormat
 import luci_interp as luci
 from luci_interp.golden.lossy.cost import ranking
 from tests.golden.lossy.support import INPUTS, classifier, quantized, sqnr
-from tests.support.pairs import CONVERTED, SOURCE, Editable, graph
+from tests.support.pairs import CONVERTED, SOURCE, Editable, graph, weights
 from tests.support.shared_data import DATA, needs_shared_data
 
 FORMS = {
@@ -145,3 +145,17 @@ def test_a_tflite_layer_with_one_coarse_scale_is_named_by_its_result(source):
     report = luci.verify(original.to_bytes(), model.to_bytes(), advise=True, quick=True)
     assert (costliest(report).index, costliest(report).source_nodes) == (at, (name,))
     assert next(each for each in report.advice if each.action == "keep_float").nodes[0] == name
+
+
+def test_a_table_of_codes_that_feeds_a_quantized_operator_is_a_layer(tmp_path):
+    table = weights("table", (40, 12))
+    table[39] = 20 * table.max()
+    body = "[look] e = Gather(table, x)  [mix] y = MatMul(e, w)"
+    source = graph("(int64[N] x) => (float[N,40] y)", body, table=table, w=(12, 40))
+    # No made-up sample may bring in the last token, for which no range was calibrated.
+    tokens = np.arange(39)[::-1].copy()
+    converted = quantized(source, tmp_path / "q.onnx", tokens, **FORMS["QOperator"])
+    assert "QLinearMatMul" in [node.op_type for node in converted.graph.node]
+    report = luci.verify(source, converted, [[tokens]], quick=True)
+    assert (report.verdict, costliest(report).source_nodes) == ("pass", ("look",))
+    assert costliest(report).cost_sqnr_db == pytest.approx(report.outputs[0].sqnr_db, abs=1)
