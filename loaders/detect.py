@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from luci_interp.core import CheckError, InputError, LuciError, Model, ModelError, UnsupportedError
+from luci_interp.core.collector import collecting_seldom
 from luci_interp.core.context import Limits
 from luci_interp.core.errors import LimitError
 from luci_interp.core.model import Signature
@@ -131,6 +132,7 @@ def _entered_by(model: Model, key: str) -> Model:
     return replace(model, graphs=tuple(graphs), entry=signature.graph)
 
 
+@collecting_seldom()
 def _read(origin: Path | bytes, limits: Limits | None, trust: bool) -> Model:
     content = content_of(origin)
     found = _detect(content, origin)
@@ -143,7 +145,10 @@ def _read(origin: Path | bytes, limits: Limits | None, trust: bool) -> Model:
         model: Model = _reader(found)(content, origin, limits)
         return model
     except MemoryError as error:
-        raise LimitError("ran out of memory while loading") from error
+        raise LimitError(
+            f"ran out of memory while holding the weights of its {len(content) / 1e6:,.0f} MB: "
+            "free some memory, or cut a part out with `extract` on a larger machine"
+        ) from error
 
 
 def _detect(content: memoryview, origin: Path | bytes) -> Format:

@@ -3,7 +3,8 @@
 import importlib
 import pkgutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -78,30 +79,30 @@ class GraphDraft:
         """Add a node. If `translate` raises `UnsupportedError`, it is added without a kernel."""
         check_text(operator, name)
         own = tuple(inputs)
-        node = Node(
-            len(self.nodes), self.path, operator, name, own, tuple(outputs), own, origin=origin
+        node = partial(
+            Node, len(self.nodes), self.path, operator, name, own, tuple(outputs), origin=origin
         )
         try:
-            for index in (*inputs, *outputs):
+            for index in (*inputs, *outputs) if self.unreadable else ():
                 if index in self.unreadable:
                     raise UnsupportedError(self.unreadable[index])
             spec = translate()
-            operands = own if spec.operands is None else self._operands(node, spec.operands)
-            node = replace(node, kernel=spec.kernel, params=spec.params, operands=operands)
+            label = name or operator
+            operands = own if spec.operands is None else self._operands(label, spec.operands)
+            self.nodes.append(node(operands, spec.kernel, spec.params))
         except UnsupportedError as error:
-            node = replace(node, unsupported=error.cause)
+            self.nodes.append(node(own, unsupported=error.cause))
         except LuciError as error:
-            error.node = error.node or node
+            error.node = error.node or node(own)
             raise
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             damage = ModelError(f"could not be read: {type(error).__name__}: {error}")
-            damage.node = node
+            damage.node = node(own)
             raise damage from error
-        self.nodes.append(node)
 
-    def _operands(self, node: Node, operands: Sequence[Operand]) -> tuple[int | None, ...]:
+    def _operands(self, label: str, operands: Sequence[Operand]) -> tuple[int | None, ...]:
         return tuple(
-            self.add_constant(f"{node.name or node.operator}:{position}", operand)
+            self.add_constant(f"{label}:{position}", operand)
             if isinstance(operand, np.ndarray)
             else operand
             for position, operand in enumerate(operands)

@@ -48,4 +48,7 @@ def numbers(lanes: Lanes) -> list[Array] | None:
 
 def varies(arrays: list[Array]) -> bool:
     first, second = arrays[:SAMPLES]
-    return bool(np.any((first != second) & ((first == first) | (second == second))))
+    # Mostly the first elements tell, and NaN beside NaN is no change.
+    if first.size and (a := first.flat[0]) == a != second.flat[0]:
+        return True
+    return bool(((first != second) & ((first == first) | (second == second))).any())

@@ -80,7 +80,7 @@ class Matcher:
     def judge(self, tensor: int, arrays: Sequence[Array], anchor: Anchor) -> Anchor:
         if arrays[0].shape != anchor.arrangement.target:
             return replace(anchor, excess=math.inf, error=math.inf)
-        golden, actual = np.stack(self.golden(anchor)), np.stack(arrays[:SAMPLES])
+        golden, actual = np.array(self.golden(anchor)), np.array(arrays[:SAMPLES])
         scale = rms(golden) or 1
         error = difference(actual, golden)
         tolerance = self.reference.tolerance(anchor.source)

@@ -21,8 +21,12 @@ from luci_interp.core import (
     Trait,
     Value,
 )
+from luci_interp.core.binding import is_builtin
 from luci_interp.core.executor import Executor
+from luci_interp.core.frame import Frame
 from luci_interp.core.traits import has_trait
+
+_SMALL = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,22 +105,40 @@ class Operation:
     ) -> list[Value]:
         """A value for each of `writes`. Each `draw` above 0 rounds the constants in a new way."""
         given = {at: values[each] for at, each in enumerate(self.operands) if isinstance(each, int)}
-        for position in self.recoding.keys() & given.keys():
+        for position in self.recoding.keys() & given.keys() if self.recoding else ():
             given[position] = self.recoding[position](np.asarray(given[position]))
         if self.before:
             given[self.before[0]] = self.before[1](np.asarray(given[self.before[0]]))
         random = np.random.default_rng((draw, self.node.index)) if draw else None
-        for position, constant in self.constants.items():
+        for position, constant in self.constants.items() if random else ():
             if random and constant.step is not None and not constant.is_suspect:
                 given[position] = _dithered(constant.array, constant.step, random)
-        tensors = executor.evaluate(self._graph.nodes[0], given, self._graph)
-        results = [tensor.value for tensor in tensors if not tensor.is_omitted]
+        results = self._run(executor, given)
         if self.after:
             results[0] = np.asarray(self.after(np.asarray(results[0])))
         if random and self.inner_step:
             first = np.asarray(results[0])
             results[0] = _dithered(first, self.inner_step(first), random)
         return results
+
+    def _run(self, executor: Executor, given: Mapping[int, Value]) -> list[Value]:
+        graph = self._graph
+        frame = self._frames.pop(executor, None) or executor.frame_apart(graph)
+        tensors = executor.evaluate_in(frame, graph.nodes[0], given)
+        results = [tensor.value for tensor in tensors if not tensor.is_omitted]
+        # Setting up costs more than computing a small result. For a large one it holds memory.
+        is_small = all(isinstance(each, np.ndarray) and each.size <= _SMALL for each in results)
+        if is_small and self.kernel and is_builtin(self.kernel):
+            frame.restore()
+            # A recurrent kernel overwrites its state, which is a constant here.
+            for at, constant in self.constants.items():
+                frame.tensor(at).assign(constant.array)
+            self._frames[executor] = frame
+        return results
+
+    @cached_property
+    def _frames(self) -> dict[Executor, Frame]:
+        return {}
 
     @cached_property
     def _graph(self) -> Graph:

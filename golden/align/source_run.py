@@ -15,11 +15,14 @@ from luci_interp.golden.align.program import Program
 from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.trace import Trace
 from luci_interp.golden.numerics.values import as_float64, difference, is_float
+from luci_interp.golden.output.text import progress
 from luci_interp.golden.runtimes.side import Side
 
 # Counterparts are looked for among this many tensors of one size, around the last that was found.
 _BEHIND, _AHEAD = 64, 192
 _PROPOSALS = 8
+# A tensor of up to this size is cheaper to keep than to measure in case it is needed.
+_KEPT = 256
 
 
 def fingerprint(arrays: Sequence[Array]) -> Array:
@@ -48,9 +51,9 @@ class SourceRun:
         self._by_size: dict[int, list[int]] = defaultdict(list)
         inputs = dict(zip(program.graph.inputs, map(list, zip(*samples))))
         prints = {}
-        for tensor, lanes in (
-            self._ask(golden, inputs) if golden else self._run(inputs, program.executor)
-        ):
+        run = self._ask(golden, inputs) if golden else self._run(inputs, program.executor)
+        count = len(inputs) + len(program.producer)
+        for tensor, lanes in progress(run, count, " tensors", "running the source"):
             for lane, value in enumerate(lanes):
                 self._trace[tensor, lane] = value
             if arrays := lanes_of.numbers(lanes):
@@ -62,8 +65,10 @@ class SourceRun:
         self._prints = {
             size: np.array([prints[t] for t in each]) for size, each in self._by_size.items()
         }
-        if golden is None:
-            self._measure_noise(inputs)
+        # It goes only as far as a tolerance is asked for.
+        self._precise = iter(()) if golden else self._run(inputs, program.precise_executor)
+        self._exact: dict[int, list[Array]] = {}
+        self._reached = -2
         # Tensors that only rearrange one another's elements share a family.
         self.family = {tensor: tensor for tensor in self.varying}
         for operation in program.operations:
@@ -94,6 +99,10 @@ class SourceRun:
         return np.asarray(self._trace[tensor, lane])
 
     def tolerance(self, tensor: int) -> Tolerance:
+        while self._reached <= self.position(tensor) and self._advance():
+            pass
+        if exact := self._exact.pop(tensor, None):
+            self._measure_noise(tensor, exact)
         if tensor not in self._tolerances:
             array = self.array(tensor)
             fixed = Tolerance.fixed(array, DataType.from_numpy(array.dtype))
@@ -112,16 +121,16 @@ class SourceRun:
         window = self._window(size, near)
         ours, theirs = self._prints[size][window], fingerprint(arrays)
         with np.errstate(all="ignore"):
-            gaps = np.nan_to_num(np.abs(ours - theirs) / (ours + theirs))
+            gaps = np.fmax(np.abs(ours - theirs) / (ours + theirs), 0)
+        close = np.flatnonzero(np.maximum(np.maximum(gaps[:, 0], gaps[:, 1]), gaps[:, 2]) <= slack)
         tensors = self._by_size[size][window]
 
-        def rank(at: int) -> tuple[float, bool, bool, int]:
-            ahead = self.position(tensors[at]) - near
-            is_reshaped = self.shapes[tensors[at]] != arrays[0].shape
-            return round(gaps[at].sum(), 4), ahead < 0, is_reshaped, abs(ahead)
+        def rank(tensor: int, gap: float) -> tuple[float, bool, bool, int, int]:
+            ahead = self.position(tensor) - near
+            return gap, ahead < 0, self.shapes[tensor] != arrays[0].shape, abs(ahead), tensor
 
-        close = np.flatnonzero(gaps[:, :3].max(axis=1) <= slack).tolist()
-        return [tensors[at] for at in sorted(close, key=rank)[:_PROPOSALS]]
+        found = map(rank, [tensors[at] for at in close], gaps[close].sum(1).round(4).tolist())
+        return [each[-1] for each in sorted(found, key=lambda each: each[:-1])[:_PROPOSALS]]
 
     def _window(self, size: int, near: int) -> slice:
         start = bisect.bisect_left(self._by_size[size], near, key=self.position)
@@ -145,11 +154,20 @@ class SourceRun:
         runs = [session.sample([each[lane] for each in inputs.values()]) for lane in range(SAMPLES)]
         yield from ((tensor, [run[tensor] for run in runs]) for tensor in wanted)
 
-    def _measure_noise(self, inputs: Mapping[int, Lanes]) -> None:
-        for tensor, lanes in self._run(inputs, self.program.precise_executor):
-            exact, ours = lanes_of.numbers(lanes), lanes_of.numbers(self.values(tensor))
-            if exact and ours and is_float(ours[0]) and exact[0].shape == ours[0].shape:
-                both = np.stack(exact)
-                noise = difference(np.stack(ours), both)
-                kind = DataType.from_numpy(ours[0].dtype)
-                self._tolerances[tensor] = Tolerance.from_noise(both, noise, kind).for_one_layer()
+    def _advance(self) -> bool:
+        tensor, lanes = next(self._precise, (None, []))
+        if tensor is None:
+            return False
+        self._reached, exact = self.position(tensor), lanes_of.numbers(lanes)
+        if exact and exact[0].size > _KEPT:
+            self._measure_noise(tensor, exact)
+        elif exact:
+            self._exact[tensor] = exact
+        return True
+
+    def _measure_noise(self, tensor: int, exact: list[Array]) -> None:
+        ours = lanes_of.numbers(self.values(tensor))
+        if ours and is_float(ours[0]) and exact[0].shape == ours[0].shape:
+            both, kind = np.array(exact), DataType.from_numpy(ours[0].dtype)
+            noise = difference(np.array(ours), both)
+            self._tolerances[tensor] = Tolerance.from_noise(both, noise, kind).for_one_layer()

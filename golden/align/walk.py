@@ -20,6 +20,7 @@ from luci_interp.golden.align.region import Region, Stretch
 from luci_interp.golden.align.visits import on_later_visits
 from luci_interp.golden.analysis.pairing import Reading, find_layout
 from luci_interp.golden.numerics.arrangement import Arrangement
+from luci_interp.golden.output.text import progress
 
 _MOST_WEAKLY_VOUCHED = 2
 
@@ -63,7 +64,8 @@ class Walk:
     def advance(self, start: int = 0) -> None:
         """Walk from the operation at this position to the end."""
         self._known.clear()
-        for at in range(start, len(self.operations)):
+        positions = range(start, len(self.operations))
+        for at in progress(positions, len(positions), " operators", "comparing layers"):
             operation = self.operations[at]
             near = max((self.near.get(tensor, -1) for tensor in operation.reads), default=-1)
             depth = max((self._depths.get(tensor, 0) for tensor in operation.reads), default=0)

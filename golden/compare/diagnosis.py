@@ -45,6 +45,8 @@ class Diagnosis:
     # How many findings were left out. For a backend, that is a lower bound.
     more_findings: int = 0
     notes: list[str] = field(default_factory=list)
+    # Ctrl-C cut it short.
+    is_interrupted: bool = False
 
     def include(self, other: Diagnosis) -> None:
         """Take in what a run through other subgraphs has shown, short of a fault."""

@@ -17,6 +17,15 @@ _HALF_ULP = {
     DataType.FLOAT16: 2.0**-11,
     DataType.BFLOAT16: 2.0**-8,
 }
+_ERRING = (
+    Trait.APPROXIMATED
+    | Trait.NORMALIZES
+    | Trait.REDUCES
+    | Trait.CONTRACTS
+    | Trait.TRANSFORMS
+    | Trait.RESAMPLES
+    | Trait.BLENDS
+)
 
 
 def runtime_error(written: Written) -> Array | None:
@@ -27,7 +36,11 @@ def runtime_error(written: Written) -> Array | None:
     unit = _HALF_ULP.get(DataType.from_numpy(result.dtype))
     if unit is None:
         return None
-    magnitude: Array = np.nan_to_num(np.abs(result.astype(np.float32)), posinf=0)
+    if not node.has(_ERRING):
+        return None
+    magnitude: Array = np.abs(result.astype(np.float32, copy=False))
+    if not math.isfinite(magnitude.max()):
+        magnitude = np.nan_to_num(magnitude, posinf=0)
     operands = [written.frame.tensor(each) for each in node.operands[:2] if each is not None]
     arrays = [tensor.data for tensor in operands if tensor.holds_array and is_float(tensor.data)]
     if node.has(Trait.APPROXIMATED):
@@ -83,7 +96,7 @@ class Jitter:
         if size is None or result is None:
             return
         # An approximation errs the same way on like inputs, so a part is common to all elements.
-        common = self._random.choice((-0.5, 0.5))
+        common = self._random.integers(2) - 0.5
         shift = size * (common + self._random.uniform(-1, 1, result.shape))
         # Whole numbers may be sizes or indices to come.
         if written.node and not written.node.has(Trait.APPROXIMATED):

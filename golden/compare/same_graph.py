@@ -26,6 +26,7 @@ from luci_interp.golden.numerics.values import (
     relative_error,
     rms,
 )
+from luci_interp.golden.output.text import progress
 from luci_interp.golden.report.neighbourhood import survey_one_graph
 from luci_interp.golden.report.records import (
     MOST_FINDINGS,
@@ -161,7 +162,9 @@ class _Judge:
         graph, subject = self._model.graph, self._pair.subject
         results: dict[int, Value] = {t: graph.tensors[t].constant for t in graph.outputs}
         sessions = self._plain, subject.interpret(), subject.interpret((), in_float64=True)
-        for plain, alone, exact in zip(*(each.writes(self._feed) for each in sessions)):
+        writes = zip(*(each.writes(self._feed) for each in sessions))
+        count = len(graph.inputs) + len(graph.producers)
+        for plain, alone, exact in progress(writes, count, " tensors", "comparing layers"):
             self._see(plain, alone, exact)
             if self._watch:
                 self._watch(alone)

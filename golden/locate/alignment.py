@@ -19,6 +19,7 @@ from luci_interp.golden.locate.excerpts import reproducer_for
 from luci_interp.golden.locate.findings import explained_finding, unexplained_finding
 from luci_interp.golden.locate.frontier import Breach, Frontier
 from luci_interp.golden.locate.interface import open_axes
+from luci_interp.golden.locate.patience import DEFAULT_SEARCH_TIME, Patience
 from luci_interp.golden.locate.recheck import Recheck
 from luci_interp.golden.locate.trials import Success, Trials
 from luci_interp.golden.report.records import Finding
@@ -64,7 +65,9 @@ class Alignment:
         samples: Sequence[Sequence[Value]],
         trusts_interpreter: bool,
         data: DataOptions | None = None,
+        patience: Patience | None = None,
     ) -> None:
+        self.patience = patience or Patience(DEFAULT_SEARCH_TIME)
         self.comparison, self.samples = comparison, samples
         source, converted, settings = comparison.source, comparison.converted, comparison.settings
         self.feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
@@ -83,6 +86,8 @@ class Alignment:
         self.reproducer: Reproducer | None = None
         self._claims: list[_Claim] = []
         self._refuted: set[tuple[int, str]] = set()
+        # The fault whose cause is being looked for.
+        self._pending: Fault | None = None
 
     def _start(self, samples: Sequence[Sequence[Value]]) -> Walk:
         comparison, (source, program) = self.comparison, self._programs
@@ -121,14 +126,25 @@ class Alignment:
         for searches_left in reversed(range(_MOST_SEARCHES)):
             is_sound = self._search(scores)
             false = self._false_claims(scores) if is_sound else self._claims[-1:]
-            if not (false and searches_left):
+            if not (false and searches_left and self.patience.lasts()):
                 break
             self._refuted.update(claim.success.claim for claim in false)
             self.faults, self._claims, self.reproducer = [], [], None
             self.walk.restart(unmended)
-        for claim in false:
-            at = next(at for at, fault in enumerate(self.faults) if fault is claim.fault)
-            self.faults[at] = replace(claim.fault, finding=claim.unexplained)
+        self._withdraw(false)
+
+    def settle_for_less(self) -> None:
+        """After an interruption: the faults that were located, with no unchecked cause."""
+        self.faults += filter(None, [self._pending])
+        self._withdraw(self._claims)
+
+    def _withdraw(self, claims: Sequence[_Claim]) -> None:
+        for claim in claims:
+            self.faults = [
+                replace(each, finding=claim.unexplained) if each is claim.fault else each
+                for each in self.faults
+            ]
+        self._claims, self._pending = [], None
         self.faults.sort(key=lambda fault: (fault.is_slight, fault.finding.suspects[0].index))
 
     def _search(self, scores: dict[int, int]) -> bool:
@@ -149,6 +165,10 @@ class Alignment:
                 break
             breach = Frontier(walk, seeds).first_breach(scores)
             resume = self._explain(breach)
+            # A lossy model's verdict may rest on a later fault, and a cause on the walk past it.
+            is_enough = self.patience.ran_out and not (self.comparison.is_lossy or self._claims)
+            if is_enough and not all(fault.is_slight for fault in self.faults):
+                break
             if resume is not None:
                 try:
                     walk.advance(resume)
@@ -181,11 +201,13 @@ class Alignment:
             return self._pin(breach)
         seen = self._misplaced_output(breach)
         swap = seen is not None and seen.startswith(_SWAPPED)
+        finding = unexplained_finding(walk, breach)
+        self._pending = Fault(finding, breach.tensor, breach.counterpart)
         with walk.program.bounded(max(_TRIAL_BYTES, 8 * walk.largest_bytes)):
-            trials = Trials(walk, breach, self.recheck, self._refuted)
+            trials = Trials(walk, breach, self.recheck, self._refuted, self.patience)
             success = None if swap else trials.find_repair()
             equals = trials.equals(success) if success else []
-        finding = unexplained_finding(walk, breach)
+        self._pending = None
         if seen:
             finding = replace(finding, cause=seen, caveat=None if swap else finding.caveat)
         unexplained = finding

@@ -11,7 +11,13 @@ from luci_interp.golden.report.records import MOST_SUSPECTS, Finding, Layer, Sus
 
 
 def diagnose_exact(alignment: Alignment, failed: Collection[Target]) -> Diagnosis:
-    alignment.find_faults(failed)
+    try:
+        alignment.find_faults(failed)
+    except KeyboardInterrupt:
+        alignment.settle_for_less()
+        if not (failed and alignment.faults):
+            raise
+        return Diagnosis([fault.finding for fault in alignment.faults], is_interrupted=True)
     layers = tabulate_layers(alignment, "fail" if failed else "warning")
     findings = [fault.finding for fault in alignment.faults]
     diagnosis = Diagnosis(layers=list(layers.values()))

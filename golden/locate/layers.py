@@ -27,7 +27,7 @@ def tabulate_layers(alignment: Alignment, failing: str) -> dict[int, Layer]:
     faulty = {fault.tensor for fault in alignment.faults}
     errors: dict[int, float] = {}
     layers, source = {}, walk.reference.program.graph
-    for written in alignment.comparison.subject.interpret().writes(alignment.feeds[0]):
+    for written in alignment.comparison.sessions.subject.writes(alignment.feeds[0]):
         node, tensor, array = written.node, written.tensor, written.array
         inherited = _inherited(errors, node.reads if node else ())
         errors[tensor] = inherited

@@ -20,6 +20,7 @@ from luci_interp.golden.data import DataOptions
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.conditions import wrong_condition
 from luci_interp.golden.locate.originals import in_file_terms
+from luci_interp.golden.locate.patience import Patience
 from luci_interp.golden.numerics.values import are_equal, is_float
 from luci_interp.golden.report.records import Finding
 from luci_interp.golden.runtimes.registry import INTERPRETER
@@ -50,9 +51,10 @@ class Router:
         comparison: Comparison,
         trusts_interpreter: bool = True,
         data: DataOptions | None = None,
+        patience: Patience | None = None,
     ) -> None:
         self._comparison, self._trusts_interpreter = comparison, trusts_interpreter
-        self._data = data
+        self._data, self._patience = data, patience
         # The source's inner tensors can only come from our own run of it.
         models = comparison.source, comparison.converted
         self.unrolls = trusts_interpreter and any(map(can_unroll, models))
@@ -84,11 +86,16 @@ class Router:
 
         def attempt(taken: Routes | None) -> Aligned:
             comparison = self._comparison if taken is None else _unrolled(self._comparison, taken)
-            alignment = Alignment(comparison, samples, self._trusts_interpreter, self._data)
-            return Aligned(diagnose(alignment), alignment)
+            alignment = Alignment(
+                comparison, samples, self._trusts_interpreter, self._data, self._patience
+            )
+            diagnosis = diagnose(alignment)
+            diagnosis.notes += alignment.patience.notes if diagnosis.findings else []
+            return Aligned(diagnosis, alignment)
 
         found = attempt(routes)
-        if routes and routes.reference != routes.subject and found.alignment.faults:
+        has_faults = found.alignment.faults and not found.diagnosis.is_interrupted
+        if routes and routes.reference != routes.subject and has_faults:
             # Past a wrong turn nothing agrees, though nothing there need be wrong.
             with suppress(LuciError):
                 led = attempt(routes._replace(subject=routes.reference))

@@ -13,11 +13,13 @@ from luci_interp.golden.align.matching import Anchor
 from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.walk import Walk
 from luci_interp.golden.locate.frontier import Breach
+from luci_interp.golden.locate.patience import Patience
 from luci_interp.golden.locate.recheck import Recheck
 from luci_interp.golden.locate.repairs import Kind, Repair, far_kind, kinds
 from luci_interp.golden.locate.repairs.fits import LeastSquares, fit_order
 from luci_interp.golden.numerics.arrangement import Arrangement, ranked
 from luci_interp.golden.numerics.values import as_float64, is_float, relative_error
+from luci_interp.golden.output.text import progress
 from luci_interp.golden.report.records import MOST_SUSPECTS
 
 _MOST_TRIED_OPERATIONS, _MOST_RIVALS, _MOST_RECHECKS = 24, 8, 32
@@ -92,11 +94,16 @@ def repeaters(walk: Walk, breach: Breach) -> list[int]:
 
 class Trials:
     def __init__(
-        self, walk: Walk, breach: Breach, recheck: Recheck, refuted: Container[tuple[int, str]]
+        self,
+        walk: Walk,
+        breach: Breach,
+        recheck: Recheck,
+        refuted: Container[tuple[int, str]],
+        patience: Patience,
     ) -> None:
         """`refuted` are the claims that the model's outputs have not borne out."""
         self._walk, self._breach, self._recheck, self._refuted = walk, breach, recheck, refuted
-        self._rechecks_left = _MOST_RECHECKS
+        self._rechecks_left, self._patience = _MOST_RECHECKS, patience
         likeliest = ranked_suspects(walk, breach)[:_MOST_TRIED_OPERATIONS]
         self._suspects = list(dict.fromkeys(likeliest + breach.after[:8]))
         # One that was replaced or passed over already cannot be mended again.
@@ -112,7 +119,7 @@ class Trials:
         walk, breach = self._walk, self._breach
         if breach.witness_anchor is None and breach.witness not in walk.goals:
             return None
-        best = self._best_of(self._proposals())
+        best = self._best_of(progress(self._proposals(), None, " repairs", "finding the cause"))
         # These are costly, so they wait for a sign that the axis order is what is wrong.
         if best and (best.doubt >= 1 or best.repair.operation.before):
             kind = far_kind(walk, breach)
@@ -127,7 +134,10 @@ class Trials:
         others = [at for at in self._suspects if at != best.position and best.repair.blamed is None]
         for at in others[:_MOST_RIVALS]:
             other = self._best_of(each for kind in best.rivals for each in _each(kind, [at], ()))
-            if other and _CLEARLY_BETTER * other.doubt <= max(best.doubt, _ROUNDING):
+            # One that there was no time to rule out stays a rival.
+            if self._patience.ran_out or (
+                other and _CLEARLY_BETTER * other.doubt <= max(best.doubt, _ROUNDING)
+            ):
                 found.append(at)
         return found
 
@@ -135,6 +145,8 @@ class Trials:
         best: Success | None = None
         breach = self._breach
         for at, repair, rivals in candidates:
+            if not self._patience.lasts():
+                break
             anchor = self._agreement(at, repair.operation)
             if anchor is None:
                 continue

@@ -131,9 +131,10 @@ def ranked(golden: Array, actual: Array) -> list[tuple[float, Arrangement]]:
     # Element by element, so that a few huge values do not decide.
     with np.errstate(invalid="ignore"):
         gaps = np.abs(ours - theirs) / (np.abs(ours) + np.abs(theirs))
-    distances = np.nan_to_num(gaps).mean(axis=1)
+    distances = np.fmax(gaps, 0).sum(axis=1) / gaps.shape[1]
     return [(float(distances[at]), options[at]) for at in np.argsort(distances, kind="stable")]
 
 
 def _tamed(array: Array) -> Array:
-    return np.asarray(np.nan_to_num(as_float64(array), posinf=1e38, neginf=-1e38))
+    wide = as_float64(array)
+    return wide if np.isfinite(wide).all() else np.nan_to_num(wide, posinf=1e38, neginf=-1e38)

@@ -38,8 +38,12 @@ def listed(items: Sequence[str], most: int) -> str:
     return ", ".join(items[:most]) + more
 
 
-def progress(items: Iterable[Item], total: int, unit: str) -> Iterable[Item]:
+def progress(
+    items: Iterable[Item], total: int | None, unit: str, doing: str | None = None
+) -> Iterable[Item]:
     """Show a bar on a terminal's standard error, once the work has taken a while."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        return items
     from tqdm import tqdm
 
-    return tqdm(items, total=total, unit=unit, delay=1, leave=False, disable=None)
+    return tqdm(items, doing, total, unit=unit, delay=1, leave=False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from luci_interp.core import Graph, LuciError, Node
 from luci_interp.core.interpreter import check_supported
 from luci_interp.golden.locate.alignment import Alignment
+from luci_interp.golden.output.memory import holding
 from luci_interp.golden.probe.base import Base, Budget, Latent, Witness
 from luci_interp.golden.probe.constants import are_weights
 from luci_interp.golden.probe.halves import noisy_in_float16
@@ -30,6 +31,7 @@ class Exploration:
     warnings: list[str] = field(default_factory=list)
 
 
+@holding("both models' values on inputs beyond the samples", "--quick, or fixed sizes by --shape")
 def explore(base: Base, steps: int, alignment: Alignment | None) -> Exploration:
     """`alignment` is one that the samples needed, if it has mended nothing."""
     comparison, referee, budget = base.comparison, Referee(base), Budget(_SEARCH_RUNS)

@@ -7,10 +7,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from luci_interp.core import Array, InputError, Shape
+from luci_interp.core.collector import collecting_seldom
 from luci_interp.core.context import Limits
 from luci_interp.golden.data import Inputs, Sample, input_files, save_samples
 from luci_interp.golden.data.labels import read_labels
 from luci_interp.golden.data.writing import check_writable
+from luci_interp.golden.locate.patience import DEFAULT_SEARCH_TIME
 from luci_interp.golden.output.saving import (
     PathLike,
     check_destinations,
@@ -54,6 +56,7 @@ def verify(
     casts: str | None = None,
     limits: Limits | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    search_time: float = DEFAULT_SEARCH_TIME,
     quick: bool = False,
     strict: bool = False,
     steps: int | None = None,
@@ -80,6 +83,7 @@ def verify(
     return verify_with(given.pop("source", source), given.pop("converted", None), Options(**given))
 
 
+@collecting_seldom()
 def verify_with(source: ModelSource, converted: ModelSource | None, options: Options) -> Report:
     labelled = [options.labels] if isinstance(options.labels, str | os.PathLike) else []
     if options.inputs is None and any(map(os.path.isdir, labelled)):

@@ -20,8 +20,10 @@ from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.breakdown import breakdown_finding
 from luci_interp.golden.locate.exact import diagnose_exact
 from luci_interp.golden.locate.interface import interface_cause
+from luci_interp.golden.locate.patience import Patience
 from luci_interp.golden.locate.routes import Router
 from luci_interp.golden.lossy.layers import diagnose_lossy, is_rounding_of_converted
+from luci_interp.golden.output.memory import holding
 from luci_interp.golden.probe.base import Witness
 from luci_interp.golden.report.records import Finding
 from luci_interp.golden.shipped.diagnosis import RuntimeSearch
@@ -39,6 +41,7 @@ class Examination(NamedTuple):
     alignment: Alignment | None = None
 
 
+@holding("the layers' values for two samples", "a smaller batch or --shape, or a part from extract")
 def examine(
     prepared: Prepared,
     positions: Sequence[int],
@@ -56,7 +59,9 @@ def examine(
     # A dump has one run, and alignment needs two.
     is_sound = not (is_disputed or comparison.source.unsupported)
     trusts_interpreter = is_sound or not comparison.reference.runtime.can_run_again
-    router = Router(comparison, trusts_interpreter, prepared.question)
+    router = Router(
+        comparison, trusts_interpreter, prepared.question, Patience(prepared.question.search_time)
+    )
     if comparison.is_lossy:
         return _lossy(prepared, router, positions[:_MOST_ALIGNED], first_to_run or {})
     return _aligned(prepared, router, position, partial(_exact, comparison, failed))
@@ -125,7 +130,8 @@ def _exact(comparison: Comparison, failed: Collection[Target], alignment: Alignm
     diagnosis = diagnose_exact(alignment, failed)
     first = next(iter(diagnosis.findings), Finding([], [], None, "the outputs differ"))
     is_explained = len(diagnosis.findings) == 1 and first.cause
-    if failed and not is_explained and (cause := interface_cause(comparison, alignment.held_out)):
+    is_open = failed and not (is_explained or diagnosis.is_interrupted)
+    if is_open and (cause := interface_cause(comparison, alignment.held_out)):
         diagnosis.findings = [replace(first, cause=cause, caveat=None, repair=None)]
     return diagnosis
 

@@ -12,6 +12,7 @@ import numpy as np
 from luci_interp.core import InputError
 from luci_interp.golden.analysis.bar import Bar
 from luci_interp.golden.data import DataOptions, Inputs
+from luci_interp.golden.locate.patience import DEFAULT_SEARCH_TIME
 from luci_interp.golden.output.saving import PathLike
 
 # One figure for all outputs, or figures by output name, where the key None covers the others.
@@ -19,7 +20,7 @@ ByOutput: TypeAlias = float | Mapping[str | None, float] | None
 
 DEFAULT_TIMEOUT = 600.0
 # They change neither what is compared nor the verdict, or stand elsewhere in a report.
-_UNRECORDED = {"seed", "stored_sizes", "limits", "timeout"}
+_UNRECORDED = {"seed", "search_time", "stored_sizes", "limits", "timeout"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Question(DataOptions):
     signature: str | None = None
     casts: str | None = None
     timeout: float = DEFAULT_TIMEOUT
+    search_time: float = DEFAULT_SEARCH_TIME
     quick: bool = False
     strict: bool = False
     steps: int | None = None
@@ -69,6 +71,8 @@ class Question(DataOptions):
             )
         if self.backend is not None and self.command is not None:
             raise InputError("--backend and --command both name the runtime; give one")
+        if not self.search_time >= 0:
+            raise InputError(f"the search time must be 0 seconds or more, not {self.search_time}")
         if not self.timeout > 0:
             raise InputError(f"the timeout must be above 0 seconds, not {self.timeout}")
 

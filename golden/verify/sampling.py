@@ -12,6 +12,7 @@ from luci_interp.golden.compare.comparison import Comparison, Precedent, SampleR
 from luci_interp.golden.compare.flips import check_sample
 from luci_interp.golden.data import Samples, has_open_axes
 from luci_interp.golden.numerics.measure import Sketch, Total
+from luci_interp.golden.output.memory import holding
 from luci_interp.golden.output.text import progress
 from luci_interp.golden.verify.preparation import Prepared
 from luci_interp.golden.workers.parallel import ordered_map
@@ -70,6 +71,7 @@ class SampleTotals:
         return [next((total.worst_position for total in failing or self.totals), 0)]
 
 
+@holding("both sides' outputs for one sample", "a smaller batch or --shape, or fewer --outputs")
 def run_samples(prepared: Prepared, jobs: int, scheduler: str | None) -> SampleTotals:
     comparison, samples = prepared.comparison, prepared.samples
     sampled, count = SampleTotals(comparison), len(samples)

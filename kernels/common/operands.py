@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -73,10 +74,12 @@ def check_shape(tensor: Tensor, shape: Shape, role: str) -> None:
 
 def check_same_type(*tensors: Tensor) -> None:
     """Those that are not omitted share an element type."""
-    types = dict.fromkeys(str(t.element_type) for t in tensors if not t.is_omitted)
-    check(len(types) <= 1, f"the operands must share a type, not be {' and '.join(types)}")
+    types = dict.fromkeys([t.element_type for t in tensors if not t.is_omitted])
+    if len(types) > 1:
+        fail(f"the operands must share a type, not be {' and '.join(map(str, types))}")
 
 
+@lru_cache(maxsize=1024)
 def broadcast_shapes(*shapes: Shape) -> Shape:
     try:
         return np.broadcast_shapes(*shapes)

@@ -59,7 +59,7 @@ class Gather(Kernel[GatherParams]):
         resize_as_copy(self, x, replace_axis(x.shape, axis, *indices.shape[batches:]))
 
     def execute(self) -> None:
-        x, axis, batches = self.inputs[0].data, self._axis, self._batches
+        x, axis, batches = self.inputs[0].stored, self._axis, self._batches
         indices = resolve_indices(self.inputs[1].data, x.shape[axis], self.params.negative_indices)
         if batches == 0:
             # One index as a vector, since NumPy would unwrap a single string.

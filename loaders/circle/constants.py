@@ -13,6 +13,7 @@ from luci_interp.kernels.quantized.ggml import BLOCK_LAYOUTS, decode_blocks
 from luci_interp.loaders.circle.schema import TYPE_NAMES
 from luci_interp.loaders.circle.sparsity import stored_positions
 from luci_interp.loaders.circle.strings import unpack_strings
+from luci_interp.loaders.circle.tables import Tables
 from luci_interp.loaders.files import CopyBudget
 
 _NO_BYTES = np.empty(0, np.uint8)
@@ -27,12 +28,14 @@ def _bytes_beyond(content: memoryview, offset: int, size: int) -> Array:
     return np.frombuffer(content, np.uint8, size, offset)
 
 
-def buffer_bytes(buffer: Any, content: memoryview) -> Array:
-    """The bytes of a `BufferT`."""
+def read_buffers(content: memoryview) -> list[Array]:
+    tables = Tables.root(content).items(4)
+    found = [_NO_BYTES if data is None else data for data in tables.vectors(0, np.uint8)]
+    offsets, sizes = (tables.numbers(slot, "<u8") for slot in (1, 2))
     # Writers put 1 in the offset until they know it.
-    if buffer.offset > 1:
-        return _bytes_beyond(content, buffer.offset, buffer.size)
-    return _NO_BYTES if buffer.data is None else buffer.data
+    for row in np.flatnonzero(offsets > 1).tolist():
+        found[row] = _bytes_beyond(content, int(offsets[row]), int(sizes[row]))
+    return found
 
 
 def custom_options(operator: Any, content: memoryview) -> Array | None:

@@ -7,9 +7,9 @@ from typing import Any
 from luci_interp.core import Array, Graph, Model, ModelError, Node, TensorType, UnsupportedError
 from luci_interp.loaders.circle.builder import make, serialize
 from luci_interp.loaders.circle.constants import custom_options
+from luci_interp.loaders.circle.records import has_quant_spec
 from luci_interp.loaders.circle.schema import (
     binding,
-    has_quant_spec,
     ints,
     text,
 )

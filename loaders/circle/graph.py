@@ -8,18 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from luci_interp.core import DataType, Graph, ModelError, TensorType, UnsupportedError, check
+from luci_interp.core import DataType, Graph, ModelError, Shape, TensorType, UnsupportedError, check
+from luci_interp.kernels.common.block_quantization import BlockQuantization
 from luci_interp.loaders.circle import registry
 from luci_interp.loaders.circle.constants import ConstantReader, custom_options
 from luci_interp.loaders.circle.node import CircleNode
+from luci_interp.loaders.circle.records import Operator, operators_of, tensors_of
 from luci_interp.loaders.circle.schema import (
     OperatorKind,
     binding,
-    has_quant_spec,
     ints,
     text,
 )
 from luci_interp.loaders.circle.storage import BlockDetails, Storage
+from luci_interp.loaders.circle.tables import Tables
 from luci_interp.loaders.circle.tensors import Role, TensorReader
 from luci_interp.loaders.custom import translate_circle
 from luci_interp.loaders.translation import GraphDraft, KernelSpec, Operand
@@ -55,9 +57,18 @@ class GraphReader:
 
     def read(self, view: Any) -> Graph:
         """Takes a `SubGraph`, in which the fields that the bindings misread can still be seen."""
-        stored = binding("SubGraphT").InitFromObj(view)
-        tensors, operators = stored.tensors or [], stored.operators or []
-        roles = self._roles(stored)
+        table, refusals = Tables.at(view), dict[int, str]()
+
+        def in_full(index: int) -> Any:
+            try:
+                return self._stored(view, index)
+            except UnsupportedError as error:
+                refusals[index] = error.cause
+                return binding("TensorT").InitFromObj(view.Tensors(index))
+
+        tensors, operators = tensors_of(table, in_full), operators_of(table)
+        inputs, outputs = (ints(table.vectors(slot, "<i4")[0]) for slot in (1, 2))
+        roles = self._roles(tensors, operators, inputs, outputs)
         reader = TensorReader(
             self._constants,
             self._format,
@@ -68,26 +79,30 @@ class GraphReader:
         for index, tensor in enumerate(tensors):
             role = roles.get(index, Role.UNUSED)
             try:
-                self._storage.correct(tensor, view.Tensors(index))
+                if index in refusals:
+                    raise UnsupportedError(refusals[index])
                 self._draft.add_tensor(reader.read(tensor, role))
             except UnsupportedError as error:
                 self._draft.add_unreadable(text(tensor.name), error.cause, not role.is_computed)
         self._restate_scales(tensors, roles)
         # Constants that mappings add must not be within reach of a dangling index.
         own = tuple(self._draft.tensors)
-        for index, operator in enumerate(operators):
+        types = [info.type for info in own if info.type]
+        self._has_halves = any(each.element_type is DataType.FLOAT16 for each in types)
+        self._has_blocks = any(isinstance(each.quantization, BlockQuantization) for each in types)
+        for operator in operators:
             node = CircleNode(self._kind(operator).label, operator, own, self._format)
             # Operators have no names, so ONE's tools call them by their first result.
             name = next((node.info(i).name for i in node.outputs if i is not None), "")
-            translate = partial(self._translate, node, view.Operators(index))
+            translate = partial(self._translate, node)
             self._draft.add_node(node.operator, name, node.inputs, node.outputs, translate)
-        for ports in (ints(stored.inputs), ints(stored.outputs)):
+        for ports in (inputs, outputs):
             for index in ports:
                 if not 0 <= index < len(own):
                     raise ModelError(f"a graph's input or output is tensor {index} of {len(own)}")
             if not self._draft.path:
                 self._warn_of_shared_names([own[index].name for index in set(ports)])
-        return self._draft.finish(ints(stored.inputs), ints(stored.outputs))
+        return self._draft.finish(inputs, outputs)
 
     def _marks_ranks(self, tensors: list[Any], roles: dict[int, Role]) -> bool:
         """Older writers never set `has_rank`. Nor does a new one, if it knows no tensor's rank."""
@@ -110,19 +125,20 @@ class GraphReader:
                 wide.flags.writeable = False
                 infos[index] = replace(infos[index], type=declared, constant=wide)
 
-    def _roles(self, stored: Any) -> dict[int, Role]:
-        roles = dict.fromkeys(ints(stored.inputs), Role.INPUT)
-        tensors = dict(enumerate(stored.tensors or []))
-        for operator in stored.operators or []:
+    def _roles(
+        self, tensors: list[Any], operators: list[Operator], inputs: Shape, outputs: Shape
+    ) -> dict[int, Role]:
+        roles = dict.fromkeys(inputs, Role.INPUT)
+        for operator in operators:
             is_custom = self._kind(operator).is_custom
             for index in ints(operator.inputs):
                 if roles.get(index, Role.SCRATCH) is Role.SCRATCH:
                     roles[index] = Role.SCRATCH if is_custom else Role.STORED
             for index in ints(operator.outputs):
-                if index in tensors and roles.get(index) in (Role.STORED, Role.SCRATCH):
+                if 0 <= index < len(tensors) and roles.get(index) in (Role.STORED, Role.SCRATCH):
                     self._note_early_read(tensors[index])
                 roles[index] = Role.RESULT
-        return dict.fromkeys(ints(stored.outputs), Role.STORED) | roles
+        return dict.fromkeys(outputs, Role.STORED) | roles
 
     def _note_early_read(self, tensor: Any) -> None:
         name = text(tensor.name)
@@ -151,20 +167,20 @@ class GraphReader:
         view = graph.Tensors(index)
         return self._storage.correct(binding("TensorT").InitFromObj(view), view)
 
-    def _translate(self, node: CircleNode, view: Any) -> KernelSpec:
+    def _translate(self, node: CircleNode) -> KernelSpec:
         kind = self._kind(node.raw)
         if kind.is_custom:
             options = custom_options(node.raw, self._content)
             return translate_circle(kind.name, options)
-        if has_quant_spec(view):
+        if node.raw.has_quant_spec:
             raise UnsupportedError(f"{kind.name} with a quant_spec is not supported")
         spec = registry.find(kind.name)(node)
-        for position in range(len(node.inputs)):
+        for position in range(len(node.inputs) if self._has_blocks else 0):
             if node.is_in_blocks(position) and (kind.name, position) not in _BLOCK_READERS:
                 raise UnsupportedError(
                     f"blockwise quantization of operand {position} is not supported"
                 )
-        return self._with_float32_weights(node, spec)
+        return self._with_float32_weights(node, spec) if self._has_halves else spec
 
     def _with_float32_weights(self, node: CircleNode, spec: KernelSpec) -> KernelSpec:
         """Some converters feed float16 constants to a float32 operator, with no DEQUANTIZE."""

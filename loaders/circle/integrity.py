@@ -1,10 +1,12 @@
 """Check a flatbuffer's structure before the bindings, which follow offsets blindly, read it."""
 
-import struct
 from typing import NamedTuple, TypeAlias
 
-from luci_interp.core import ModelError
+import numpy as np
+
+from luci_interp.core import Array, ModelError
 from luci_interp.loaders.circle.schema import enum_names
+from luci_interp.loaders.circle.tables import OutsideError, Tables, check_inside
 
 # Parts may be shared, so a small file can describe a vast model. Real writers share next to none.
 _MOST_REUSE = 16
@@ -102,8 +104,10 @@ _POINTERS: dict[str, dict[int, _Field]] = {
 
 def check_integrity(content: memoryview, format: str) -> None:
     """Refuse a file with a part that ends outside it, or that is far larger once unshared."""
-    walk = _Walk(content, format)
-    walk.table(walk.follow(0), "Model")
+    try:
+        _Walk(content, format).visit(Tables.root(content), "Model")
+    except OutsideError:
+        raise ModelError(f"is a cut-off or damaged {format} model") from None
 
 
 class _Walk:
@@ -112,50 +116,37 @@ class _Walk:
         self._format = format
         self._allowance = _MOST_REUSE * len(content)
 
-    def table(self, start: int, name: str) -> None:
-        vtable = start - self._read("<i", start)[0]
-        vtable_size, size = self._read("<2H", vtable)
-        self._claim(start, max(size, 4))
-        pointers = _POINTERS.get(name, {})
-        slot_count = min(max(vtable_size - 4, 0) // 2, _MOST_SLOTS)
-        self._check_inside(vtable, vtable_size)
-        slots = self._read(f"<{slot_count}H", vtable + 4)
-        self._check_inside(start + max(slots, default=0), 1)
-        for slot, field in pointers.items():
-            if slot >= slot_count or not slots[slot]:
-                continue
-            if isinstance(field, _Union):
-                tag = self._read("B", start + slots[slot - 1])[0] if slots[slot - 1] else 0
-                field = field.names.get(tag, "")
-            self._visit(self.follow(start + slots[slot]), field)
-
-    def follow(self, pointer: int) -> int:
-        return pointer + self._read("<I", pointer)[0]
-
-    def _visit(self, start: int, field: _Vector | _Tables | str) -> None:
-        if isinstance(field, str):
-            self.table(start, field)
+    def visit(self, tables: Tables, name: str) -> None:
+        if not len(tables):
             return
-        (length,) = self._read("<I", start)
-        if isinstance(field, _Tables):
-            self._claim(start + 4, 4 * length)
-            for pointer in range(start + 4, start + 4 + 4 * length, 4):
-                self.table(self.follow(pointer), field.name)
+        self._claim(tables.starts, np.maximum(tables.sizes, 4))
+        check_inside(self._content, tables.vtables, tables.vtable_sizes)
+        for slot in range(min((tables.vtable_sizes.max() - 4) // 2, _MOST_SLOTS)):
+            rows, places = tables.fields(slot)
+            check_inside(self._content, places, 1)
+            if rows.size and (field := _POINTERS.get(name, {}).get(slot)) is not None:
+                self._follow(tables, slot, field)
+
+    def _follow(self, tables: Tables, slot: int, field: _Field) -> None:
+        if isinstance(field, str):
+            self.visit(tables.tables(slot)[1], field)
+        elif isinstance(field, _Union):
+            rows, members = tables.tables(slot)
+            tags = tables.numbers(slot - 1, np.uint8)[rows]
+            for tag in set(tags.tolist()):
+                self.visit(members[tags == tag], field.names.get(tag, ""))
+        elif isinstance(field, _Tables):
+            _, starts, lengths = tables.spans(slot)
+            self._claim(starts, 4 * lengths)
+            self.visit(tables.items(slot), field.name)
         elif field.is_viewed:
-            self._check_inside(start + 4, length)
+            check_inside(self._content, *tables.spans(slot)[1:])
         else:
-            self._claim(start + 4, length * field.item_size + field.padding)
+            _, starts, lengths = tables.spans(slot)
+            self._claim(starts, lengths * field.item_size + field.padding)
 
-    def _read(self, layout: str, start: int) -> tuple[int, ...]:
-        self._check_inside(start, struct.calcsize(layout))
-        return struct.unpack_from(layout, self._content, start)
-
-    def _claim(self, start: int, size: int) -> None:
-        self._check_inside(start, size)
-        self._allowance -= size
+    def _claim(self, starts: Array, sizes: Array) -> None:
+        check_inside(self._content, starts, sizes)
+        self._allowance -= int(sizes.sum())
         if self._allowance < 0:
             raise ModelError(f"is a damaged {self._format} model: its parts overlap over and over")
-
-    def _check_inside(self, start: int, size: int) -> None:
-        if start < 0 or start + size > len(self._content):
-            raise ModelError(f"is a cut-off or damaged {self._format} model")

@@ -6,15 +6,17 @@ from typing import Any
 from luci_interp.core import DataType, ModelError, TensorInfo, UnsupportedError
 from luci_interp.kernels.common.block_quantization import BlockQuantization
 from luci_interp.kernels.common.fused import Activation
+from luci_interp.loaders.circle.records import Operator
 from luci_interp.loaders.circle.schema import ELEMENT_TYPES, binding, enum_names
 
 _ACTIVATION_NAMES = enum_names("ActivationFunctionType")
 
 
 class CircleNode:
-    def __init__(self, operator: str, raw: Any, tensors: Sequence[TensorInfo], format: str) -> None:
+    def __init__(
+        self, operator: str, raw: Operator, tensors: Sequence[TensorInfo], format: str
+    ) -> None:
         self.operator = operator
-        # The bindings' `OperatorT`.
         self.raw = raw
         self.format = format
         self.inputs = _positions(raw.inputs)
@@ -64,4 +66,4 @@ class CircleNode:
 
 
 def _positions(indices: Any) -> tuple[int | None, ...]:
-    return () if indices is None else tuple(None if i == -1 else int(i) for i in indices)
+    return () if indices is None else tuple([None if i == -1 else i for i in indices.tolist()])

@@ -13,6 +13,7 @@ from luci_interp.loaders.circle.graph import GraphReader
 from luci_interp.loaders.circle.integrity import check_integrity
 from luci_interp.loaders.circle.schema import (
     TFLITE_VERSION,
+    OperatorKind,
     binding,
     format_in,
     operator_kind,
@@ -20,6 +21,7 @@ from luci_interp.loaders.circle.schema import (
     unpack_all,
 )
 from luci_interp.loaders.circle.storage import Storage
+from luci_interp.loaders.circle.tables import Tables
 
 
 def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None = None) -> Model:
@@ -34,7 +36,7 @@ def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None
     try:
         root = binding("Model").GetRootAs(content, 0)
         version = root.Version()
-        kinds = [operator_kind(code, format) for code in unpack_all(root, "OperatorCode")]
+        kinds = _kinds(content, format)
         storage = Storage(content, origin)
         constants = ConstantReader(storage.buffers, limits or Limits())
         graphs = tuple(
@@ -60,6 +62,13 @@ def read_circle(content: memoryview, origin: Path | bytes, limits: Limits | None
     usable = tuple(signature for signature in signatures if _fits(signature, graphs))
     arithmetic = "luci" if format == "circle" else "tflite"
     return Model(format, graphs, origin, 0, usable, tuple(warnings), arithmetic)
+
+
+def _kinds(content: memoryview, format: str) -> list[OperatorKind]:
+    codes = Tables.root(content).items(1)
+    narrow, wide = codes.numbers(0, "i1").tolist(), codes.numbers(3, "<i4").tolist()
+    names = [None if name is None else name.tobytes() for name in codes.vectors(1, "u1")]
+    return [operator_kind(*each, format) for each in zip(narrow, wide, names)]
 
 
 def _summary(names: list[str], remark: str) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 from luci_interp.core import UnsupportedError
 from luci_interp.loaders.circle.builder import make, serialize
 from luci_interp.loaders.circle.constants import custom_options
+from luci_interp.loaders.circle.records import has_quant_spec
 from luci_interp.loaders.circle.schema import (
     TFLITE_VERSION,
     TYPE_NAMES,
     binding,
     format_in,
-    has_quant_spec,
     text,
 )
 from luci_interp.loaders.circle.storage import BLOCKWISE_TAGS, BlockDetails, Storage

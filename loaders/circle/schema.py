@@ -1,6 +1,7 @@
 """Samsung's generated bindings, and the names of their enums' values."""
 
 import struct
+from functools import cache
 from typing import Any, NamedTuple
 
 from circle_schema.v0_10 import circle
@@ -8,6 +9,7 @@ from circle_schema.v0_10 import circle
 from luci_interp.core import DataType
 
 
+@cache
 def binding(name: str) -> Any:
     """A class of the schema. `Tensor` reads in place; `TensorT` is an object to edit and pack."""
     return getattr(getattr(circle, name.removesuffix("T")), name)
@@ -48,9 +50,8 @@ def format_in(content: memoryview) -> str:
     return "circle" if bytes(content[4:8]) == b"CIR0" else "tflite"
 
 
-def operator_kind(code: Any, format: str) -> OperatorKind:
-    """What an `OperatorCodeT` stands for."""
-    narrow, wide = code.deprecatedBuiltinCode, code.builtinCode
+def operator_kind(narrow: int, wide: int, custom: bytes | None, format: str) -> OperatorKind:
+    """What an operator code stands for, from its older and its newer number."""
     # TFLite's maximum of the two fields would read circle's negative codes as ADD.
     if format == "tflite" and narrow > 0:
         number = max(narrow, wide)
@@ -58,21 +59,13 @@ def operator_kind(code: Any, format: str) -> OperatorKind:
         number = wide if narrow in (0, WIDE_OPERATOR_CODE) else narrow
     name = OPERATOR_NAMES.get(number, f"BUILTIN_{number}")
     is_custom = name == "CUSTOM"
-    return OperatorKind(text(code.customCode) if is_custom else name, is_custom)
+    return OperatorKind(text(custom) if is_custom else name, is_custom)
 
 
 def unpack_all(view: Any, table: str) -> list[Any]:
     """The objects of a vector that is named after its table, such as a `Model`'s "Buffer"s."""
     item, count = getattr(view, f"{table}s"), getattr(view, f"{table}sLength")()
     return [binding(f"{table}T").InitFromObj(item(at)) for at in range(count)]
-
-
-def has_quant_spec(operator: Any) -> bool:
-    """For an `Operator`. The bindings lack this field of TFLite's FullyConnectedOptions."""
-    if operator.BuiltinOptionsType() != binding("BuiltinOptions").FullyConnectedOptions:
-        return False
-    options = operator.BuiltinOptions()
-    return options is not None and number_at(options, slot=5) != 0
 
 
 def number_at(table: Any, slot: int, layout: str = "<I") -> int:

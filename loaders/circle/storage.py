@@ -10,8 +10,8 @@ import numpy as np
 from flatbuffers.table import Table
 
 from luci_interp.core import Array, Model, ModelError, Shape, UnsupportedError
-from luci_interp.loaders.circle.constants import buffer_bytes
-from luci_interp.loaders.circle.schema import binding, format_in, number_at, text, unpack_all
+from luci_interp.loaders.circle.constants import read_buffers
+from luci_interp.loaders.circle.schema import binding, format_in, number_at, text
 from luci_interp.loaders.external import ExternalFiles
 from luci_interp.loaders.files import content_of
 
@@ -49,8 +49,7 @@ class Storage:
     def __init__(self, content: memoryview, origin: Path | bytes) -> None:
         root = binding("Model").GetRootAs(content, 0)
         self._format = format_in(content)
-        self.buffers = [buffer_bytes(buffer, content) for buffer in unpack_all(root, "Buffer")]
-        self.buffers = self.buffers or [np.empty(0, np.uint8)]
+        self.buffers = read_buffers(content) or [np.empty(0, np.uint8)]
         self._files = ExternalFiles(origin)
         self._groups = _group_names(root)
         self._external = {number_at(t, 0): t for t in _tables(root._tab, _EXTERNAL_BUFFERS)}

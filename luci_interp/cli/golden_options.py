@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from luci_interp.cli.model_options import seconds
+from luci_interp.golden.locate.patience import DEFAULT_SEARCH_TIME
 from luci_interp.golden.runtimes.registry import OPTIMIZED_NAMES, REFERENCE_NAMES
 from luci_interp.golden.verify.options import DEFAULT_TIMEOUT
 
@@ -26,6 +27,13 @@ def add_golden_options(group: argparse._ArgumentGroup, subject: str) -> None:
         type=seconds,
         default=DEFAULT_TIMEOUT,
         help=f"for one run in another runtime ({DEFAULT_TIMEOUT:g})",
+    )
+    group.add_argument(
+        "--search-time",
+        metavar="SECONDS",
+        type=float,
+        default=DEFAULT_SEARCH_TIME,
+        help=f"how long to look for a fault's cause ({DEFAULT_SEARCH_TIME:g})",
     )
     group.add_argument(
         "--channels-last",

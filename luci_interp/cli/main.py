@@ -83,8 +83,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         _discard_output()
         return _refuse(f"{error.filename or 'standard output'}: {error.strerror or error}")
-    except MemoryError:
-        return _refuse("ran out of memory")
+    except MemoryError as error:
+        usual = "while holding the model and a sample: try a smaller batch, or a smaller --shape"
+        return _refuse(f"ran out of memory {getattr(error, '__notes__', [usual])[0]}")
     except LuciError as error:
         return _refuse(error)
     except Exception as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from luci_interp.core.errors import check
+from luci_interp.core.errors import fail
 from luci_interp.core.kernel import ControlFlow, Kernel
 from luci_interp.core.tensor import Tensor
 from luci_interp.core.tensor_type import Array, TensorType
@@ -92,9 +92,11 @@ class BoundKernel:
         for tensor in self.kernel.outputs:
             if tensor._type is not None and tensor._type.shape is not None:
                 sizes = [axis for axis in tensor._type.shape if isinstance(axis, int)]
-                check(min(sizes, default=0) >= 0, f"the result would be {tensor._type}")
-                count = math.prod(sizes) * tensor.dtype.itemsize
-                self.kernel.context.limits.check_bytes(count, f"the result {tensor._type}")
+                if min(sizes, default=0) < 0:
+                    fail(f"the result would be {tensor._type}")
+                count, limits = math.prod(sizes) * tensor.dtype.itemsize, self.kernel.context.limits
+                if count > limits.tensor_bytes:
+                    limits.check_bytes(count, f"the result {tensor._type}")
 
 
 def _can_keep(tensor: Tensor) -> bool:
@@ -109,9 +111,13 @@ def _is_foldable(kernel: Kernel[Any]) -> bool:
         bool(operands)
         and all(tensor.is_constant for tensor in operands)
         and not (kernel.is_random or isinstance(kernel, ControlFlow))
-        # A user's own kernel may keep state that we cannot see.
-        and type(kernel).__module__.startswith("luci_interp.")
+        and is_builtin(type(kernel))
     )
+
+
+def is_builtin(kernel: type) -> bool:
+    """A user's own kernel may keep state that we cannot see."""
+    return kernel.__module__.startswith("luci_interp.")
 
 
 def _bytes_held(array: Array) -> int:

@@ -64,6 +64,9 @@ class DataType(Enum):
             )
         return np.dtype(self._scalar)
 
+    # Members are unique, and Enum's own hash is a call in Python.
+    __hash__ = object.__hash__
+
     def __str__(self) -> str:
         return self.name.lower()
 

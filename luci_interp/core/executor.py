@@ -88,9 +88,15 @@ class Executor:
         self, node: Node, values: Mapping[int, Value], graph: Graph | None = None
     ) -> list[Tensor]:
         """Run one node alone. `values` gives what it reads, and may replace constants."""
-        frame = Frame(
-            graph or self.model.graph, replace(self.context, cache_budget=0), self._in_float64
-        )
+        return self.evaluate_in(self.frame_apart(graph or self.model.graph), node, values)
+
+    def frame_apart(self, graph: Graph) -> Frame:
+        """One that keeps no prepared weights."""
+        return Frame(graph, replace(self.context, cache_budget=0), self._in_float64)
+
+    def evaluate_in(self, frame: Frame, node: Node, values: Mapping[int, Value]) -> list[Tensor]:
+        """A frame that has run the node before need not configure it again."""
+        frame.context.limits = self.context.limits
         for index in node.reads:
             if index in values:
                 frame.overwrite(index, values[index])
@@ -155,7 +161,12 @@ class Executor:
         if isinstance(error, LuciError):
             raise self._locate(error, frame, node)
         if isinstance(error, MemoryError):
-            raise self._locate(LimitError("ran out of memory"), frame, node) from error
+            held = sum(each.live_bytes for each in self._frames.values()) / 1e6
+            cause = (
+                f"ran out of memory, with {held:,.0f} MB of earlier results held for later "
+                "operators: try a smaller batch, or smaller sizes with --shape"
+            )
+            raise self._locate(LimitError(cause), frame, node) from error
         cause = f"could not be computed: {type(error).__name__}: {error}"
         raise self._locate(ModelError(cause), frame, node) from error
 

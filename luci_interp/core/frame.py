@@ -41,6 +41,11 @@ class Frame:
                 self._clear_variable(tensor)
         return self.tensors[index]
 
+    @property
+    def live_bytes(self) -> int:
+        results = (t for t in self.tensors.values() if t.holds_array and not t.is_constant)
+        return sum(each.stored.nbytes for each in results)
+
     def bind(self, node: Node) -> BoundKernel:
         if node not in self._kernels:
             if node.kernel is None:

@@ -60,15 +60,14 @@ class Node:
     # Why there is no kernel.
     unsupported: str | None = None
     origin: Origin | None = None
+    # Each tensor that it reads, once, and each that it writes.
+    reads: tuple[int, ...] = field(init=False, repr=False)
+    writes: tuple[int, ...] = field(init=False, repr=False)
 
-    @cached_property
-    def reads(self) -> tuple[int, ...]:
-        """Each tensor that the node reads, once."""
-        return tuple(dict.fromkeys(i for i in (*self.inputs, *self.operands) if i is not None))
-
-    @cached_property
-    def writes(self) -> tuple[int, ...]:
-        return tuple(i for i in self.outputs if i is not None)
+    def __post_init__(self) -> None:
+        reads = dict.fromkeys([i for i in (*self.inputs, *self.operands) if i is not None])
+        object.__setattr__(self, "reads", tuple(reads))
+        object.__setattr__(self, "writes", tuple([i for i in self.outputs if i is not None]))
 
     def has(self, trait: Trait) -> bool:
         """Whether its kernel has any of these traits."""

@@ -36,7 +36,7 @@ class Arity:
             upto = " or more" if self.variadic else f" to {most}" if self.optional else ""
             fail(f"takes {self.required}{upto} {what}, not {len(tensors)}")
         padded = [*tensors, *[None] * (most - len(tensors))]
-        return tuple(Tensor.omitted() if tensor is None else tensor for tensor in padded)
+        return tuple([Tensor.omitted() if tensor is None else tensor for tensor in padded])
 
 
 class Kernel(ABC, Generic[Params]):

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from luci_interp.core.data_type import DataType
-from luci_interp.core.errors import check
+from luci_interp.core.errors import check, fail
 from luci_interp.core.tensor_type import Array, Shape, format_shape
 
 
@@ -20,10 +20,8 @@ def unpack(raw: bytes | memoryview | Array, element_type: DataType, shape: Shape
     check(element_type is not DataType.STRING, "strings have no raw form")
     octets = np.frombuffer(raw, np.uint8)
     needed = byte_count(element_type, shape)
-    check(
-        octets.size == needed and min(shape, default=0) >= 0,
-        f"{element_type}{format_shape(shape)} takes {needed} bytes, not {octets.size}",
-    )
+    if octets.size != needed or min(shape, default=0) < 0:
+        fail(f"{element_type}{format_shape(shape)} takes {needed} bytes, not {octets.size}")
     if element_type.bits in (2, 4):
         spread = octets[:, None] >> np.arange(0, 8, element_type.bits, dtype=np.uint8)
         spread &= np.uint8(2**element_type.bits - 1)

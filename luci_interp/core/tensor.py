@@ -52,6 +52,7 @@ class Tensor:
         self._in_float64 = False
         # Lets the interpreter see whether `configure` depended on the data.
         self._was_read = False
+        self._assigned: object = None
 
     @classmethod
     def from_array(
@@ -170,6 +171,13 @@ class Tensor:
             return value.astype(self.dtype)
         return value
 
+    @property
+    def stored(self) -> Array:
+        """`data`, but perhaps in a narrower float: for a kernel that copies only a little of it."""
+        self._was_read = True
+        array: Array = self._value if self.holds_array else self.data
+        return array
+
     def to_bytes(self) -> bytes:
         """The data as in a file: row-major, little-endian, packed low bits first."""
         return pack(self.data)
@@ -218,7 +226,11 @@ class Tensor:
     def assign(self, value: Value) -> None:
         """Store a value of any kind with no promise before, the type following the value."""
         if isinstance(value, np.ndarray | np.generic):
-            self.resize(value.shape, DataType.from_numpy(value.dtype))
+            known = self._type
+            # Most get the same type in every run.
+            if known is None or self._assigned != (known, value.dtype, value.shape):
+                self.resize(value.shape, DataType.from_numpy(value.dtype))
+                self._assigned = self._type, value.dtype, value.shape
             self.write(value)
         else:
             self._type = None

@@ -18,6 +18,8 @@ OpenShape: TypeAlias = tuple[int | str | None, ...]
 # Beside arrays, ONNX has sequences (lists), maps (dicts) and empty optionals (None).
 Value: TypeAlias = Array | list["Value"] | dict[Any, Any] | None
 
+_PLAIN = {int}
+
 
 @dataclass(frozen=True, init=False)
 class AffineQuantization:
@@ -85,8 +87,9 @@ class TensorType:
     quantization: AffineQuantization | None = None
 
     def __post_init__(self) -> None:
-        if self.shape is not None:
-            axes = tuple(a if a is None or isinstance(a, str) else int(a) for a in self.shape)
+        shape = self.shape
+        if shape is not None and (type(shape) is not tuple or set(map(type, shape)) != _PLAIN):
+            axes = tuple(a if a is None or isinstance(a, str) else int(a) for a in shape)
             object.__setattr__(self, "shape", axes)
 
     @property

@@ -50,7 +50,9 @@ class CircleGraph(Graph):
     def _read(self, operator: Any) -> Op:
         code = self.model.operatorCodes[operator.opcodeIndex]
         return Op(
-            operator_kind(code, self.format).name,
+            operator_kind(
+                code.deprecatedBuiltinCode, code.builtinCode, code.customCode, self.format
+            ).name,
             [None if index < 0 else int(index) for index in operator.inputs],
             [int(index) for index in operator.outputs],
             dict(vars(operator.builtinOptions)) if operator.builtinOptions else {},

@@ -1,0 +1,14 @@
+"""Say what the memory was wanted for, should it run out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def holding(what: str, advice: str) -> Iterator[None]:
+    """The error stays a `MemoryError`, so that nothing takes it for a model that cannot run."""
+    try:
+        yield
+    except MemoryError as error:
+        error.add_note(f"while holding {what}: try {advice}")
+        raise
