@@ -29,7 +29,9 @@ class Graph:
         self._added: list[NodeProto] = []
 
     def fused_into(self, node: NodeProto, operator: str) -> NodeProto | None:
-        private = (self.producers.get(n) for n in node.input if self._uses.count(n) == 1)
+        # Of a product's operands, it is the second whose transposition gets folded.
+        operands = node.input[1:] if operator == "Transpose" else node.input
+        private = (self.producers.get(n) for n in operands if self._uses.count(n) == 1)
         return next((each for each in private if each and each.op_type == operator), None)
 
     def shape(self, node: NodeProto, position: int) -> tuple[int, ...]:

@@ -20,7 +20,7 @@ from faulty_engine import FAULTS, Graph
 import luci_interp as luci
 
 ENGINE = [sys.executable, str(Path(__file__).with_name("faulty_engine.py"))]
-TIMEOUT = 8
+HANG_SECONDS = 8
 
 
 def runs_of(path: str, draws: random.Random) -> Iterator[tuple[str, list[str], list[set[int]]]]:
@@ -49,7 +49,8 @@ def main() -> None:
             if not re.search(arguments.filter, name):
                 continue
             command = shlex.join([*ENGINE, *flags])
-            report = luci.verify(path, command=command, timeout=TIMEOUT, seed=arguments.seed)
+            timeout = HANG_SECONDS if name == "hang" else 600
+            report = luci.verify(path, command=command, timeout=timeout, seed=arguments.seed)
             found = [{each.index for each in f.suspects} for f in report.findings or report.latent]
             is_right = bool(found) and all(each in windows for each in found)
             runs = re.search(r"took (\d+) run", " ".join(report.notes))

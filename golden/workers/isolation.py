@@ -92,7 +92,7 @@ class Child:
             status = process.wait()
             crash = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             if status == -signal.SIGKILL:
-                crash += ", as when memory runs out: try a smaller batch or --shape"
+                crash = f"{crash}, as when memory runs out: try a smaller batch or --shape"
             if expired.is_set():
                 raise ChildTimeoutError(f"{self._name} took over {timeout:g} s") from error
             raise ChildError(f"{self._name} crashed ({crash})") from error
