@@ -14,6 +14,8 @@ LEAST_DECIBELS, LEAST_DECIBELS_IN_FLOAT16 = 10.0, 20.0
 REASSURING_DECIBELS = 20.0
 # Shares are not exact in binary, and one that just meets a gate passes.
 SHARE_SLACK = 1e-9
+# In nats: the source's next token becomes e times less likely.
+MOST_DIVERGENCE = 1.0
 
 
 class Closeness(NamedTuple):

@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 import copy
+import fnmatch
 import itertools
 import re
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TypeVar
 
 import numpy as np
 
 from luci_interp.core import Array, DataType, InputError, Model, Shape, TensorInfo, Value
+from luci_interp.core.feeds import find_port
 from luci_interp.core.tensor_type import OpenShape, format_shape
 from luci_interp.golden.analysis.channels import Channels, find_channels
 from luci_interp.golden.analysis.reductions import input_grid
+from luci_interp.golden.analysis.text_ports import TextPorts
+from luci_interp.golden.data.roles import roles_of
 from luci_interp.golden.numerics.values import is_float, real_values
 from luci_interp.kernels.common.layout import Layout
 
 Axis = TypeVar("Axis")
 # The source's axes in the converted model's order.
 Order = tuple[int, ...]
+
+_UNCHECKED = "is not in the source: unchecked"
 
 
 class Reading(Enum):
@@ -89,6 +95,8 @@ class Link:
     source: int
     converted: int
     reading: Reading = Reading.UNTOLD
+    # An output that the next step takes in, beside others that are the model's answer.
+    is_cache: bool = field(default=False, compare=False)
 
     @property
     def moves_channels(self) -> bool:
@@ -97,12 +105,18 @@ class Link:
 
 class Pairing:
     def __init__(
-        self, source: Model, converted: Model, channels_last: Collection[str] = ()
+        self,
+        source: Model,
+        converted: Model,
+        channels_last: Collection[str] = (),
+        carry: Mapping[str, str] | None = None,
+        held: Mapping[int, Value] | None = None,
     ) -> None:
         self.source, self.converted = source, converted
         self.notes: list[str] = []
         self.warnings: list[str] = []
         self.channels_last = set(channels_last)
+        self.text = TextPorts(source, converted, _have_one_shape, carry or {}, held or {})
         inputs, outputs = self._pair("input"), self._pair("output")
         keeps_a_layout = any(pair.keeps_layout for pair in (*inputs, *outputs))
         self.inputs, self.outputs = (
@@ -110,6 +124,11 @@ class Pairing:
             for pairs in (inputs, outputs)
         )
         self.inputs.sort(key=lambda link: link.converted)
+        self.text.settle(*({e.source: e.converted for e in s} for s in (self.inputs, self.outputs)))
+        self._mark_cache()
+        # The source's outputs that need no counterpart.
+        self.ignored = self.text.unpaired["output"][0]
+        self._cache = [link for link in self.outputs if self._is_carried(link)]
         for name in self.channels_last.difference(self._all_names()):
             raise InputError(f"--channels-last: neither model has an input or output '{name}'")
         self._check_all_inputs_are_fed()
@@ -118,17 +137,79 @@ class Pairing:
     def input_order(self, link: Link) -> Order | None:
         return self._input_orders[link]
 
+    def counting(self, names: Collection[str]) -> Pairing:
+        """With only these outputs, by their names in either model. A name may have wildcards."""
+        chosen: set[int] = set()
+        for name in names:
+            found = _outputs_named(self.source, name)
+            theirs = set() if found else _outputs_named(self.converted, name)
+            found |= {link.source for link in self.outputs if link.converted in theirs}
+            if theirs and not found:
+                raise self._refusal(f"output '{name}' has no counterpart in {self.source.name}")
+            chosen |= found or {find_port(self.source, name, "output")}
+        return self._keeping(chosen) if names else self
+
+    @property
+    def compares_cache(self) -> bool:
+        """Whether a step of each model, fed the source's cache, shows all that the step does."""
+        return self.text.shares_cache and set(self._cache) <= set(self.outputs)
+
+    def implied_inputs(self) -> tuple[set[int], set[int]]:
+        """Of each model: those that the text's length settles, if one model lacks some of them."""
+        roles = self.text.source.roles
+        ours = {*roles.followers, *roles.carried} if roles.is_strict else set()
+        linked = {link.converted for link in self.inputs if link.source in ours}
+        return ours, linked | self.text.unpaired["input"][1]
+
+    def with_cache(self) -> Pairing:
+        """With the outputs that the next step takes in, whether or not they count."""
+        whole = copy.copy(self)
+        whole.outputs = list(dict.fromkeys([*self.outputs, *self._cache]))
+        return whole
+
+    def of_converted(self) -> Pairing:
+        """The converted model with itself, on the outputs that count here."""
+        model, carried = self.converted, self.text.converted.roles.carried
+        named = roles_of(model).carried
+        carry = {
+            model.outputs[out].name: model.inputs[at].name
+            for at, out in carried.items()
+            if at not in named
+        }
+        alone = Pairing(model, model, carry=carry)
+        is_narrowed = self.ignored != self.text.unpaired["output"][0]
+        return alone._keeping({link.converted for link in self.outputs}) if is_narrowed else alone
+
+    def _keeping(self, outputs: set[int]) -> Pairing:
+        narrowed = copy.copy(self)
+        narrowed.outputs = [link for link in self.outputs if link.source in outputs]
+        narrowed.ignored = set(range(len(self.source.outputs))) - outputs
+        narrowed.warnings = [each for each in self.warnings if not each.endswith(_UNCHECKED)]
+        narrowed._mark_cache()
+        return narrowed
+
+    def _is_carried(self, link: Link) -> bool:
+        return link.converted in self.text.converted.roles.carried.values()
+
+    def _mark_cache(self) -> None:
+        has_answer = not all(map(self._is_carried, self.outputs))
+        self.outputs = [
+            replace(link, is_cache=has_answer and self._is_carried(link)) for link in self.outputs
+        ]
+
     def converted_inputs(self, values: Sequence[Value]) -> list[Value]:
         """A sample for the source, in the converted model's order, layouts and types."""
-        return [self._convert(link, values[link.source]) for link in self.inputs]
+        found = {link.converted: self._convert(link, values[link.source]) for link in self.inputs}
+        found |= self.text.made_inputs(values)
+        return [found[at] for at in sorted(found)]
 
     def unrounded_inputs(self, values: Sequence[Value]) -> list[Array | None]:
         """The real values that the converted model's inputs stand for, in its layouts."""
-        given = [(link, values[link.source]) for link in self.inputs]
-        return [
-            self._laid_out(link, value) if isinstance(value, np.ndarray) else None
-            for link, value in given
-        ]
+        found: list[Array | None] = [None] * len(self.converted.inputs)
+        for link in self.inputs:
+            if isinstance(value := values[link.source], np.ndarray):
+                found[link.converted] = self._laid_out(link, value)
+        return found
 
     def carry_back(self, converted: Sequence[Value], source: list[Value]) -> None:
         """Replace the source's float inputs with the converted model's real values for them."""
@@ -183,6 +264,8 @@ class Pairing:
                 sizes = tuple(
                     axis if isinstance(axis, int) else size for axis, size in zip(axes, free)
                 )
+                if link.source == self.text.source.roles.tokens and self.text.gives_last_alone:
+                    sizes = (*sizes[:-1], 1)
                 shapes |= {} if sizes == value.shape else {link.source: sizes}
         return shapes
 
@@ -233,7 +316,7 @@ class Pairing:
         return order
 
     def _check_all_inputs_are_fed(self) -> None:
-        fed = {link.converted for link in self.inputs}
+        fed = {link.converted for link in self.inputs} | self.text.unpaired["input"][1]
         for position, info in enumerate(self.converted.inputs):
             if position not in fed:
                 raise self._refusal(f"input '{info.name}' has no counterpart in {self.source.name}")
@@ -252,9 +335,16 @@ class Pairing:
     def _pair(self, side: str) -> list[_Pair]:
         ours, theirs = (_ports(model, side) for model in (self.source, self.converted))
         pairs: dict[int, int] = {}
-        for rule in (_by_name, _by_signature, _by_bare_name, _by_number, _by_shape, _by_position):
-            left = {at: port for at, port in enumerate(ours) if at not in pairs}
-            right = {at: port for at, port in enumerate(theirs) if at not in pairs.values()}
+        own, made = self.text.unpaired[side]
+
+        def by_role(left: _Ports, right: _Ports) -> dict[int, int]:
+            return {a: b for a, b in self.text.pairs[side].items() if a in left and b in right}
+
+        rules = _by_name, _by_signature, by_role, _by_bare_name, _by_number, _by_shape, _by_position
+        for rule in rules:
+            left = {at: port for at, port in enumerate(ours) if not (at in pairs or at in own)}
+            taken = {*pairs.values(), *made}
+            right = {at: port for at, port in enumerate(theirs) if at not in taken}
             found = rule(left, right)
             pairs |= found
             if rule in (_by_shape, _by_position) and len(left) > 1:
@@ -264,15 +354,15 @@ class Pairing:
                     for a, b in found.items()
                 ]
         if side == "input":
-            dropped = [port for at, port in enumerate(ours) if at not in pairs]
+            dropped = [port for at, port in enumerate(ours) if not (at in pairs or at in own)]
             self.warnings += [
                 f"the converted model has no input for '{p.info.name}'" for p in dropped
             ]
         else:
-            extra = [port for at, port in enumerate(theirs) if at not in pairs.values()]
-            self.warnings += [
-                f"output '{p.info.name}' is not in the source: unchecked" for p in extra
-            ]
+            # The later steps check a cache.
+            known = {*pairs.values(), *self.text.converted.roles.carried.values()}
+            extra = [port for at, port in enumerate(theirs) if at not in known]
+            self.warnings += [f"output '{p.info.name}' {_UNCHECKED}" for p in extra]
         return [_Pair(ours[a], theirs[b]) for a, b in sorted(pairs.items())]
 
 
@@ -319,6 +409,18 @@ def _ports(model: Model, side: str) -> list[_Port]:
         _Port(at, graph.tensors[tensor], model.names_of(tensor), find_channels(graph, tensor))
         for at, tensor in enumerate(graph.inputs if side == "input" else graph.outputs)
     ]
+
+
+def _outputs_named(model: Model, name: str) -> set[int]:
+    names = list(enumerate(map(model.names_of, model.graph.outputs)))
+    matching = (at for at, own in names if fnmatch.filter(own, name))
+    return {at for at, own in names if name in own} or set(matching)
+
+
+def _have_one_shape(ours: TensorInfo, theirs: TensorInfo) -> bool:
+    """But for their layouts, and as far as they are declared."""
+    a, b = (info.type.shape if info.type else None for info in (ours, theirs))
+    return a is None or b is None or find_layout(a, b) is not None
 
 
 def _by_key(left: _Ports, right: _Ports, keys: Callable[[_Port], list[str]]) -> dict[int, int]:

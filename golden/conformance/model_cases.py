@@ -11,7 +11,7 @@ from luci_interp.golden.conformance.cases import Case, CaseData, DataSet
 from luci_interp.golden.conformance.fusions import Fusions
 from luci_interp.golden.conformance.leeway import Leeway
 from luci_interp.golden.conformance.recording import Feed, Recording, Source, recording_of
-from luci_interp.golden.data.fallback import retry_at_stored_sizes
+from luci_interp.golden.data.fallback import retry_at_other_sizes
 from luci_interp.golden.output.text import counted
 from luci_interp.golden.runtimes.base import Settings
 from luci_interp.golden.runtimes.interpreter import InterpreterSession
@@ -74,14 +74,13 @@ def model_cases(path: Path, feed: Feed, warn: Callable[[str], None]) -> list[Cas
         sources = (Source(path, feed, number) for number, _ in enumerate(samples))
         cases = [case for source in sources for case in _cases_of(source, "", notes)]
     except CheckError as error:
-        fallback = not feed.options.stored_sizes and retry_at_stored_sizes(
+        fallback = not feed.options.stored_sizes and retry_at_other_sizes(
             model, feed.inputs, feed.options, lambda fed: Recording(model, fed[0].values), error
         )
         if not fallback:
             raise
         warn(fallback.warning)
-        stored = replace(feed.options, stored_sizes=True)
-        return model_cases(path, replace(feed, options=stored), warn)
+        return model_cases(path, replace(feed, options=fallback.options), warn)
     for note in dict.fromkeys([*samples.warnings, *(f"{path}: {note}" for note in notes)]):
         warn(note)
     if not cases:

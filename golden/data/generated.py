@@ -1,6 +1,7 @@
 """Random inputs that suit what the model does with them."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,7 +11,9 @@ import numpy as np
 from luci_interp.core import Array, DataType, Model, Shape, TensorType, Trait, Value
 from luci_interp.core.feeds import refusal
 from luci_interp.core.tensor_type import format_shape
+from luci_interp.golden.data.followers import Place, follower, writes_in_place
 from luci_interp.golden.data.ports import Port, by_position, check_size, ports_of
+from luci_interp.golden.data.roles import Role, Roles, table_rows, text_axis
 from luci_interp.golden.data.samples import DataOptions, Sample, Samples
 from luci_interp.golden.data.shapes import choose_shapes
 from luci_interp.golden.data.uses import Use, use_of
@@ -30,10 +33,13 @@ class _Recipe:
     use: Use
     container: str
     may_be_absent: bool
+    # What every sample has, where the other inputs' sizes settle it.
+    settled: Array | None = None
 
 
 def generated_samples(model: Model, options: DataOptions) -> Samples:
-    ports = ports_of(model, options)
+    roles = options.roles_in(model)
+    ports = ports_of(model, replace(options, roles=roles))
     shapes = dict(zip(model.graph.inputs, choose_shapes(model, ports, options.stored_sizes)))
     ranges = by_position(model, options.range)
     recipes = [_recipe(model, port, shapes, ranges.get(port.position)) for port in ports]
@@ -46,6 +52,8 @@ def generated_samples(model: Model, options: DataOptions) -> Samples:
                 f"input '{port.name}' declares no shape, so it gets "
                 f"{format_shape(recipe.shape)}; choose one with --shape"
             )
+    for at, value in _settled_by_text(model, roles, recipes):
+        recipes[at] = replace(recipes[at], settled=None if at in ranges else value)
     make = partial(_sample, recipes, options.seed)
     return Samples(options.samples or DEFAULT_COUNT, make, notes)
 
@@ -68,6 +76,30 @@ def _recipe(
     return _Recipe(port.type, shapes[tensor], use, port.container, may_be_absent)
 
 
+def _settled_by_text(
+    model: Model, roles: Roles, recipes: list[_Recipe]
+) -> Iterator[tuple[int, Array]]:
+    """Positions count on from the cache, which holds nothing unless it has been given a length."""
+    if roles.tokens is None:
+        return
+    text = recipes[roles.tokens].shape
+    width = text[text_axis(text)]
+    past = max((recipes[at].shape[axis] for at, axis in roles.growing.items()), default=0)
+    is_fixed = bool(roles.carried) and not roles.growing
+    for at, role in roles.followers.items():
+        recipe = recipes[at]
+        # Only a batch of first steps is padded.
+        is_padded = len(recipe.shape) <= 2 and not (past or is_fixed or roles.is_strict)
+        is_drawn = role is Role.MASK and (is_padded if roles.carried else not roles.is_strict)
+        if not (is_drawn or (role is Role.HAS_CACHE and not roles.starts_empty)):
+            place, in_place = Place(past, width, width), writes_in_place(model, roles, at)
+            value = follower(role, recipe.type, recipe.shape, place, in_place)
+            rows = None if roles.carried else table_rows(model, at)
+            yield at, value % rows if role is Role.POSITIONS and rows else value
+    for at in roles.carried if roles.starts_empty and not past else ():
+        yield at, recipes[at].type.nearest(np.zeros(recipes[at].shape, np.float32))
+
+
 def _can_hold(declared: TensorType, low: float, high: float) -> bool:
     kind = declared.element_type
     if kind is DataType.STRING or not (low <= high and math.isfinite(high - low)):
@@ -87,6 +119,8 @@ def _sample(recipes: list[_Recipe], seed: int, index: int) -> Sample:
 
 
 def _value(recipe: _Recipe, rng: np.random.Generator, index: int) -> Value:
+    if recipe.settled is not None:
+        return recipe.settled.copy()
     if recipe.may_be_absent and index % 2:
         return None
     if "sequence" in recipe.container:
@@ -101,7 +135,8 @@ def _array(recipe: _Recipe, rng: np.random.Generator, index: int) -> Array:
     if kind is DataType.BOOL and not (use.is_mask or math.isfinite(use.high)):
         values = _flags(shape, rng, index)
     elif use.is_mask:
-        values = _mask(shape, rng)
+        is_of_text = math.prod(shape[1:-1]) == 1
+        values = _padded(shape, rng) if is_of_text else _mask(shape, rng)
     elif recipe.type.is_quantized:
         values = _quantized_reals(recipe.type, shape, use, rng)
     elif kind.is_complex:
@@ -153,6 +188,14 @@ def _integers(kind: DataType, shape: Shape, use: Use, rng: np.random.Generator) 
     wide = np.uint64 if kind is DataType.UINT64 else np.int64
     values = rng.integers(low, high, shape, wide, endpoint=True)
     return np.where(values == 0, wide(1), values) if use.is_divisor else values
+
+
+def _padded(shape: Shape, rng: np.random.Generator) -> Array:
+    """As a tokenizer pads: on the right. The last row has but one zero, to reach far."""
+    rows, length = math.prod(shape[:-1]), math.prod(shape[-1:])
+    counts = rng.integers(max(length // 2, 1), max(length, 2), rows)
+    counts[-1:] = max(length - 1, 1)
+    return np.reshape(np.arange(length) < counts[:, None], shape)
 
 
 def _mask(shape: Shape, rng: np.random.Generator) -> Array:

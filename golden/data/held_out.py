@@ -57,18 +57,25 @@ class HeldOut:
     def _pairs(self, shapes: Mapping[int, Shape]) -> Iterator[Pair]:
         seed = self.data.seed + _SEED_OFFSET
         random = np.random.default_rng(seed)
+        # Positions and masks must go with the other inputs' sizes.
+        implied = self.data.roles_in(self.model).followers.keys()
         first, second = (
             [
-                _disturbed(value, shapes[at], random) if isinstance(value, np.ndarray) else value
+                _disturbed(value, shapes[at], random)
+                if isinstance(value, np.ndarray) and at not in implied
+                else value
                 for at, value in enumerate(sample)
             ]
             for sample in self.used
         )
-        given: dict[str | int, Shape] = dict(shapes.items())
+        given: dict[str | int, Shape] = {at: s for at, s in shapes.items() if at not in implied}
         options = replace(self.data, shape=given, samples=1, seed=seed, mean=None, std=None)
         with suppress(LuciError):
             generated = open_samples(self.model, None, options)[0].values
-            yield [first, list(map(_ending_like, generated, first))]
+            for at in implied if shapes != self._shapes else ():
+                first[at] = second[at] = generated[at]
+            pairs = enumerate(zip(generated, first))
+            yield [first, [b if at in implied else _ending_like(a, b) for at, (a, b) in pairs]]
         yield [first, second]
 
 

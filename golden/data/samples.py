@@ -9,8 +9,9 @@ from functools import partial
 from itertools import accumulate
 from typing import NamedTuple, overload
 
-from luci_interp.core import InputError, Shape, Value
+from luci_interp.core import InputError, Model, Shape, Value
 from luci_interp.core.context import Limits
+from luci_interp.golden.data.roles import Roles, input_names, roles_of
 
 # Entries of an .npz that are taken for the labels unasked.
 LABEL_KEYS = ("labels", "label")
@@ -33,12 +34,19 @@ class DataOptions:
     limits: Limits = field(default_factory=Limits)
     # A file, an entry of the inputs' .npz, a folder with one for each class, or the classes.
     labels: object = None
+    # Of a transformer's inputs, where more is known than the model's own names tell.
+    roles: Roles | None = None
 
     def __post_init__(self) -> None:
         if self.samples is not None and self.samples < 1:
             raise InputError(f"the number of samples must be 1 or more, not {self.samples}")
         if self.seed < 0:
             raise InputError(f"the seed must be 0 or more, not {self.seed}")
+
+    def roles_in(self, model: Model) -> Roles:
+        """These options may be used for another graph than theirs, which then speaks for itself."""
+        roles = self.roles
+        return roles if roles and roles.inputs == input_names(model) else roles_of(model)
 
 
 class Sample(NamedTuple):

@@ -6,13 +6,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import count
 
 from luci_interp.core import Model, Shape, Trait
-from luci_interp.golden.data.ports import Port
+from luci_interp.golden.data.expressions import size_of, variables
+from luci_interp.golden.data.ports import PLACEHOLDER, Port
 from luci_interp.golden.data.uses import required_sizes
 
-# What exporters call an axis that they know nothing of.
-_PLACEHOLDER = re.compile(r"unk__\d+|\?|None|-1")
 _ALONG_TIME = re.compile(r"seq|time|len|frames", re.IGNORECASE)
-_KNOWN_SUMS = {"total_sequence_length": "past_sequence_length + sequence_length"}
 _USUAL_IMAGE_SIZE = 224
 OPEN_RANK_SHAPE = (2, 3)
 
@@ -38,9 +36,10 @@ def choose_shapes(
             if key not in sizes and key not in formulas:
                 taken = set(sizes.values())
                 sizes[key] = _size(port, keys, axis, taken, convolves, stored_sizes)
-    for name, terms in formulas.items():
-        products = ([int(f) if f.isdecimal() else sizes[f] for f in term] for term in terms)
-        sizes.setdefault(name, sum(math.prod(factors) for factors in products))
+    for formula, names in formulas.items():
+        for name in (name for name in names if name not in sizes):
+            sizes[name] = next(size for size in count(7, 2) if size not in sizes.values())
+        sizes.setdefault(formula, max(size_of(formula, sizes) or 0, 0))
     return [tuple(sizes[key] for key in keys) for keys in axes]
 
 
@@ -53,15 +52,21 @@ def free_axes(model: Model, ports: Sequence[Port]) -> list[Hashable]:
 
 def _settled(
     model: Model, ports: Sequence[Port]
-) -> tuple[dict[Hashable, int], dict[str, list[list[str]]]]:
+) -> tuple[dict[Hashable, int], dict[str, list[str]]]:
     """The sizes that the model fixes, and those that follow from others."""
     axes = [axis_keys(port) for port in ports]
     sizes: dict[Hashable, int] = {key: key for keys in axes for key in keys if isinstance(key, int)}
     for port, keys in zip(ports, axes):
         required = required_sizes(model, model.graph.inputs[port.position], len(keys))
         sizes = {keys[axis]: size for axis, size in required.items()} | sizes
-    names = {key for keys in axes for key in keys if isinstance(key, str)}
-    return sizes, {name: terms for name in names if (terms := _formula(name, names))}
+    names = dict.fromkeys(key for keys in axes for key in keys if isinstance(key, str))
+    formulas = {name: words for name in names if (words := variables(name))}
+    # "batch-size" is no difference, but "2*half" is a product though no axis is called "half".
+    return sizes, {
+        name: words
+        for name, words in formulas.items()
+        if names.keys() >= set(words) or re.search(r"[*+]", name)
+    }
 
 
 def axis_keys(port: Port) -> Sequence[Hashable]:
@@ -71,17 +76,9 @@ def axis_keys(port: Port) -> Sequence[Hashable]:
     rank = len(port.type.shape)
     stored = port.stored_shape or (1,) * rank
     return [
-        ((rank, at, stored[at]) if at else ()) if a is None or _PLACEHOLDER.fullmatch(str(a)) else a
+        ((rank, at, stored[at]) if at else ()) if a is None or PLACEHOLDER.fullmatch(str(a)) else a
         for at, a in enumerate(port.type.shape)
     ]
-
-
-def _formula(name: str, names: set[str]) -> list[list[str]] | None:
-    """The terms and factors of a name such as "2*past + 1", if it is made of other axes."""
-    terms = [term.split("*") for term in _KNOWN_SUMS.get(name, name).replace(" ", "").split("+")]
-    plain = {other for other in names if other.isidentifier()} - {name, *_KNOWN_SUMS}
-    is_known = all(f.isdecimal() or f in plain for term in terms for f in term)
-    return terms if is_known else None
 
 
 def _size(
@@ -94,6 +91,8 @@ def _size(
 ) -> int:
     name, rank = str(keys[axis]).lower(), len(keys)
     stored = port.stored_shape[axis] if port.stored_shape else 1
+    if axis == port.empty_axis:
+        return 0
     if stored_sizes and port.stored_shape:
         return stored
     is_signal = port.type is not None and (

@@ -59,13 +59,15 @@ _INDEX_NAME = re.compile(r"(?<![a-z])(ids?|idx|index|indices|tokens?|pos)(?![a-z
 
 def use_of(model: Model, tensor: int, is_integer: bool, shapes: Mapping[int, Shape]) -> Use:
     """`shapes` has the shapes chosen for the graph's inputs."""
-    use = Use()
+    use, names = Use(), " ".join(model.names_of(tensor))
     for arrival in arrivals(model, tensor, is_integer):
+        # A mask's sum may be a length, whose bounds are not those of each element.
+        if _MASK_NAME.search(names) and not arrival.is_direct:
+            continue
         found = _demand(arrival, is_integer, shapes if arrival.graph is model.graph else {})
         if not arrival.is_direct:
             found = Use(found.low, found.high)
         use &= replace(found, low=found.low - arrival.offset, high=found.high - arrival.offset)
-    names = " ".join(model.names_of(tensor))
     if _MASK_NAME.search(names) and use.high == math.inf and use.low <= 0 and not use.exact:
         return replace(use, is_mask=True)
     if is_integer and use.high == math.inf and _LENGTH_NAME.search(names):
@@ -77,10 +79,20 @@ def use_of(model: Model, tensor: int, is_integer: bool, shapes: Mapping[int, Sha
     return replace(use, is_mask=use.is_mask and use.high == math.inf)
 
 
+def is_used_as_mask(model: Model, tensor: int) -> bool:
+    """Whether a float input is taken for ones and zeros, whatever its name."""
+    return any(_demand(each, False, {}).is_mask for each in arrivals(model, tensor, False))
+
+
 def required_sizes(model: Model, tensor: int, rank: int) -> dict[int, int]:
-    """The sizes that weights demand of an input's axes, whatever it declares."""
-    sizes = {}
+    """The sizes that operators demand of an input's axes, whatever it declares."""
+    sizes: dict[int, int] = {}
     for node in model.graph.readers[tensor]:
+        if (told := getattr(node.kernel, "required_sizes", None)) and tensor in node.operands:
+            types = (None if t is None else model.graph.tensors[t].type for t in node.operands)
+            shapes = [(each and each.shape) or () for each in types]
+            found = told(node.params, node.operands.index(tensor), shapes)
+            sizes |= {axis: size for axis, size in found.items() if axis < rank}
         weights = constant_at(model.graph, node, 1)
         if weights is None or node.operands[0] != tensor or min(rank, weights.ndim) < 2:
             continue

@@ -23,6 +23,7 @@ from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.compare.flips import check_sample
 from luci_interp.golden.data import Sample, Samples, open_samples
 from luci_interp.golden.debugger.session import Scope
+from luci_interp.golden.debugger.steps import at_step
 from luci_interp.golden.debugger.weights import Original, original_of_constant
 from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.layers import counterparts
@@ -30,7 +31,7 @@ from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.values import is_float, real_values
 from luci_interp.golden.verify.examination import examine, examine_backend
 from luci_interp.golden.verify.options import Question
-from luci_interp.golden.verify.preparation import Prepared, comparison_of, prepare
+from luci_interp.golden.verify.preparation import Prepared, comparison_of, entered, prepare
 from luci_interp.golden.verify.shipping import converted_on
 from luci_interp.golden.verify.weighing import Weighing
 from luci_interp.loaders import load
@@ -64,14 +65,19 @@ def sample_at(samples: Samples, position: int) -> Sample:
 class Counterparts:
     """A `source` that is the model's own file stands for the format's own runtime."""
 
-    def __init__(self, model: Model, source: Path, question: Question, position: int) -> None:
-        self._model = model
-        self._prepared = _prepare(model, source, question, position)
+    def __init__(
+        self, model: Model, source: Path, question: Question, position: int, step: int | None = None
+    ) -> None:
+        """A `step` of the decode loop stands in for the sample at `position`."""
+        self.model = model = model if question.signature else entered(model, question)
+        self._prepared, inputs = _prepare(model, source, question, position, step), None
+        if step is not None:
+            (self._prepared, self.model, inputs), position = at_step(self._prepared, step), 0
         comparison = self._comparison = self._prepared.comparison
         self.source, self.settings = comparison.source, comparison.settings
         self.samples = self._prepared.samples
         self.sample = sample_at(self.samples, position)
-        self.inputs = comparison.pairing.converted_inputs(self.sample.values)
+        self.inputs = inputs or comparison.pairing.converted_inputs(self.sample.values)
         self.label = (
             comparison.other_side.runtime.name if comparison.shares_graph else self.source.name
         )
@@ -106,7 +112,7 @@ class Counterparts:
 
     def knows(self, scope: Scope) -> bool:
         """Whether any tensor of this run of a graph can have a counterpart."""
-        is_main = scope.graph is self._model.graph
+        is_main = scope.graph is self.model.graph
         return is_main or scope.visit <= len(self._visits.get(scope.graph.path, ()))
 
     def name_of(self, scope: Scope, tensor: int) -> str | None:
@@ -122,7 +128,7 @@ class Counterparts:
         return self._originals.get(tensor)
 
     def _unrolled(self, scope: Scope, tensor: int) -> int:
-        if scope.graph is self._model.graph:
+        if scope.graph is self.model.graph:
             return tensor
         return self._visits[scope.graph.path][scope.visit - 1].tensors[tensor]
 
@@ -211,13 +217,16 @@ class Counterparts:
         return pairs | self._output_pairs()
 
 
-def _prepare(model: Model, path: Path, question: Question, position: int) -> Prepared:
+def _prepare(
+    model: Model, path: Path, question: Question, position: int, step: int | None
+) -> Prepared:
     is_own = isinstance(model.origin, Path) and path.exists() and path.samefile(model.origin)
     if question.names_backend or question.expected or all(node.kernel for node in model.nodes):
         if is_own:
             return prepare(path, None, question)
         prepared = prepare(path, model, replace(question, casts=None))
-        if prepared.backend and not _is_file_at_fault(prepared, position):
+        there = at_step(prepared, step).prepared if prepared.backend and step else prepared
+        if prepared.backend and not _is_file_at_fault(there, position):
             return converted_on(prepared.backend, prepared)
         return prepared
     # `prepare` refuses a model that cannot run to its end, but the golden can carry it on.

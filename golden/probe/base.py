@@ -55,6 +55,9 @@ class Witness:
     focus: Focus | None
     # What the search itself knows of the fault.
     findings: list[Finding] = field(default_factory=list)
+    # The step that shows it, and an earlier one whose cache, which does not count, differs already.
+    step: int | None = None
+    origin: int | None = None
 
 
 class Latent(NamedTuple):

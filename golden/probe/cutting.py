@@ -27,7 +27,8 @@ class Cutter:
         self.walk, self._comparison = alignment.walk, alignment.comparison
         self.subject, self.source = self.walk.program, self.walk.reference.program
         # Sizes, and all that follows from sizes and constants. Other sizes test those.
-        self.static, self._source_static = _static(self.subject), _static(self.source)
+        ours, theirs = self._comparison.pairing.implied_inputs()
+        self.static, self._source_static = _static(self.subject, theirs), _static(self.source, ours)
         links = {t: self._best_anchor(t, anchor) for t, anchor in self.walk.anchors.items()}
         links |= self._ports()
         self._links = {t: anchor for t, anchor in links.items() if t not in self.static}
@@ -176,8 +177,9 @@ def _stretch(
     return Stretch.of(program, [] if is_empty else program.upstream([result], goes_on), result)
 
 
-def _static(program: Program) -> set[int]:
-    found = set(program.constants)
+def _static(program: Program, inputs: Collection[int]) -> set[int]:
+    """`inputs` are the positions of those that follow from sizes too."""
+    found = {*program.constants, *(program.graph.inputs[at] for at in inputs)}
     for each in program.operations:
         follows = found.issuperset(each.reads) and not each.rounds
         if each.has(Trait.MEASURES) or (follows and not each.has(Trait.RANDOM | Trait.READS_STATE)):

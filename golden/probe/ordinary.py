@@ -65,7 +65,8 @@ def ordinary_spans(base: Base) -> list[Span]:
         declared = declared or TensorType(kind, None)
         is_real = kind.is_float or declared.is_quantized
         use = use_of(source, tensor, not is_real, shapes)
-        if kind is DataType.STRING or kind.is_complex or not arrays[0].size or use.exact:
+        is_settled = use.exact or at in base.comparison.pairing.text.settled
+        if kind is DataType.STRING or kind.is_complex or not arrays[0].size or is_settled:
             spans.append(Span(Nature.FIXED, declared))
             continue
         reals = [as_float64(real_values(each, declared)) for each in arrays]

@@ -16,6 +16,7 @@ from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.compare.flips import check_sample
 from luci_interp.golden.compare.noise import Jitter
 from luci_interp.golden.locate.alignment import Alignment
+from luci_interp.golden.locate.passing import masked_faults
 from luci_interp.golden.locate.routes import Router
 from luci_interp.golden.numerics.measure import Measure
 from luci_interp.golden.numerics.tolerance import Tolerance
@@ -212,7 +213,7 @@ def faulty_layers(comparison: Comparison, samples: list[list[Value]]) -> list[Fi
     """Of a lossy model. Its ranges are not judged, as nobody calibrated it for these inputs."""
 
     def diagnose(alignment: Alignment) -> Diagnosis:
-        alignment.find_faults(alignment.comparison.score_targets)
+        alignment.find_faults(alignment.comparison.score_targets, masked_faults(alignment.walk))
         return Diagnosis([fault.finding for fault in alignment.faults])
 
     return Router(comparison).align(samples, diagnose).diagnosis.findings

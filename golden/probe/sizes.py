@@ -13,6 +13,7 @@ from luci_interp.core.tensor_type import format_shape
 from luci_interp.golden.analysis.pairing import reordered
 from luci_interp.golden.data import open_samples
 from luci_interp.golden.data.ports import ports_of
+from luci_interp.golden.data.roles import text_axis
 from luci_interp.golden.data.shapes import axis_keys, choose_shapes, free_axes
 from luci_interp.golden.probe.base import Base, Witness
 from luci_interp.golden.probe.referee import Referee
@@ -41,6 +42,7 @@ class SizeSurvey:
                     k: size for k, size in zip(axis_keys(port), value.shape) if k in free
                 }
         self.notes = list(self._leave_fixed_axes())
+        self._leave_text_axes()
         self._batches = {axis_keys(port)[0] for port in self._ports if len(axis_keys(port)) > 1}
         # Whether the source took each set of sizes that was tried.
         self._tried: dict[tuple[int, ...], bool] = {tuple(self._usual.values()): True}
@@ -132,8 +134,10 @@ class SizeSurvey:
             self._base,
             choose_shapes(self._source, self._ports, False, {**self._fixed, **sizes}),
         )
-        if base.is_real_data:
-            return [_resized(value, shape) for value, shape in zip(self._first, shapes)]
+        roles = base.comparison.pairing.text.source.roles
+        resized = [_resized(value, shape) for value, shape in zip(self._first, shapes)]
+        if base.is_real_data and not (roles.followers or roles.growing):
+            return resized
         given: dict[str | int, Shape] = {
             at: shape for at, shape in enumerate(shapes) if self._source.inputs[at].type
         }
@@ -144,7 +148,10 @@ class SizeSurvey:
             stored_sizes=False,
             seed=base.data.seed + len(self._tried),
         )
-        return open_samples(self._source, None, data)[0].values
+        made = open_samples(self._source, None, replace(data, mean=None, std=None))[0].values
+        # Repeating a mask would leave holes in it, and an empty cache has nothing to repeat.
+        kept = set(range(len(made))) - {*roles.followers, *roles.growing}
+        return [resized[at] if base.is_real_data and at in kept else x for at, x in enumerate(made)]
 
     def _described(self, inputs: list[Value]) -> str:
         shapes = [
@@ -163,10 +170,25 @@ class SizeSurvey:
             for (axis, key), size in zip(keys, declared.shape or () if declared else ()):
                 if isinstance(size, int) and key in self._usual:
                     self._fixed[key] = self._usual.pop(key)
+                    # A decoder with a cache of its own takes a longer text in several steps.
+                    if not pairing.text.shares_cache:
+                        continue
                     yield (
                         f"Axis {axis} of '{port.name}' is open in the source, "
                         f"but fixed at {size} in the converted model."
                     )
+
+    def _leave_text_axes(self) -> None:
+        """A made-up cache suits only a model that keeps the same, and a fixed one may overflow."""
+        pairing = self._base.comparison.pairing
+        roles, theirs = pairing.text.source.roles, pairing.text.converted.roles
+        held = [] if pairing.compares_cache else list(roles.growing.items())
+        is_bounded = theirs.carried and not theirs.growing and not pairing.text.shares_cache
+        if roles.tokens is not None and (is_bounded or pairing.text.gives_last_alone):
+            held.append((roles.tokens, text_axis(np.shape(np.asarray(self._first[roles.tokens])))))
+        for key in (axis_keys(self._ports[at])[axis] for at, axis in held):
+            if key in self._usual:
+                self._fixed[key] = self._usual.pop(key)
 
 
 def _resized(value: Value, shape: Shape) -> Value:

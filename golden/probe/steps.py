@@ -8,6 +8,7 @@ from luci_interp.core import LuciError, Value
 from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.compare.checking import compare_sample
 from luci_interp.golden.compare.comparison import Comparison
+from luci_interp.golden.data.cursor import in_a_row
 from luci_interp.golden.data.second_sample import second_sample
 from luci_interp.golden.numerics.values import are_equal
 from luci_interp.golden.probe.base import Base, Focus, Latent, Witness
@@ -25,7 +26,9 @@ class StepSurvey:
         self._base, self._referee, self._comparison = base, referee, base.comparison
         is_stateful = keeps_state(base.comparison.source) or keeps_state(base.comparison.converted)
         steps = range(count if is_stateful else 1)
-        self._episode = [base.samples[step % len(base.samples)].values for step in steps]
+        entry = base.comparison.pairing.text.source
+        samples = (base.samples[step % len(base.samples)].values for step in steps)
+        self._episode = list(in_a_row(entry, samples))
         # How many steps have been compared.
         self.count = 1
         self.latent: list[Latent] = []
@@ -40,7 +43,7 @@ class StepSurvey:
                 return None
             for step in list(self._differing_steps())[:_MOST_CONFIRMED]:
                 if witness := self._confirmed(step):
-                    return witness
+                    return replace(witness, step=step + 1)
         return None
 
     def _differing_steps(self) -> Iterator[int]:

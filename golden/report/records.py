@@ -50,6 +50,26 @@ class OutputResult:
     top1_agreement: float | None = None
     top5_agreement: float | None = None
     note: str | None = None
+    # Of logits, over the steps: the mean in nats, and the share with the same likeliest token.
+    kl_divergence: float | None = None
+    same_top_token: float | None = None
+    # The next step takes it in.
+    is_cache: bool = False
+
+
+@dataclass(frozen=True)
+class StepResult:
+    """The next token's distribution after a step of the decode loop. Step 0 takes the prompt."""
+
+    step: int
+    kl_divergence: float
+    same_top_token: bool
+    max_abs_error: float
+    # What each side finds likeliest, for the first sequence. With a tokenizer, also as text.
+    token: int
+    converted_token: int
+    text: str | None = None
+    converted_text: str | None = None
 
 
 @dataclass(frozen=True)
@@ -169,6 +189,8 @@ class Finding:
     module: str | None = None
     source_line: str | None = None
     source_text: str | None = None
+    # The first step that shows it, in a model that carries a cache or keeps state.
+    step: int | None = None
 
 
 @dataclass(frozen=True)
@@ -241,6 +263,8 @@ class Results:
     flipped: list[Flip] = field(default_factory=list)
     # On request: changes to the quantization, best first.
     advice: list[Advice] = field(default_factory=list)
+    # Of a language model.
+    steps: list[StepResult] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON's values only: a figure that is not finite becomes None."""

@@ -4,10 +4,12 @@ from luci_interp.golden.output.names import distinctly_shortened
 from luci_interp.golden.output.shares import percent
 from luci_interp.golden.output.text import coloured, counted, listed, printable, table
 from luci_interp.golden.report.lossy_text import accuracy_line, details, expected, flips_line
-from luci_interp.golden.report.records import Finding, Layer, OutputResult, Results
+from luci_interp.golden.report.records import Finding, Layer, OutputResult, Results, StepResult
+from luci_interp.golden.report.steps import step_columns, with_cache_as_one
 
 _COSTLIEST_SHOWN, _NAME_WIDTH = 5, 48
 _NOTABLE_SHARE = 0.001
+_FIRST_STEPS, _WORST_STEPS = 17, 4
 
 
 def format_report(report: Results, all_layers: bool = False, on_terminal: bool = False) -> str:
@@ -23,7 +25,7 @@ def format_report(report: Results, all_layers: bool = False, on_terminal: bool =
     if report.more_findings:
         least = "at least " if report.backend else ""
         blocks.append(f"Not shown: {least}{counted(report.more_findings, 'more fault')}.")
-    blocks.append(_outputs(report))
+    blocks += [_outputs(report), _steps(report.steps)]
     blocks.append(_lines(accuracy_line(report), flips_line(report)))
     if all_layers and report.layers:
         blocks.append(_layers(report.layers))
@@ -77,6 +79,7 @@ def _finding(finding: Finding, title: str) -> str:
     if finding.source_nodes:
         noun = "node" if len(finding.source_nodes) == 1 else "nodes"
         place += f" (source {noun} {listed(finding.source_nodes, 4)})"
+    title += "" if finding.step is None else f", at step {finding.step}"
     is_located = operators or not finding.caveat
     lines = [f"{title}: {place}" if is_located else "The fault cannot be located."]
     if origin := [
@@ -97,7 +100,7 @@ def _finding(finding: Finding, title: str) -> str:
 
 
 def _outputs(report: Results) -> str:
-    results = report.outputs + report.scores
+    results = with_cache_as_one(report.outputs) + report.scores
     columns: dict[str, list[str]] = {
         "output": [result.name for result in results],
         "verdict": [result.verdict for result in results],
@@ -107,11 +110,24 @@ def _outputs(report: Results) -> str:
         "SQNR": [_figure(result.sqnr_db, ".1f", " dB") for result in results],
         "top-1": [_share(result.top1_agreement) for result in results],
         "top-5": [_share(result.top5_agreement) for result in results],
+        "KL": [_figure(result.kl_divergence, ".1e") for result in results],
+        "same token": [_share(result.same_top_token) for result in results],
         "worst sample": [
             "" if report.witness else _worst(result, report.samples) for result in results
         ],
     }
     return _columns(columns)
+
+
+def _steps(steps: list[StepResult]) -> str:
+    """Of many, the first ones and the furthest off."""
+    ranked = sorted(
+        steps[_FIRST_STEPS:], key=lambda each: (each.same_top_token, -each.kl_divergence)
+    )
+    shown = sorted([*steps[:_FIRST_STEPS], *ranked[:_WORST_STEPS]], key=lambda each: each.step)
+    hidden = len(steps) - len(shown)
+    rest = f"\nNot shown: {counted(hidden, 'closer step')}. --json has all." if hidden else ""
+    return _columns(step_columns(shown)) + rest if steps else ""
 
 
 def _columns(columns: dict[str, list[str]]) -> str:

@@ -46,7 +46,7 @@ class Standing:
 
     def __init__(self, comparison: Comparison, totals: Sequence[Total], question: Question) -> None:
         self._comparison, self._bar = comparison, question.bar
-        self.is_real = question.inputs is not None
+        self.is_real = question.has_real_inputs
         self.warnings: list[str] = []
         self.is_held_to_float16 = (
             not self._bar.is_given
@@ -54,7 +54,11 @@ class Standing:
             and is_in_float16(comparison.source, comparison.converted)
         )
         labels = question.labels if isinstance(question.labels, Labels) else None
-        measured = [pair for pair in zip(comparison.targets, totals) if not pair[0].is_scores]
+        measured = [
+            (target, total)
+            for target, total in zip(comparison.targets, totals)
+            if not (target.is_scores or target.link.is_cache)
+        ]
         self._outputs = [self._output(*pair) for pair in measured]
         is_asked = labels is not None or self._bar.min_top1 is not None
         if is_asked and not any(each.closeness.choices for each in self._outputs):

@@ -6,10 +6,11 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from luci_interp.core import Array, InputError, Shape
+from luci_interp.core import Array, CheckError, InputError, Shape, UnsupportedError
 from luci_interp.core.collector import collecting_seldom
 from luci_interp.core.context import Limits
 from luci_interp.golden.data import Inputs, Sample, input_files, save_samples
+from luci_interp.golden.data.fallback import naming_guesses
 from luci_interp.golden.data.labels import read_labels
 from luci_interp.golden.data.writing import check_writable
 from luci_interp.golden.locate.patience import DEFAULT_SEARCH_TIME
@@ -20,7 +21,8 @@ from luci_interp.golden.output.saving import (
     save_text,
 )
 from luci_interp.golden.report.report import Report
-from luci_interp.golden.verify.options import DEFAULT_TIMEOUT, ByOutput, Options
+from luci_interp.golden.runtimes.base import RunError
+from luci_interp.golden.verify.options import DEFAULT_TIMEOUT, ByOutput, Options, carried_names
 from luci_interp.golden.verify.preparation import prepare
 from luci_interp.golden.verify.reproducer import save_reproducer
 from luci_interp.golden.verify.shipping import verify_as_shipped
@@ -60,6 +62,10 @@ def verify(
     quick: bool = False,
     strict: bool = False,
     steps: int | None = None,
+    carry: Mapping[str, str] | Collection[str] | None = None,
+    prompt: str | None = None,
+    tokenizer: PathLike | None = None,
+    outputs: str | Collection[str] = (),
     backend: object = None,
     command: str | None = None,
     trust: bool = False,
@@ -80,6 +86,8 @@ def verify(
     """
     given = {name: value for name, value in locals().items() if value is not None}
     given["channels_last"] = [channels_last] if isinstance(channels_last, str) else [*channels_last]
+    given["outputs"] = [outputs] if isinstance(outputs, str) else [*outputs]
+    given["carry"] = carried_names(carry or {})
     return verify_with(given.pop("source", source), given.pop("converted", None), Options(**given))
 
 
@@ -97,12 +105,18 @@ def verify_with(source: ModelSource, converted: ModelSource | None, options: Opt
     if options.destinations:
         read = [*files_of(comparison.source), *files_of(comparison.converted)]
         given = [*input_files(options.inputs), *filter(None, [options.expected]), *labelled]
+        given += filter(None, [options.tokenizer])
         check_destinations(options.destinations, [*read, *given])
     if options.reproducer is not None:
         check_folder_is_free(options.reproducer)
     check_writable(options.witness)
 
-    outcome = verify_as_shipped(prepared, options)
+    try:
+        outcome = verify_as_shipped(prepared, options)
+    except (CheckError, RunError) as error:
+        if prepared.may_have_wrong_sizes and not isinstance(error, UnsupportedError):
+            raise naming_guesses(error, comparison.source, prepared.question) from None
+        raise
     report, reproducer, witness = outcome.report, outcome.reproducer, outcome.witness
 
     if options.witness is not None and witness:
@@ -112,7 +126,7 @@ def verify_with(source: ModelSource, converted: ModelSource | None, options: Opt
         report.notes.append(f"The input that shows it is in {options.witness}.")
     elif options.witness is not None:
         report.notes.append(f"No input shows a difference, so {options.witness} was not written.")
-    elif witness and report.witness:
+    elif witness and report.witness and not report.next_command:
         report.notes.append("To keep that input and step through it, add --witness FILE.npz.")
     if options.save_inputs is not None:
         save_samples(options.save_inputs, comparison.source, prepared.samples)

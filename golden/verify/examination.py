@@ -96,14 +96,16 @@ def examine_witness(prepared: Prepared, witness: Witness, earlier: Diagnosis) ->
         there = prepared._replace(comparison=witness.comparison)
         return examine_backend(there, witness.steps[-1], failed, witness.result.breakdown)
     if isinstance(error := witness.result.breakdown, CheckError):
-        usual = prepared.samples[0].values
+        is_own = witness.comparison.source is prepared.comparison.source
+        usual = prepared.samples[0].values if is_own else witness.steps[-1]
         finding = breakdown_finding(witness.comparison, witness.steps[-1], error, usual)
         return replace(known, findings=[finding])
     if witness.focus is None:
         return known
     comparison, inputs = witness.focus
-    is_same = comparison is witness.comparison
-    result = witness.result if is_same else compare_sample(comparison, inputs)
+    is_checked = comparison is witness.comparison
+    result = witness.result if is_checked else compare_sample(comparison, inputs)
+    is_same = comparison.source is prepared.comparison.source
     failed = [each for each, found in zip(comparison.targets, result.measures) if not found.agrees]
     others = list(prepared.samples[: _MOST_ALIGNED if is_same else 0])
     samples = Samples(1 + len(others), [Sample("witness", inputs), *others].__getitem__)
@@ -178,7 +180,7 @@ def _twin_errors_as_ours(prepared: Prepared, position: int) -> Iterator[None]:
 
 def _lossy_diagnosis(prepared: Prepared, others: Sequence[int], alignment: Alignment) -> Diagnosis:
     watched = (prepared.samples[at].values for at in others)
-    diagnosis = diagnose_lossy(alignment, watched, prepared.question.inputs is not None)
+    diagnosis = diagnose_lossy(alignment, watched, prepared.question.has_real_inputs)
     if diagnosis.findings and is_rounding_of_converted(alignment.comparison, alignment.samples):
         return Diagnosis([], [replace(each, verdict="pass") for each in diagnosis.layers])
     return diagnosis

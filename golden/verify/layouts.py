@@ -28,7 +28,9 @@ def layout_doubt(prepared: Prepared, position: int) -> str | None:
     )
     for names in itertools.islice(choices, _MOST_TRIED):
         with suppress(LuciError):
-            pairing = Pairing(given.source, given.converted, [*given.channels_last, *names])
+            layouts, question = [*given.channels_last, *names], prepared.question
+            pairing = Pairing(given.source, given.converted, layouts, question.carry)
+            pairing = pairing.counting(question.outputs)
             if _agrees(replace(prepared.comparison, pairing=pairing), prepared, position):
                 flags = " ".join(f"--channels-last {name}" for name in names)
                 return (
@@ -58,7 +60,7 @@ def _untold_cubes(prepared: Prepared, position: int) -> list[str]:
 
 
 def _agrees(trial: Comparison, prepared: Prepared, position: int) -> bool:
-    if len(trial.pairing.outputs) < len(trial.source.outputs):
+    if len(trial.pairing.outputs) + len(trial.pairing.ignored) < len(trial.source.outputs):
         return False
     if trial.is_lossy:
         samples = prepared.beside_another(prepared.samples[position].values)

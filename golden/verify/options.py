@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Collection, Mapping, Sized
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,7 +20,7 @@ ByOutput: TypeAlias = float | Mapping[str | None, float] | None
 
 DEFAULT_TIMEOUT = 600.0
 # They change neither what is compared nor the verdict, or stand elsewhere in a report.
-_UNRECORDED = {"seed", "search_time", "stored_sizes", "limits", "timeout"}
+_UNRECORDED = {"seed", "search_time", "stored_sizes", "limits", "timeout", "roles"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,12 @@ class Question(DataOptions):
     quick: bool = False
     strict: bool = False
     steps: int | None = None
+    # For each output that the next step takes in, that input.
+    carry: Mapping[str, str] = field(default_factory=dict)
+    prompt: str | None = None
+    tokenizer: PathLike | None = None
+    # Those that count, if not all do.
+    outputs: Collection[str] = ()
     # A runtime's name, or an object with `open(model)`.
     backend: object = None
     command: str | None = None
@@ -69,6 +75,8 @@ class Question(DataOptions):
             raise InputError(
                 "--quick judges the samples alone, so it cannot go with --strict or --steps"
             )
+        if self.tokenizer is not None and self.prompt is None:
+            raise InputError("--tokenizer is for --prompt, which is not given")
         if self.backend is not None and self.command is not None:
             raise InputError("--backend and --command both name the runtime; give one")
         if not self.search_time >= 0:
@@ -79,6 +87,10 @@ class Question(DataOptions):
     @property
     def bar(self) -> Bar:
         return Bar(self.min_sqnr, self.min_cosine, self.min_top1, self.max_accuracy_drop)
+
+    @property
+    def has_real_inputs(self) -> bool:
+        return self.inputs is not None or self.prompt is not None
 
     @property
     def names_backend(self) -> bool:
@@ -95,6 +107,9 @@ class Question(DataOptions):
             "std": None if self.std is None else np.ravel(self.std).tolist(),
             "channels_last": list(self.channels_last),
             "backend": self.backend if isinstance(self.backend, str) else None,
+            "carry": dict(self.carry),
+            "outputs": list(self.outputs),
+            "tokenizer": self.tokenizer and os.fspath(self.tokenizer),
             "expected": self.expected and os.fspath(self.expected),
         }
         return {
@@ -123,6 +138,20 @@ class Options(Question):
     def destinations(self) -> list[PathLike]:
         paths = (self.json, self.html, self.reproducer, self.save_inputs, self.witness)
         return [path for path in paths if path is not None]
+
+
+def carried_names(given: Mapping[str, str] | Collection[str]) -> dict[str, str]:
+    """From a mapping, or from words like OUTPUT=INPUT."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    found: dict[str, str] = {}
+    for word in [given] if isinstance(given, str) else given:
+        output, _, input = (part.strip() for part in word.partition("="))
+        if not (output and input):
+            raise InputError(f"--carry: '{word}' is not like OUTPUT=INPUT")
+        if found.setdefault(output, input) != input:
+            raise InputError(f"--carry is given twice for '{output}'")
+    return found
 
 
 def _paths(inputs: Inputs) -> list[str]:

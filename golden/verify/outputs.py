@@ -57,15 +57,16 @@ def judge(
         result = _figures(comparison, target, total, standing)
         verdict, note = _decide(comparison, total, target.source.output in by_chance)
         # What chance or the reference has moved is no loss, unless the user's gate says so.
-        is_gated = not target.is_scores and (verdict == "pass" or gates.bar.is_given)
+        is_answer = not (target.is_scores or target.link.is_cache)
+        is_gated = is_answer and (verdict == "pass" or gates.bar.is_given)
         if verdict == "fail":
             judgement.failed.append(target)
         elif is_gated and (missed := standing.shortfall(target)):
             verdict, note, judgement.falls_short = "fail", missed, True
-        result = replace(result, verdict=verdict, note=note)
+        result = replace(result, verdict=verdict, note=note, is_cache=target.link.is_cache)
         (judgement.scores if target.is_scores else judgement.outputs).append(result)
         judgement.warnings += _warnings(comparison, target, total, totals)
-    paired = {link.source for link in comparison.pairing.outputs}
+    paired = {link.source for link in comparison.pairing.outputs} | comparison.pairing.ignored
     for position, info in enumerate(comparison.source.outputs):
         if position not in paired:
             note = "has no counterpart in the converted model"
@@ -141,7 +142,7 @@ def _warnings(
             f"{1 - finite / elements:.1%} of the golden's '{target.name}' is NaN or infinity"
         )
     moving = [each for each, other in zip(comparison.targets, totals) if other.varies]
-    if moving and not total.varies:
+    if moving and not (total.varies or target.link.is_cache):
         if any(each.link == target.link for each in moving):
             warnings.append(
                 f"'{target.name}' is saturated: the verdict rests on the scores before it"

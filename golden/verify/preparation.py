@@ -24,9 +24,10 @@ from luci_interp.golden.data import (
     has_open_axes,
     open_samples,
 )
-from luci_interp.golden.data.fallback import retry_at_stored_sizes
+from luci_interp.golden.data.fallback import retry_at_other_sizes
 from luci_interp.golden.data.ports import position_of
 from luci_interp.golden.data.second_sample import second_sample
+from luci_interp.golden.decoding.script import Script, decoding_signature
 from luci_interp.golden.output.text import counted
 from luci_interp.golden.probe.state import keeps_state
 from luci_interp.golden.runtimes.base import RunError, Settings, check_format
@@ -36,6 +37,7 @@ from luci_interp.golden.runtimes.shipped import CutError, Shipped
 from luci_interp.golden.runtimes.side import Side
 from luci_interp.golden.verify.options import ByOutput, Question
 from luci_interp.golden.verify.origins import Departure
+from luci_interp.golden.verify.scripting import scripted
 from luci_interp.loaders import ModelSource, load
 from luci_interp.loaders.casts import with_casts
 from luci_interp.loaders.detect import format_of
@@ -55,6 +57,10 @@ class Prepared(NamedTuple):
     backend: Shipped | None = None
     # If the one sample is an input on which a module leaves the path of its example.
     departure: Departure | None = None
+    # The samples are generated, and did not run at any size that was tried.
+    may_have_wrong_sizes: bool = False
+    # Of the decode loop, if there is one.
+    script: Script | None = None
 
     def beside_another(self, first: list[Value]) -> list[list[Value]]:
         """The sample, and a second of its shapes."""
@@ -85,8 +91,9 @@ def prepare(source: ModelSource, converted: ModelSource | None, question: Questi
         return _prepare(reference, subject, question, False)._replace(backend=backend)
     if question.golden or question.expected:
         raise InputError("with one model and a backend, luci-interp is the golden; name no other")
-    given = _tolerances(Pairing(subject, subject), question)
-    return with_cuts_that_run(_sampled(on_backend(subject, backend, question, given), question))
+    pairing = _pairing(subject, subject, replace(question, channels_last=()))
+    comparison = on_backend(pairing, backend, question, _tolerances(pairing, question))
+    return with_cuts_that_run(sampled(comparison, question))
 
 
 def _prepare_module(
@@ -109,7 +116,9 @@ def _prepare_module(
         return prepared
     comparison, sample, departure = missed
     samples = Samples(1, [sample].__getitem__)
-    return prepared._replace(comparison=comparison, samples=samples, departure=departure)
+    return prepared._replace(
+        comparison=comparison, samples=samples, departure=departure, script=None
+    )
 
 
 def _prepare(reference: Model, subject: Model, question: Question, is_alone: bool) -> Prepared:
@@ -126,18 +135,24 @@ def _prepare(reference: Model, subject: Model, question: Question, is_alone: boo
         )
     if comparison.is_lossy and not (is_reduced(subject) or reference.native):
         warnings.append("the source is the lossy one of the two: are the models swapped?")
+    if dump and question.prompt is not None:
+        raise InputError("a dump has its own inputs, so --prompt cannot go with --expected")
     if dump:
         return Prepared(comparison, _dumped_sample(comparison, dump, question), question)
-    return _sampled(comparison, question)
+    return sampled(comparison, question)
 
 
-def _sampled(comparison: Comparison, question: Question) -> Prepared:
+def sampled(comparison: Comparison, question: Question) -> Prepared:
     reference = comparison.source
     if not reference.outputs:
         raise InputError(f"{reference.name}: has no output to compare")
-    if question.inputs is not None:
-        return Prepared(comparison, open_samples(reference, question.inputs, question), question)
-    return _generating(comparison, question)
+    question = replace(question, roles=comparison.pairing.text.source.roles)
+    if question.inputs is None:
+        found = _generating(comparison, question)
+    else:
+        found = Prepared(comparison, open_samples(reference, question.inputs, question), question)
+    samples, script = scripted(comparison, found.samples, found.question)
+    return found._replace(samples=samples, script=script)
 
 
 def comparison_of(
@@ -146,9 +161,14 @@ def comparison_of(
     """The converted model need not be able to run to its end."""
     runtime = dump or choose_reference(source, is_alone, question.golden, question.timeout)
     arithmetic = question.arithmetic or runtime.arithmetic or converted.arithmetic
-    pairing = Pairing(source, converted, question.channels_last)
+    pairing = _pairing(source, converted, question)
     reference = Side(source, Settings(arithmetic, question.seed, question.limits), runtime)
     return Comparison(pairing, reference, is_alone, _tolerances(pairing, question))
+
+
+def _pairing(source: Model, converted: Model, question: Question) -> Pairing:
+    pairing = Pairing(source, converted, question.channels_last, question.carry)
+    return pairing.counting(question.outputs)
 
 
 def shipped_runtime(model: Model, question: Question) -> Shipped:
@@ -159,11 +179,14 @@ def shipped_runtime(model: Model, question: Question) -> Shipped:
     return Shipped(runtime, shows_inner=not keeps_state(model))
 
 
-def on_backend(model: Model, backend: Shipped, question: Question, given: Tolerances) -> Comparison:
-    """One file in the backend, against our run of it."""
+def on_backend(
+    pairing: Pairing, backend: Shipped, question: Question, given: Tolerances
+) -> Comparison:
+    """One file, paired with itself: in the backend, against our run of it."""
+    model = pairing.source
     arithmetic = question.arithmetic or backend.arithmetic or model.arithmetic
     reference = Side(model, Settings(arithmetic, question.seed, question.limits))
-    return Comparison(Pairing(model, model), reference, True, given, backend=backend)
+    return Comparison(pairing, reference, True, given, backend=backend)
 
 
 def with_cuts_that_run(prepared: Prepared) -> Prepared:
@@ -190,9 +213,12 @@ def _tolerances(pairing: Pairing, question: Question) -> Tolerances:
 def _load(source: ModelSource, question: Question, is_lenient: bool) -> Model:
     """Of two models, only one may have signatures."""
     model = load(source, limits=question.limits, trust=question.trust, inputs=question.inputs)
-    if question.signature is None or (is_lenient and not model.signatures):
-        return model
-    return load(model, signature=question.signature, limits=question.limits)
+    return model if is_lenient and not model.signatures else entered(model, question)
+
+
+def entered(model: Model, question: Question) -> Model:
+    """By the signature that was asked for, or else by the one that decodes."""
+    return load(model, signature=question.signature or decoding_signature(model))
 
 
 def _by_position(pairing: Pairing, given: ByOutput) -> dict[int, float]:
@@ -258,9 +284,10 @@ def _generating(comparison: Comparison, data: Question) -> Prepared:
         try:
             attempt(samples)
         except (CheckError, RunError) as error:
-            if fallback := retry_at_stored_sizes(source, None, data, attempt, error):
+            if fallback := retry_at_other_sizes(source, None, data, attempt, error):
                 pairing.warnings.append(fallback.warning)
-                return Prepared(comparison, fallback.samples, replace(data, stored_sizes=True))
+                return Prepared(comparison, fallback.samples, fallback.options)
+            return Prepared(comparison, samples, data, may_have_wrong_sizes=True)
     return Prepared(comparison, samples, data)
 
 

@@ -1,5 +1,6 @@
 """Run the samples, and add up what they show."""
 
+import copy
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,6 +33,12 @@ class SampleTotals:
         self.doubt: str | None = None
         # The first sample that the subject could not run, and why.
         self.breakdown: tuple[int, LuciError] | None = None
+
+    def afresh(self, comparison: Comparison) -> "SampleTotals":
+        """For other targets, with what has been seen besides them."""
+        other = copy.copy(self)
+        other.totals, other._comparison = [], comparison
+        return other
 
     def widen(self, comparison: Comparison) -> None:
         """Go on with a comparison that has more targets."""

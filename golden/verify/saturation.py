@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from luci_interp.core import LuciError, Model
+from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.analysis.reductions import quantizes_in_operators
 from luci_interp.golden.output.text import counted
 from luci_interp.golden.runtimes.base import Runtime, Settings
@@ -35,7 +36,8 @@ def saturation_warning(prepared: Prepared) -> str | None:
         if not _saturates(Isolated(RUNTIMES["onnxruntime"], question.timeout), comparison.settings):
             return None
         inputs = comparison.pairing.converted_inputs(prepared.samples[0].values)
-        bench = Bench(on_backend(model, Shipped(runtime), question, {}), inputs, question.casts)
+        alone = on_backend(Pairing(model, model), Shipped(runtime), question, {})
+        bench = Bench(alone, inputs, question.casts)
         trials = layers_alone(bench, bench.pieces.units)
         wrong = [
             u[0] for t in trials for u in t.units if not t.wrong.keys().isdisjoint(u[-1].writes)

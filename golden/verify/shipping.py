@@ -10,7 +10,7 @@ from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.data import Sample, Samples
 from luci_interp.golden.report.report import Report
 from luci_interp.golden.runtimes.shipped import Shipped
-from luci_interp.golden.verify.hint import debug_command
+from luci_interp.golden.verify.hint import Spot, debug_command
 from luci_interp.golden.verify.options import Options, Question
 from luci_interp.golden.verify.preparation import Prepared, on_backend, with_cuts_that_run
 from luci_interp.golden.verify.saturation import saturation_warning
@@ -46,14 +46,16 @@ def converted_on(backend: Shipped, prepared: Prepared) -> Prepared:
         for each in pairing.outputs
         if each.source in tolerances
     }
-    comparison = on_backend(pairing.converted, backend, question, given)
+    comparison = on_backend(pairing.of_converted(), backend, question, given)
     # The names and layouts in the question are the source's.
     first = samples[0].values
     shapes: dict[str | int, Shape] = {
         at: value.shape for at, value in enumerate(first) if isinstance(value, np.ndarray)
     }
     question = replace(question, inputs=[first], shape=shapes, range={}, channels_last=())
-    return with_cuts_that_run(Prepared(comparison, samples, question))
+    question = replace(question, roles=comparison.pairing.text.source.roles)
+    script = prepared.script and prepared.script.converted(pairing, samples)
+    return with_cuts_that_run(Prepared(comparison, samples, question, script=script))
 
 
 def _converted(pairing: Pairing, samples: Samples, position: int) -> Sample:
@@ -87,9 +89,10 @@ def _with_passing_runtime(conversion: Report, runtime: Report, backend: Shipped)
 
 def _with_conversion(second: Outcome, conversion: Report, prepared: Prepared) -> Report:
     runtime, command = second.report, second.report.next_command
-    if not runtime.witness:
-        findings = runtime.findings or runtime.latent
-        command = debug_command(prepared.comparison, conversion.settings, second.position, findings)
+    if not runtime.witness or second.step is not None:
+        findings, settings = runtime.findings or runtime.latent, conversion.settings
+        place = Spot(second.position, second.step, second.comparison.converted)
+        command = debug_command(prepared.comparison, settings, place, findings)
     # A latent finding of the runtime settles no doubt about the conversion.
     leading = conversion if runtime.verdict == "pass" != conversion.verdict else runtime
     found = "passes" if conversion.verdict == "pass" else "is inconclusive"

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from luci_interp.core import Model
+from luci_interp.golden.analysis.bar import MOST_DIVERGENCE
 from luci_interp.golden.analysis.choice import FEWEST_CHOICES
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.diagnosis import Diagnosis
 from luci_interp.golden.numerics.describe import holds_codes
 from luci_interp.golden.output.shares import percent
 from luci_interp.golden.output.text import counted
-from luci_interp.golden.report.records import FileRecord, Verdict
+from luci_interp.golden.report.records import FileRecord, OutputResult, Verdict
 from luci_interp.golden.runtimes.dump import Dump
 from luci_interp.golden.runtimes.pieces import Pieces
 from luci_interp.golden.runtimes.registry import RUNTIMES
@@ -18,6 +20,21 @@ from luci_interp.golden.runtimes.versions import installed_version
 from luci_interp.golden.verify.accuracy import Standing
 from luci_interp.golden.verify.outputs import Judgement
 from luci_interp.loaders.detect import format_of
+
+
+class Steps(NamedTuple):
+    """Of a decode loop: how many ran, and the output that has their figures."""
+
+    number: int = 0
+    logits: OutputResult | None = None
+
+    @property
+    def counted(self) -> str:
+        return f", {counted(self.number, 'step')}" if self.number else ""
+
+    @property
+    def is_poor(self) -> bool:
+        return self.logits is not None and (self.logits.kl_divergence or 0) > MOST_DIVERGENCE
 
 
 def mode_of(comparison: Comparison) -> str:
@@ -30,8 +47,9 @@ def headline(
     verdict: Verdict,
     doubt: str | None,
     standing: Standing | None,
+    steps: Steps,
 ) -> str:
-    samples, runtime = counted(count, "sample"), comparison.reference.runtime
+    samples, runtime = counted(count, "sample") + steps.counted, comparison.reference.runtime
     relation = {"pass": "matches", "fail": "differs from", "inconclusive": "against"}[verdict]
     if backend := comparison.backend:
         how = f"judged by layer; {samples}" if comparison.is_coarse else samples
@@ -40,8 +58,8 @@ def headline(
         other = runtime.path if isinstance(runtime, Dump) else runtime.title
         text = f"{comparison.source.name} in luci-interp {relation} {other} ({samples})"
     elif comparison.is_lossy and standing:
-        text = _lossy_headline(comparison, count, verdict, standing)
-        doubt = doubt or _what_would_tell(standing)
+        text = _lossy_headline(comparison, count, verdict, standing, steps)
+        doubt = doubt or _what_would_tell(standing, steps)
     else:
         how = f"{'lossy; ' * comparison.is_lossy}{runtime.title}; {samples}"
         text = f"{comparison.converted.name} {relation} {comparison.source.name} ({how})"
@@ -49,17 +67,20 @@ def headline(
 
 
 def _lossy_headline(
-    comparison: Comparison, count: int, verdict: Verdict, standing: Standing
+    comparison: Comparison, count: int, verdict: Verdict, standing: Standing, steps: Steps
 ) -> str:
     closeness = "is roughly like" if standing.is_in_doubt else "is close to"
-    if standing.is_poor:
+    if standing.is_poor or steps.is_poor:
         closeness = "has no faulty layer, but is far from"
     relation = {"pass": closeness, "fail": "differs from", "inconclusive": "against"}[verdict]
     sqnr, choices, accuracy = standing.worst_sqnr_db, standing.choices, standing.accuracy
     figures = []
     if sqnr is not None:
         figures.append(f"SQNR {sqnr:.1f} dB" if math.isfinite(sqnr) else "the same outputs")
-    if choices:
+    if steps.logits:
+        figures.append(f"KL divergence {steps.logits.kl_divergence:.2g}")
+        figures.append(f"same top token in {percent(steps.logits.same_top_token or 0)}")
+    elif choices:
         figures.append(f"same top choice in {percent(choices.agreement)}")
     if accuracy:
         figures.append(f"accuracy {percent(accuracy.converted)} from {percent(accuracy.source)}")
@@ -69,13 +90,17 @@ def _lossy_headline(
     return (
         f"{comparison.converted.name} {relation} {comparison.source.name}"
         f"{': ' * bool(figures)}{', '.join(figures)} "
-        f"(lossy; {comparison.reference.runtime.title}; {samples})"
+        f"(lossy; {comparison.reference.runtime.title}; {samples}{steps.counted})"
     )
 
 
-def _what_would_tell(standing: Standing) -> str | None:
-    if not standing.is_in_doubt:
+def _what_would_tell(standing: Standing, steps: Steps) -> str | None:
+    if not (standing.is_in_doubt or steps.is_poor):
         return None
+    if steps.logits:
+        return (
+            None if standing.is_real else "give a real text, with --prompt, to judge its accuracy"
+        )
     if standing.is_real:
         return f"it takes {FEWEST_CHOICES} samples to judge its choices"
     return "give real inputs, with --inputs, to judge its accuracy"

@@ -16,12 +16,13 @@ from luci_interp.golden.compare.diagnosis import Diagnosis, Reproducer, as_warni
 from luci_interp.golden.compare.same_graph import check_nodes
 from luci_interp.golden.data import Samples
 from luci_interp.golden.data.batches import in_small_batches
+from luci_interp.golden.decoding.survey import Decoded, decode
 from luci_interp.golden.locate.breakdown import breakdown_finding
 from luci_interp.golden.locate.non_finite import first_non_finite
 from luci_interp.golden.probe.base import Base, Latent
 from luci_interp.golden.probe.exploration import DEFAULT_STEPS, Exploration, explore
 from luci_interp.golden.report.lossy import Advice
-from luci_interp.golden.report.records import Coverage, Verdict
+from luci_interp.golden.report.records import Coverage, Finding, Verdict
 from luci_interp.golden.report.report import Report
 from luci_interp.golden.runtimes.dump import Dump
 from luci_interp.golden.verify.decision import Grounds, decide
@@ -31,7 +32,7 @@ from luci_interp.golden.verify.examination import (
     examine_backend,
     examine_witness,
 )
-from luci_interp.golden.verify.hint import debug_command
+from luci_interp.golden.verify.hint import Spot, debug_command
 from luci_interp.golden.verify.layouts import layout_doubt
 from luci_interp.golden.verify.options import Options
 from luci_interp.golden.verify.origins import with_origin
@@ -39,6 +40,7 @@ from luci_interp.golden.verify.outputs import is_saturated_over_agreeing_layers,
 from luci_interp.golden.verify.preparation import Prepared
 from luci_interp.golden.verify.sampling import SampleTotals, run_samples
 from luci_interp.golden.verify.summary import (
+    Steps,
     file_record,
     headline,
     mode_of,
@@ -46,10 +48,11 @@ from luci_interp.golden.verify.summary import (
     operators_in_reach,
     versions,
 )
+from luci_interp.golden.verify.tokens import add_steps, for_the_samples
 from luci_interp.golden.verify.weighing import Weighing
 from luci_interp.loaders.torch import TRAINING_MODE
 
-_SAMPLE_SETTINGS = ("samples", "shape", "range", "mean", "std")
+_SAMPLE_SETTINGS = ("samples", "shape", "range", "mean", "std", "prompt", "tokenizer")
 
 
 class Outcome(NamedTuple):
@@ -60,6 +63,8 @@ class Outcome(NamedTuple):
     # Whose source takes that input, and the sample that the findings rest on.
     comparison: Comparison
     position: int
+    # The step of the decode loop that they rest on instead, if they do.
+    step: int | None = None
 
 
 def run_verification(prepared: Prepared, options: Options) -> Outcome:
@@ -70,8 +75,9 @@ def run_verification(prepared: Prepared, options: Options) -> Outcome:
         if verification.verdict == "pass":
             verification.go_beyond_samples()
         report, reproducer = verification.report(), verification.diagnosis.reproducer
+        witness, position = verification.witness, verification.position
         return Outcome(
-            report, reproducer, verification.witness, prepared.comparison, verification.position
+            report, reproducer, witness, verification.of_witness, position, verification.debug_step
         )
 
 
@@ -80,6 +86,8 @@ class _Verification:
         self._prepared, self._options, self._sampled = prepared, options, sampled
         self._comparison, self._beyond = prepared.comparison, Exploration()
         self._obstacle: str | None = None
+        self._decoded = Decoded()
+        self._decode()
         self._judge()
         self._on_samples = self._judgement.standing
         # For a lossy model, the same with a large batch in pieces.
@@ -90,6 +98,8 @@ class _Verification:
         self._trace_non_finite()
         self._explain_dispute()
         self._advice = self._weigh_layers()
+        if self._decoded.unlocated and not self.diagnosis.findings:
+            self.diagnosis.findings = [self._decoded.unlocated]
 
     @property
     def verdict(self) -> Verdict:
@@ -106,33 +116,72 @@ class _Verification:
             )
         return [self._inputs] if self.verdict == "fail" else ()
 
-    def go_beyond_samples(self) -> None:
-        comparison, samples, question, *_ = self._in_pieces
-        options, alignment, runtime = self._options, self._alignment, comparison.subject.runtime
+    @property
+    def of_witness(self) -> Comparison:
+        """Whose source takes the witness: a step may have run another signature."""
+        return self._comparison if self.debug_step is not None else self._prepared.comparison
+
+    @property
+    def debug_step(self) -> int | None:
+        """The step of the decode loop at which the first fault was located."""
+        witness, unlocated = self._beyond.witness, self._decoded.unlocated
+        if witness is None or witness is not self._decoded.witness:
+            return unlocated.step if unlocated in self.diagnosis.findings and unlocated else None
+        return witness.step if witness.origin is None else witness.origin
+
+    def _decode(self) -> None:
+        """Before any layer is looked at, so that two alignments are never held at once."""
+        prepared, options, sampled = self._prepared, self._options, self._sampled
+        comparison, script = prepared.comparison, prepared.script
+        if script is None or options.quick or sampled.breakdown:
+            return
+        if (
+            comparison.pairing.text.converted.roles.growing
+            and not comparison.subject.runtime.resizes
+        ):
+            self._decoded.warnings.append("no later step ran, as a program takes only one size")
+            return
+        agrees = not any(total.clear_failures for total in sampled.totals) or comparison.is_lossy
+        base = self._base(prepared, is_held_to_float16=False)
+        self._decoded = decode(base, script, agrees, options.steps is not None)
+        sampled.graphs_run = dict.fromkeys(self._decoded.graphs_run, 0) | sampled.graphs_run
+
+    def _base(self, prepared: Prepared, is_held_to_float16: bool) -> Base:
+        comparison, samples, options = prepared.comparison, prepared.samples, self._options
         # The sizes of the samples, as if the user had given them.
         shapes: dict[str | int, Shape] = {
             at: each.shape
             for at, each in enumerate(samples[0].values)
             if isinstance(each, np.ndarray)
         }
+        given = replace(options, roles=prepared.question.roles)
+        return Base(
+            comparison,
+            samples,
+            list(self._sampled.totals),
+            prepared.question,
+            given if comparison.subject.runtime.resizes else replace(given, shape=shapes),
+            options.has_real_inputs,
+            is_held_to_float16,
+        )
+
+    def go_beyond_samples(self) -> None:
+        comparison, samples, *_ = self._in_pieces
+        options, alignment, runtime = self._options, self._alignment, comparison.subject.runtime
         if options.quick or not comparison.reference.runtime.can_run_again:
             indices = [node.index for node in comparison.converted.nodes]
             self._beyond.coverage = Coverage(len(indices), 0, 0, indices)
             return
-        base = Base(
-            comparison,
-            samples,
-            list(self._sampled.totals),
-            question,
-            options if runtime.resizes else replace(options, shape=shapes),
-            options.inputs is not None,
-            self._judgement.standing.is_held_to_float16,
-        )
+        base = self._base(self._in_pieces, self._judgement.standing.is_held_to_float16)
         # One of unrolled models has other graphs than the search goes by.
         is_whole = alignment and alignment.comparison is comparison
         is_fit = alignment and is_whole and not alignment.faults and self._sampled.disputed is None
         steps = options.steps or DEFAULT_STEPS if runtime.keeps_state else 1
-        self._beyond = explore(base, steps, alignment if is_fit else None)
+        self._beyond = Exploration(self._decoded.witness)
+        if self._beyond.witness is None:
+            self._beyond = explore(base, steps, alignment if is_fit else None)
+        if self._beyond.coverage and self._decoded.count:
+            self._beyond.coverage = replace(self._beyond.coverage, steps=self._decoded.count)
         if comparison.backend and not comparison.given:
             self._beyond.latent += [
                 Latent(each, [self._inputs]) for each in self.diagnosis.differences
@@ -140,6 +189,8 @@ class _Verification:
             self.diagnosis.differences = []
         if witness := self._beyond.witness:
             self._comparison, self._inputs = witness.comparison, witness.steps[-1]
+            if witness.comparison.pairing is not comparison.pairing:
+                self._sampled = self._sampled.afresh(witness.comparison)
             self._sampled.widen(witness.comparison)
             self._sampled.add(len(samples), "witness", witness.result)
             self._judge()
@@ -154,7 +205,9 @@ class _Verification:
         options = self._options
         if self._beyond.witness or self._prepared.departure:
             options = replace(options, labels=None, min_top1=None, max_accuracy_drop=None)
-        self._judgement = judge(self._comparison, self._sampled.totals, first, options)
+        gates = for_the_samples(options, self._decoded)
+        self._judgement = judge(self._comparison, self._sampled.totals, first, gates)
+        add_steps(self._judgement, self._prepared.comparison, self._decoded, options)
         self._warnings = [*self._sampled.warnings, *self._judgement.warnings]
 
     def report(self) -> Report:
@@ -177,35 +230,39 @@ class _Verification:
             warning,
             *map(as_warning, diagnosis.differences),
             *diagnosis.warnings,
+            *self._decoded.warnings,
             *beyond.warnings,
         ]
         settings = self._options.recorded() | {"arithmetic": comparison.settings.arithmetic}
-        count = len(self._prepared.samples)
+        count, asked = len(self._prepared.samples), self._prepared.comparison
+        logits = next((each for each in outputs if each.kl_divergence is not None), None)
+        findings = (replace(each, step=self._step(each)) for each in diagnosis.findings)
         return Report(
             verdict=verdict,
             summary=headline(
-                comparison,
+                asked,
                 count,
                 verdict,
                 self._training_mode(verdict) or doubt or self._reason(witness),
                 None if witness else self._on_samples,
+                Steps(self._decoded.count, logits),
             ),
-            mode=mode_of(comparison),
-            golden=comparison.reference.runtime.name,
+            mode=mode_of(asked),
+            golden=asked.reference.runtime.name,
             samples=count,
-            source=file_record(comparison.source),
+            source=file_record(asked.source),
             converted=None if comparison.shares_graph else file_record(comparison.converted),
             outputs=outputs,
             scores=judgement.scores,
             layers=diagnosis.layers,
             layers_checked=len(diagnosis.layers) or len(comparison.targets),
             layers_total=operators_in_reach(comparison, diagnosis),
-            findings=[with_origin(each, comparison, departure) for each in diagnosis.findings],
-            notes=notes(comparison, judgement, diagnosis) + beyond.notes,
+            findings=[with_origin(each, comparison, departure) for each in findings],
+            notes=notes(comparison, judgement, diagnosis) + self._decoded.notes + beyond.notes,
             warnings=list(dict.fromkeys(filter(None, warnings))),
             seed=comparison.settings.seed,
             settings=settings,
-            versions=versions(comparison),
+            versions=versions(asked),
             next_command=self._next_command(settings),
             latent=[with_origin(each.finding, comparison, None) for each in beyond.latent],
             coverage=None if witness else beyond.coverage,
@@ -215,7 +272,17 @@ class _Verification:
             accuracy=self._on_samples.accuracy,
             flipped=self._on_samples.flips(),
             advice=self._advice,
+            steps=self._decoded.steps,
         )
+
+    def _step(self, finding: Finding) -> int | None:
+        """A sample with an empty cache is a first step."""
+        witness, source = self._beyond.witness, self._prepared.comparison.pairing.text.source
+        if witness and witness.step is not None:
+            return witness.step
+        if finding.step is not None or witness or self._prepared.script is None:
+            return finding.step
+        return 0 if source.roles.starts_empty and not source.past_of(self._inputs) else None
 
     def _idle_warning(self) -> str | None:
         idle, coverage = self._sampled.idle_graphs, self._beyond.coverage
@@ -229,6 +296,8 @@ class _Verification:
         return TRAINING_MODE if is_training and verdict != "pass" else None
 
     def _reason(self, witness: str | None) -> str | None:
+        if witness and self.debug_step is not None:
+            return f"first at {witness}"
         if witness:
             return f"not on the samples, but on {witness}"
         return (
@@ -243,14 +312,20 @@ class _Verification:
             self.diagnosis.findings,
             self._options.witness,
         )
+        if (step := self.debug_step) is not None:
+            is_in_cache = self._beyond.witness and self._beyond.witness.origin is not None
+            kept = {k: v for k, v in settings.items() if not (is_in_cache and k == "outputs")}
+            focus = self._beyond.witness and self._beyond.witness.focus
+            spot = Spot(step=step, model=(focus.comparison if focus else comparison).converted)
+            return debug_command(self._prepared.comparison, kept, spot, findings)
         if not (self._beyond.witness or self._beyond.latent):
-            return debug_command(comparison, settings, self.position, findings)
+            return debug_command(comparison, settings, Spot(self.position), findings)
         # The debugger runs one step.
         if saved is None or len(self.witness) != 1:
             return None
         findings = findings or [each.finding for each in self._beyond.latent if each.steps]
         kept = {name: value for name, value in settings.items() if name not in _SAMPLE_SETTINGS}
-        return debug_command(comparison, kept | {"inputs": [os.fspath(saved)]}, 0, findings)
+        return debug_command(comparison, kept | {"inputs": [os.fspath(saved)]}, Spot(), findings)
 
     def _examine(self) -> Examination:
         comparison, judgement, sampled = self._comparison, self._judgement, self._sampled

@@ -109,7 +109,7 @@ class Weighing:
         caveats = {
             "There is no advice: no one change gains 1 dB.": not advice,
             "The advice suits generated inputs. For yours, give them with --inputs.": (
-                bool(advice) and self._prepared.question.inputs is None
+                bool(advice) and not self._prepared.question.has_real_inputs
             ),
             f"The advice is rough: its trials put the model as it is at {simulated:.1f} dB.": (
                 bool(advice) and real is not None and abs(simulated - real) > _UNLIKE

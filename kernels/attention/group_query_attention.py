@@ -1,6 +1,7 @@
 """onnxruntime's attention for decoders, which turns its keys and keeps them in a cache."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from luci_interp.core import Arity, Array, Kernel, Shape, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES
 from luci_interp.core.domains import Below, Index, Within
+from luci_interp.core.tensor_type import OpenShape
 from luci_interp.kernels.attention.attention import ScoreStage
 from luci_interp.kernels.attention.heads import (
     attention_weights,
@@ -106,6 +108,18 @@ class GroupQueryAttention(Kernel[GroupQueryAttentionParams]):
     @property
     def given(self) -> _Operands:
         return _Operands(*self.inputs)
+
+    @classmethod
+    def required_sizes(
+        cls, params: GroupQueryAttentionParams, position: int, shapes: Sequence[OpenShape]
+    ) -> dict[int, int]:
+        """Of a cache's axes, by what the file declares of the operands."""
+        heads = params.query_heads + (0 if shapes[1] else 2 * params.key_heads)
+        features = shapes[0][-1] if shapes[0] else None
+        if position not in (3, 4) or not (isinstance(features, int) and heads > 0):
+            return {}
+        is_packed = params.bits == 4 and cls is not GroupQueryAttention
+        return {1: params.key_heads, 3: features // heads // (1 + is_packed)}
 
     # A quantized cache overrides these three.
 

@@ -199,12 +199,14 @@ class QuantizedMixtureOfExperts(MixtureOfExperts):
             check_same_type(x, shares)
             check_shape(shares, scores.shape, "the router's weights")
         elif not params.normalize_shares and params.experts_per_token < scores.shape[1]:
-            self.context.warn(
+            self.context.warn_of_operator(
                 "normalize_routing_weights is 0, but onnxruntime's CPU kernel normalizes them, "
                 "and so do we"
             )
         if params.block_size and (params.accuracy_level == 4 or 8 in params.layer_bits):
-            self.context.warn("a runtime may round the experts' inputs to int8; we do not")
+            self.context.warn_of_operator(
+                "a runtime may round the experts' inputs to int8; we do not"
+            )
 
     def check_layer(self, layer: _Layer, experts: int, units: int, depth: int) -> None:
         per_byte, block = 8 // layer.bits, self.params.block_size or depth

@@ -53,7 +53,9 @@ class MatMulNBits(Kernel[MatMulNBitsParams]):
         if packed.size:
             self._check_quantization()
         if params.accuracy_level == 4:
-            self.context.warn("accuracy_level 4 lets a runtime round the input to int8; we do not")
+            self.context.warn_of_operator(
+                "accuracy_level 4 lets a runtime round the input to int8; we do not"
+            )
 
     def _check_quantization(self) -> None:
         x, packed, scales, zero_points, groups, _ = self.inputs

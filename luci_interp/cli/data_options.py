@@ -10,6 +10,7 @@ from luci_interp.cli.model_options import limits_of, positive
 from luci_interp.core import InputError, Shape
 from luci_interp.golden.data import DataOptions
 from luci_interp.golden.data.generated import DEFAULT_COUNT
+from luci_interp.golden.verify.options import carried_names
 
 Item = TypeVar("Item")
 Record = TypeVar("Record", bound=DataOptions)
@@ -64,6 +65,7 @@ def options_of(arguments: argparse.Namespace, record: type[Record]) -> Record:
         "shape": _by_name(arguments.shape, "--shape"),
         "range": _by_name(arguments.range, "--range"),
         "limits": limits_of(arguments),
+        "carry": carried_names(getattr(arguments, "carry", ())),
     }
     return record(**{each.name: given[each.name] for each in fields(record) if each.name in given})
 

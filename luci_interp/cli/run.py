@@ -16,7 +16,7 @@ from luci_interp.cli.model_options import add_model_options, limits_of, load_mod
 from luci_interp.core import Array, CheckError, Model, Tensor, TensorInfo, Value
 from luci_interp.core.interpreter import Interpreter, check_supported
 from luci_interp.golden.data import DataOptions, Samples, input_files, open_samples, save_samples
-from luci_interp.golden.data.fallback import retry_at_stored_sizes
+from luci_interp.golden.data.fallback import naming_guesses, retry_at_other_sizes
 from luci_interp.golden.data.writing import check_writable, saving
 from luci_interp.golden.output.saving import check_destinations
 from luci_interp.golden.output.text import counted, printable, progress, table
@@ -60,8 +60,8 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         attempt(open_samples(model, inputs, options))
     except CheckError as error:
-        if not (fallback := retry_at_stored_sizes(model, inputs, options, attempt, error)):
-            raise
+        if not (fallback := retry_at_other_sizes(model, inputs, options, attempt, error)):
+            raise error if inputs else naming_guesses(error, model, options) from None
         print_warnings([fallback.warning])
     return 0
 

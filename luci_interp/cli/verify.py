@@ -4,10 +4,9 @@ With one model, check luci-interp against that format's own runtime, or a --back
 import argparse
 
 from luci_interp.cli.data_options import add_data_options, options_of
-from luci_interp.cli.golden_options import add_golden_options
+from luci_interp.cli.golden_options import add_golden_options, add_step_options
 from luci_interp.cli.model_options import add_model_options, load_plugins, positive, print_warnings
 from luci_interp.golden.output.saving import check_destinations
-from luci_interp.golden.probe.exploration import DEFAULT_STEPS
 from luci_interp.golden.report.report import Report
 from luci_interp.golden.report.text import format_report
 from luci_interp.golden.verify.entry import verify_with
@@ -67,14 +66,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     beyond.add_argument("--quick", action="store_true", help="judge the samples alone")
     beyond.add_argument("--strict", action="store_true", help="fail on a latent finding too")
     beyond.add_argument(
-        "--steps",
-        metavar="N",
-        type=positive,
-        help=f"steps in a row for a model that keeps state ({DEFAULT_STEPS})",
-    )
-    beyond.add_argument(
         "--witness", metavar="FILE.npz", help="keep the input that shows a difference"
     )
+
+    add_step_options(parser)
 
     results = parser.add_argument_group("the results")
     results.add_argument("--layers", action="store_true", help="compare and list every layer")

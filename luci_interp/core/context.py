@@ -82,6 +82,11 @@ class Context:
         text = f"{self.node}: {message}" if self.node else message
         self.warnings[Caution(text, kind, self.node)] = None
 
+    def warn_of_operator(self, message: str) -> None:
+        """Once for all its nodes, of which a large model may have hundreds."""
+        text = f"{self.node.operator}: {message}" if self.node else message
+        self.warnings[Caution(text, Concern.SUSPECT, None)] = None
+
     def reset(self) -> None:
         self.state.clear()
 

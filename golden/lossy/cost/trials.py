@@ -161,7 +161,8 @@ class Trials:
                 for each in (target.source, target.converted)
             )
             is_computed = source in reference.program.producer and source in reference.shapes
-            if is_computed and converted in self.walk.dtypes and is_float(reference.array(source)):
+            is_known = is_computed and converted in self.walk.dtypes and not target.link.is_cache
+            if is_known and is_float(reference.array(source)):
                 found.setdefault(target.link, _Watched(target, source, converted))
         return list(found.values())
 

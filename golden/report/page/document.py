@@ -11,7 +11,7 @@ from luci_interp.golden.report.page.diagram import draw
 from luci_interp.golden.report.page.evidence import illustrate
 from luci_interp.golden.report.page.names import shorten_all
 from luci_interp.golden.report.page.plot import plot_layers
-from luci_interp.golden.report.page.tables import layer_columns, output_columns
+from luci_interp.golden.report.page.tables import layer_columns, output_columns, step_table
 from luci_interp.golden.report.records import Results
 from luci_interp.golden.report.text import coverage_line
 from luci_interp.loaders import FORMATS
@@ -57,6 +57,7 @@ def _render(report: Results, is_framed: bool) -> str:
         sides=_sides(report),
         most_illustrated=MOST_ILLUSTRATED,
         outputs=output_columns(report.outputs + report.scores, report.samples),
+        steps=step_table(report.steps),
         plot=plot_layers(report.layers),
         layers=layer_columns(report.layers),
     )

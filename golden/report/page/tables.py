@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from luci_interp.golden.output.shares import percent
-from luci_interp.golden.report.records import Layer, OutputResult, ToleranceUsed
+from luci_interp.golden.report.records import Layer, OutputResult, StepResult, ToleranceUsed
+from luci_interp.golden.report.steps import step_columns
 
 _BASES = {
     "model": "from rounding noise",
@@ -45,10 +46,21 @@ def output_columns(results: Sequence[OutputResult], samples: int) -> list[Column
         Column("SQNR (dB)", "number", [_figure(each.sqnr_db, ".1f") for each in results]),
         Column("Top-1", "number", [_share(each.top1_agreement) for each in results]),
         Column("Top-5", "number", [_share(each.top5_agreement) for each in results]),
+        Column("KL divergence", "number", [_figure(each.kl_divergence) for each in results]),
+        Column("Same token", "number", [_share(each.same_top_token) for each in results]),
         Column("Tolerance", "formula", [_tolerance(each.tolerance) for each in results]),
         Column("Failing samples", "remark", [_failures(each, samples) for each in results]),
         Column("Note", "remark", [each.note or "" for each in results]),
         Column("Converted name", "name", [_other_name(each) for each in results]),
+    )
+
+
+def step_table(steps: Sequence[StepResult]) -> list[Column]:
+    return _filled(
+        *(
+            Column(title[0].upper() + title[1:], "text" if "token" in title else "number", cells)
+            for title, cells in step_columns(steps).items()
+        )
     )
 
 

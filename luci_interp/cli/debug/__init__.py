@@ -12,7 +12,7 @@ from typing import Any
 from luci_interp.cli.data_options import add_data_options, options_of
 from luci_interp.cli.debug.files import Workplace
 from luci_interp.cli.debug.shell import Shell
-from luci_interp.cli.golden_options import add_golden_options
+from luci_interp.cli.golden_options import add_golden_options, add_step_options
 from luci_interp.cli.model_options import add_model_options, load_model, print_warnings
 from luci_interp.core import CheckError, InputError, LuciError, Model
 from luci_interp.core.interpreter import Interpreter
@@ -24,11 +24,13 @@ from luci_interp.golden.data import (
     open_samples,
     save_samples,
 )
-from luci_interp.golden.data.fallback import retry_at_stored_sizes
+from luci_interp.golden.data.fallback import retry_at_other_sizes
 from luci_interp.golden.data.generated import DEFAULT_COUNT
 from luci_interp.golden.debugger.counterparts import Counterparts, sample_at
 from luci_interp.golden.debugger.session import DebugSession
+from luci_interp.golden.debugger.steps import alone_at_step
 from luci_interp.golden.output.saving import check_destinations
+from luci_interp.golden.probe.exploration import DEFAULT_STEPS
 from luci_interp.golden.verify.options import Question
 from luci_interp.loaders.detect import files_of
 
@@ -76,6 +78,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "MODEL itself stands for its format's own runtime",
     )
     add_golden_options(golden, "MODEL")
+    add_step_options(parser).add_argument(
+        "--step", metavar="N", type=int, help="run this step of the decode loop; 0 is the prompt"
+    )
     add_data_options(parser)
     add_model_options(parser)
 
@@ -83,12 +88,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.backend or arguments.command or arguments.expected:
         arguments.against = arguments.against or arguments.model
-    if arguments.against is None and (arguments.golden or arguments.channels_last):
-        raise InputError("--golden and --channels-last need --against")
+    if arguments.against is None and (
+        arguments.golden or arguments.channels_last or arguments.outputs
+    ):
+        raise InputError("--golden, --channels-last and --outputs need --against")
     model = load_model(arguments.model, arguments)
     inputs, data = arguments.inputs, options_of(arguments, Question)
     if inputs is None and data.samples is None and not data.expected:
         data = replace(data, samples=max(DEFAULT_COUNT, arguments.sample + 1))
+    step = 0 if arguments.step is None and data.prompt and not arguments.against else arguments.step
+    if step is not None and data.steps is None and step > DEFAULT_STEPS:
+        data = replace(data, steps=step)
     read = [
         *files_of(model),
         *input_files(inputs),
@@ -96,15 +106,19 @@ def run(arguments: argparse.Namespace) -> int:
         *filter(None, [data.expected]),
     ]
     golden, source = None, model
-    if arguments.against is None:
+    if arguments.against is None and step is not None:
+        prepared, model, values = alone_at_step(model, data, step)
+        source, samples, sample = model, prepared.samples, prepared.samples[0]
+        arithmetic = prepared.comparison.settings.arithmetic
+    elif arguments.against is None:
         samples = open_samples(model, inputs, data)
         if inputs is None and has_open_axes(model):
             samples = _at_sizes_that_run(model, samples, data)
         sample = sample_at(samples, arguments.sample)
         values, arithmetic = sample.values, arguments.arithmetic or model.arithmetic
     else:
-        golden = Counterparts(model, Path(arguments.against), data, arguments.sample)
-        source, samples, sample = golden.source, golden.samples, golden.sample
+        golden = Counterparts(model, Path(arguments.against), data, arguments.sample, step)
+        model, source, samples, sample = golden.model, golden.source, golden.samples, golden.sample
         values, arithmetic = golden.inputs, golden.settings.arithmetic
         read += files_of(source)
         print_warnings(golden.warnings)
@@ -133,7 +147,7 @@ def _at_sizes_that_run(model: Model, samples: Samples, data: DataOptions) -> Sam
         try:
             attempt(samples)
         except CheckError as error:
-            if fallback := retry_at_stored_sizes(model, None, data, attempt, error):
+            if fallback := retry_at_other_sizes(model, None, data, attempt, error):
                 print_warnings([fallback.warning])
                 return fallback.samples
     return samples
