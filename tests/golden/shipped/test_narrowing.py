@@ -30,7 +30,7 @@ def windows(report):
 def test_a_healthy_engine_passes_and_is_named():
     report = luci.verify(network(), backend=Engine())
     assert (report.verdict, report.latent, report.backend) == ("pass", [], "engine")
-    assert report.versions["engine"] == "1.0"
+    assert (report.versions["engine"], report.warnings) == ("1.0", [])
 
 
 @pytest.mark.parametrize(
