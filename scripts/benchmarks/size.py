@@ -53,7 +53,7 @@ def _measure_run(bare: Chain, large: Chain) -> None:
     ):
         floor, peak = (_measure(0, "run", model).peak for model in (small, path))
         figures = (large.weight_bytes, floor, peak - floor, bound)
-        rows.append([name, *map(_megabytes, figures), f"{(peak - floor) / large.weight_bytes:.2f}"])
+        rows.append([name, *map(megabytes, figures), f"{(peak - floor) / large.weight_bytes:.2f}"])
     headers = ["Weights, MB", "Bare process, MB", "Peak above it, MB", "Bound, MB", "Times weights"]
     print_table(["`run`", *headers], rows)
 
@@ -67,12 +67,16 @@ def _measure_verify(chain: Chain) -> None:
     usages["circle with a fault against ONNX: fail"] = _measure(
         1, "verify", chain.onnx, chain.circle
     )
-    rows = [[name, _megabytes(each.peak), each.cpu_seconds] for name, each in usages.items()]
+    rows = [[name, megabytes(each.peak), each.cpu_seconds] for name, each in usages.items()]
     print_table(["`verify`", "Peak of the largest process, MB", "CPU, s"], rows)
 
 
 def _measure(expected_status: int, *words: object) -> Usage:
     command = [str(Path(sys.executable).with_name("luci-interp")), *map(str, words)]
+    return usage_of(command, expected_status)
+
+
+def usage_of(command: list[str], expected_status: int = 0) -> Usage:
     answer = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *command])
     status, peak, seconds = map(int, answer.split())
     if status != expected_status:
@@ -80,5 +84,5 @@ def _measure(expected_status: int, *words: object) -> Usage:
     return Usage(peak * _RSS_UNIT, seconds)
 
 
-def _megabytes(count: float) -> str:
+def megabytes(count: float) -> str:
     return f"{count / 1e6:,.0f}"
