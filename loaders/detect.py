@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,6 +15,7 @@ from luci_interp.core.context import Limits
 from luci_interp.core.errors import LimitError
 from luci_interp.core.model import Signature
 from luci_interp.loaders.circle import CIRCLE, TFLITE
+from luci_interp.loaders.external import real_file
 from luci_interp.loaders.files import LFS_POINTER_START, content_of
 from luci_interp.loaders.format import Format
 from luci_interp.loaders.onnx import ONNX
@@ -79,6 +81,17 @@ def files_of(model: Model) -> list[Path]:
         return []
     other_files = format_of(model).other_files
     return [model.origin, *(resolve_name(other_files)(model) if other_files else ())]
+
+
+def copy_files(model: Model, folder: Path) -> Path:
+    """Put plain copies of `files_of` in the folder, and give that of the model's own."""
+    own, *others = files_of(model)
+    for path in others:
+        location = os.path.relpath(path, own.parent)
+        source = real_file(own, location)
+        (folder / location).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / location)
+    return Path(shutil.copyfile(own, folder / own.name))
 
 
 def format_of(model: Model) -> Format:

@@ -1,6 +1,5 @@
 """Write a suite out as folders, to carry to a device."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from luci_interp.golden.conformance.cases import Case, write_data
 from luci_interp.golden.conformance.runner import checked_data
 from luci_interp.golden.output.saving import PathLike, new_folder
 from luci_interp.golden.output.text import progress
-from luci_interp.loaders.detect import files_of
+from luci_interp.loaders.detect import copy_files
 
 
 def export(cases: Sequence[Case], destination: PathLike, arithmetic: str | None = None) -> None:
@@ -28,7 +27,4 @@ def _export(case: Case, folder: Path, arithmetic: str | None) -> None:
     if isinstance(model.origin, bytes):
         (folder / f"model.{model.format}").write_bytes(model.origin)
         return
-    for path in files_of(model):
-        target = folder / path.relative_to(model.origin.parent)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, target)
+    copy_files(model, folder)

@@ -1,5 +1,6 @@
 """WAV files, scaled and laid out for an input that takes a waveform."""
 
+import re
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from luci_interp.golden.data.ports import Port, check_size
 from luci_interp.golden.data.stored import reading
 
 _STEREO = 2
+# What exporters call an open axis of a spectrogram.
+_FEATURES = re.compile("feat|mel|freq|mfcc", re.IGNORECASE)
 
 
 class Track(NamedTuple):
@@ -37,7 +40,9 @@ def track_of(port: Port, path: Path) -> Track:
     times = [at for at in times if at or sizes[0]] or times
     pairs = [at for at, size in enumerate(sizes) if size == _STEREO]
     fixed = [at for at in times if sizes[at]]
-    if not times or (fixed and len(times) > 1) or len(pairs) > 1 or 0 in sizes:
+    has_features = any(_FEATURES.search(str(axis)) for axis in shape or ())
+    is_table = len(pairs) > 1 or (len(times) > 1 and (bool(fixed) or has_features))
+    if not times or is_table or 0 in sizes:
         raise InputError(
             f"{path}: is a sound, but {port} does not have the shape of a waveform; "
             "compute the model's features, and save them with `numpy.save`"

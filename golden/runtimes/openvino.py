@@ -1,8 +1,11 @@
 """OpenVINO, with its default settings."""
 
 import sys
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ import numpy as np
 from luci_interp.core import DataType, Model, Value
 from luci_interp.golden.runtimes.base import DeclinedError, Settings, as_file
 from luci_interp.golden.runtimes.package import DeviceSession
+from luci_interp.loaders.detect import copy_files, files_of
 
 _PRECISION = "INFERENCE_PRECISION_HINT"
 _NARROW = {"bf16": DataType.BFLOAT16, "f16": DataType.FLOAT16}
@@ -35,7 +39,7 @@ class OpenVinoSession(DeviceSession):
     ) -> None:
         super().__init__(model, wanted, settings)
         graph = model.graph
-        with as_file(model) as path:
+        with _without_links(model) as path:
             try:
                 network = _core().read_model(path)
             except Exception as error:
@@ -60,6 +64,17 @@ class OpenVinoSession(DeviceSession):
         feed = {at: np.array(value) for at, value in zip(self._inputs, inputs) if at is not None}
         results = self._request.infer(feed)
         return [np.array(results[at]) for at in self._outputs]
+
+
+@contextmanager
+def _without_links(model: Model) -> Iterator[Path]:
+    """It refuses external data that is linked, as in Hugging Face's cache."""
+    if any(path.is_symlink() for path in files_of(model)[1:]):
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            yield copy_files(model, Path(folder))
+    else:
+        with as_file(model) as path:
+            yield path
 
 
 def _ports(model: Model, tensors: Sequence[int], ports: Sequence[Any]) -> dict[int, int]:

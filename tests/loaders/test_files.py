@@ -1,3 +1,4 @@
+import importlib.util
 import os
 
 import numpy as np
@@ -10,6 +11,7 @@ from luci_interp import ModelError
 from luci_interp.core.errors import LimitError
 from luci_interp.golden.runtimes.base import Settings
 from luci_interp.golden.runtimes.registry import RUNTIMES
+from luci_interp.loaders.detect import copy_files
 from tests.loaders.models import WEIGHTS, adding
 from tests.support.kernels import assert_agrees
 from tests.support.onnx_models import onnx_operator
@@ -165,6 +167,12 @@ def test_a_model_and_its_external_data_are_links(tmp_path, model, weights):
         assert_adds_in(name, path)
 
 
+def test_openvino_is_given_copies_of_linked_files(tmp_path):
+    if not importlib.util.find_spec("openvino"):
+        pytest.skip("OpenVINO is not installed")
+    assert_adds_in("openvino", linked(tmp_path, "blobs/a1/a1f0", "blobs/b2/b2f0"))
+
+
 def test_verify_takes_a_model_in_a_hugging_face_cache(tmp_path):
     assert luci.verify(linked(tmp_path, "blobs/a1/a1f0", "blobs/b2/b2f0")).verdict == "pass"
 
@@ -184,6 +192,8 @@ def test_no_runtime_is_handed_a_location_that_loading_passed_over(tmp_path):
     path.write_bytes(proto.SerializeToString())
     with pytest.raises(ModelError, match="outside the model's folder"):
         in_onnxruntime(luci.load(path))
+    with pytest.raises(ModelError, match="outside the model's folder"):
+        copy_files(luci.load(path), tmp_path)
 
 
 def test_an_external_length_of_0_is_the_tensors_own(tmp_path):

@@ -62,6 +62,7 @@ def test_a_sound_is_laid_out_for_its_input(sound, shape, expected, warning):
     [
         ("f4", [None, 80, 3000], "does not have the shape of a waveform"),
         ("f4", [1, 80, None], "does not have the shape of a waveform"),
+        ("f4", ["batch", "feature_size", "length"], "does not have the shape of a waveform"),
         ("f4", [], "does not have the shape of a waveform"),
         ("i8", [1, None], "suits floats and int16"),
     ],
