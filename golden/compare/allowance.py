@@ -32,7 +32,6 @@ from luci_interp.golden.numerics.values import (
     is_float,
     largest,
 )
-from luci_interp.golden.runtimes.registry import INTERPRETER
 
 # One run shows a small tensor's noise only by luck, so it gets more of them.
 _NOISE_RUNS_SMALL, _NOISE_RUNS_LARGE, _SMALL = 12, 2, 1000
@@ -69,7 +68,7 @@ class Noise:
     def _our_run(self, actual: Values) -> Values:
         """One of the two sides may be that already."""
         comparison = self._comparison
-        if comparison.reference.runtime is INTERPRETER:
+        if comparison.sessions.reference is comparison.sessions.source:
             return self._golden
         is_subject = comparison.source is comparison.converted and comparison.shares_graph
         return actual if is_subject else comparison.sessions.source.sample(self._inputs)

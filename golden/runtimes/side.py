@@ -23,7 +23,7 @@ class Side:
         return self.runtime.shows(self.model, tensor)
 
     def open(self, wanted: Iterable[int]) -> Session:
-        if self.runtime is INTERPRETER:
+        if self.runtime == INTERPRETER:
             return self.interpret(wanted)
         tensors = list(dict.fromkeys(wanted))
         return self.runtime.open(self.model, tensors, self.settings).start_after(self.history)
