@@ -120,7 +120,7 @@ class Reader:
     ) -> Samples:
         by_name, by_position = (
             keys_by_name(self.ports, arrays),
-            keys_by_position(self.ports, arrays),
+            keys_by_position(self.ports, arrays.keys() - LABEL_KEYS),
         )
         keys = (by_position or by_name) if is_case else (by_name or by_position)
         if self.is_assigned and len(arrays) == 1:

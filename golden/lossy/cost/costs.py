@@ -114,12 +114,8 @@ class Costs:
         first, *rest = self.ranked
         rivals = [each for each in rest if each.noise > first.noise / 4][: _MOST_SUSPECTS - 1]
         row = next(each for each in layers if each.cost_rank == 1)
-        finding = Finding(
-            [Suspect.of(each.layer.node) for each in (first, *rivals)],
-            first.layer.names,
-            None,
-            self._described(first, row.clipped or 0),
-        )
+        description = self._described(first, row.clipped or 0)
+        finding = Finding([Suspect.of(first.layer.node)], first.layer.names, None, description)
         suspects = [Suspect.of(original_of(each.layer.node)) for each in (first, *rivals)]
         return replace(around_suspects(self._walk, finding), suspects=suspects)
 

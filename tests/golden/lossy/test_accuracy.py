@@ -93,6 +93,7 @@ def test_labels_in_every_form_give_one_accuracy(verify, coarse, tmp_path):
     np.save("y.npy", LABELS)
     np.save("hot.npy", np.eye(6)[LABELS])
     np.savez("both.npz", x=INPUTS, labels=LABELS)
+    np.savez("unnamed.npz", INPUTS, labels=LABELS)
     np.savez("more.npz", x=INPUTS, truth=LABELS, ids=np.arange(60))
     rows = "".join(f'"a {at}.png",{each}\r\n' for at, each in enumerate(LABELS))
     (tmp_path / "y.csv").write_text(f"file,class\r\n{rows}\r\n", "utf-8-sig")
@@ -105,7 +106,7 @@ def test_labels_in_every_form_give_one_accuracy(verify, coarse, tmp_path):
         "--inputs x.npy --labels hot.npy --shape x=1x12",
         "--inputs x.npy --labels y.csv",
         "--inputs both.npz",
-        "--inputs both.npz --labels both.npz",
+        "--inputs unnamed.npz --labels unnamed.npz",
         "--inputs more.npz --labels truth",
         "--inputs x.npy --labels more.npz:truth",
         "--labels numbered",
