@@ -40,6 +40,9 @@ from luci_interp.loaders.torch.source import Source
 from luci_interp.loaders.torch.tensors import element_type, type_of
 from luci_interp.loaders.translation import GraphDraft, KernelSpec
 
+# Older releases follow a branch on values without leaving a check of it in the graph.
+_CHECKS_BRANCHES = torch.__version__ >= "2.13"
+
 
 def read_module(module: torch.nn.Module, inputs: Any) -> Model:
     reader = ModuleReader(module, inputs)
@@ -150,7 +153,7 @@ class ModuleReader:
         """Fix the branches on values that the example takes if need be, and then its sizes."""
         failures = []
         for opened, follows_values in dict.fromkeys(
-            ((tuple(axes), False), (tuple(axes), True), ((), True))
+            ((tuple(axes), False), (tuple(axes), _CHECKS_BRANCHES), ((), _CHECKS_BRANCHES))
         ):
             leaves, shapes = self._call.leaves(example), torch.export.ShapesCollection()
             for at in {at for at, _ in opened}:
