@@ -62,8 +62,7 @@ class LiteRTSession(Session):
             for port, shape in zip(ports, shapes):
                 if tuple(engine.TensorSize(port, entry)) != shape:
                     engine.ResizeInputTensor(port, np.array(shape, np.int32), False, entry)
-            # Only when it is asked for no graph in particular does it apply XNNPACK.
-            engine.AllocateTensors(entry or -1)
+            engine.AllocateTensors(entry)
             self._shapes = shapes
         for port, array in zip(ports, inputs):
             engine.SetTensor(port, array, entry)

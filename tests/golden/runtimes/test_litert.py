@@ -62,7 +62,7 @@ def test_a_signature_picks_the_graph_and_the_order_of_its_inputs(format, graph, 
 
 
 @pytest.mark.parametrize("graph", [0, 1])
-def test_xnnpack_takes_over_the_graph_of_a_signature(graph):
+def test_xnnpack_is_applied_when_a_signature_runs(graph):
     builder = adding() if graph else CircleBuilder()
     x, y = builder.tensor(TRIPLE), builder.tensor(TRIPLE)
     builder.operator("MUL", [x, x], [y])
