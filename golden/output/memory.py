@@ -12,3 +12,8 @@ def holding(what: str, advice: str) -> Iterator[None]:
     except MemoryError as error:
         error.add_note(f"while holding {what}: try {advice}")
         raise
+
+
+def shortage(error: MemoryError) -> str:
+    usual = "while holding the model and a sample: try a smaller batch, or a smaller --shape"
+    return f"ran out of memory {getattr(error, '__notes__', [usual])[0]}"

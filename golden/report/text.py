@@ -14,9 +14,8 @@ _FIRST_STEPS, _WORST_STEPS = 17, 4
 
 def format_report(report: Results, all_layers: bool = False, on_terminal: bool = False) -> str:
     """`on_terminal` allows colour, and leaves the warnings for the standard error."""
-    verdict = report.verdict.upper()
-    headline = coloured(verdict, report.verdict) if on_terminal else verdict
-    blocks = [f"{headline}  {printable(report.summary)}\n{coverage_line(report)}".strip()]
+    first = headline(report.verdict, report.summary, on_terminal)
+    blocks = [f"{first}\n{coverage_line(report)}".strip()]
     blocks += [_finding(each, "Latent") for each in report.latent if each not in report.findings]
     for position, finding in enumerate(report.findings):
         fault = "Next fault" if position else "First fault"
@@ -44,6 +43,11 @@ def format_report(report: Results, all_layers: bool = False, on_terminal: bool =
     if report.next_command:
         blocks.append(f"Step through it: {printable(report.next_command)}")
     return "\n\n".join(block for block in blocks if block)
+
+
+def headline(verdict: str, summary: str, on_terminal: bool) -> str:
+    word = coloured(verdict.upper(), verdict) if on_terminal else verdict.upper()
+    return f"{word}  {printable(summary)}"
 
 
 def coverage_line(report: Results) -> str:

@@ -30,6 +30,14 @@ from luci_interp.loaders import ModelSource
 from luci_interp.loaders.detect import files_of
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C came when the verdict was known. The files have been written."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self.report = report
+
+
 def verify(
     source: ModelSource,
     converted: ModelSource | None = None,
@@ -133,7 +141,7 @@ def verify_with(source: ModelSource, converted: ModelSource | None, options: Opt
     if options.reproducer is not None and reproducer is not None:
         save_reproducer(options.reproducer, reproducer, outcome.comparison.settings.arithmetic)
         report.notes.append(f"The reproducer is in {options.reproducer}.")
-    elif options.reproducer is not None:
+    elif options.reproducer is not None and not outcome.is_interrupted:
         reason = "no piece shows the fault alone" if report.findings else "no operator is at fault"
         report.warnings.append(f"no reproducer was written: {reason}")
     if options.json is not None:
@@ -142,4 +150,6 @@ def verify_with(source: ModelSource, converted: ModelSource | None, options: Opt
         from luci_interp.golden.report.page import render_page
 
         save_text(options.html, render_page(report))
+    if outcome.is_interrupted:
+        raise Interrupted(report)
     return report

@@ -20,7 +20,7 @@ _MOST_TRIED = 16
 def layout_doubt(prepared: Prepared, position: int) -> str | None:
     """For models that differ on this sample. Agreeing in another layout is never a pass."""
     given = prepared.comparison.pairing
-    cubes = _untold_cubes(prepared, position)
+    cubes = untold_cubes(prepared, position)
     choices = (
         names
         for count in range(len(cubes), 0, -1)
@@ -40,7 +40,7 @@ def layout_doubt(prepared: Prepared, position: int) -> str | None:
     return None
 
 
-def _untold_cubes(prepared: Prepared, position: int) -> list[str]:
+def untold_cubes(prepared: Prepared, position: int) -> list[str]:
     comparison, inputs = prepared.comparison, prepared.samples[position].values
     if comparison.shares_graph:
         return []

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Mapping, Sized
+from collections.abc import Callable, Collection, Mapping, Sized
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -133,6 +133,8 @@ class Options(Question):
     reproducer: PathLike | None = None
     save_inputs: PathLike | None = None
     witness: PathLike | None = None
+    # Gets the headline as soon as the verdict is known to be a failure.
+    on_failure: Callable[[str], None] | None = None
 
     @property
     def destinations(self) -> list[PathLike]:

@@ -17,8 +17,10 @@ from luci_interp.golden.compare.same_graph import check_nodes
 from luci_interp.golden.data import Samples
 from luci_interp.golden.data.batches import in_small_batches
 from luci_interp.golden.decoding.survey import Decoded, decode
+from luci_interp.golden.locate.alignment import Alignment
 from luci_interp.golden.locate.breakdown import breakdown_finding
 from luci_interp.golden.locate.non_finite import first_non_finite
+from luci_interp.golden.output.memory import shortage
 from luci_interp.golden.probe.base import Base, Latent
 from luci_interp.golden.probe.exploration import DEFAULT_STEPS, Exploration, explore
 from luci_interp.golden.report.lossy import Advice
@@ -33,7 +35,7 @@ from luci_interp.golden.verify.examination import (
     examine_witness,
 )
 from luci_interp.golden.verify.hint import Spot, debug_command
-from luci_interp.golden.verify.layouts import layout_doubt
+from luci_interp.golden.verify.layouts import layout_doubt, untold_cubes
 from luci_interp.golden.verify.options import Options
 from luci_interp.golden.verify.origins import with_origin
 from luci_interp.golden.verify.outputs import is_saturated_over_agreeing_layers, judge
@@ -65,6 +67,8 @@ class Outcome(NamedTuple):
     position: int
     # The step of the decode loop that they rest on instead, if they do.
     step: int | None = None
+    # By Ctrl-C, after the verdict was known.
+    is_interrupted: bool = False
 
 
 def run_verification(prepared: Prepared, options: Options) -> Outcome:
@@ -72,12 +76,25 @@ def run_verification(prepared: Prepared, options: Options) -> Outcome:
     # A faulty model's NaN and overflows are findings, not accidents.
     with np.errstate(all="ignore"):
         verification = _Verification(prepared, options, sampled)
-        if verification.verdict == "pass":
-            verification.go_beyond_samples()
+        try:
+            verification.look_at_layers()
+            if verification.verdict == "pass":
+                verification.go_beyond_samples()
+        except KeyboardInterrupt:
+            if not verification.has_failed:
+                raise
+            verification.diagnosis.is_interrupted = True
+        except MemoryError as error:
+            if not verification.has_failed:
+                raise
+            verification.diagnosis.warnings.append(f"locating the fault {shortage(error)}")
         report, reproducer = verification.report(), verification.diagnosis.reproducer
         witness, position = verification.witness, verification.position
+        step, is_interrupted = verification.debug_step, verification.diagnosis.is_interrupted
+        if is_interrupted:
+            report.notes.append("The search was interrupted, so this is all that it had found.")
         return Outcome(
-            report, reproducer, witness, verification.of_witness, position, verification.debug_step
+            report, reproducer, witness, verification.of_witness, position, step, is_interrupted
         )
 
 
@@ -92,14 +109,46 @@ class _Verification:
         self._on_samples = self._judgement.standing
         # For a lossy model, the same with a large batch in pieces.
         self._in_pieces = prepared
-        self.diagnosis, self.position, self._alignment = self._examine()
-        self._inputs = prepared.samples[self.position].values
-        self._doubt_layouts()
+        self.position = sampled.worst_positions(self._judgement.failed)[0]
+        self.diagnosis, self._inputs = Diagnosis(), prepared.samples[self.position].values
+        self._alignment: Alignment | None = None
+        self._layout_doubt: str | None = None
+        self._advice: list[Advice] = []
+        # Nothing that is still to come can change that.
+        self.has_failed = False
+
+    def look_at_layers(self) -> None:
+        outputs_differ = bool(self._judgement.failed)
+        if outputs_differ:
+            self._doubt_layouts()
+        if outputs_differ or not (
+            self.verdict == "fail" and untold_cubes(self._prepared, self.position)
+        ):
+            self._tell_of_failure(is_located=False)
+        if not self._layout_doubt:
+            self.diagnosis, self.position, self._alignment = self._examine()
+            self._inputs = self._prepared.samples[self.position].values
+        if self.diagnosis.is_interrupted:
+            return
+        if self.diagnosis.findings and not outputs_differ:
+            self._doubt_layouts()
+        self._tell_of_failure(is_located=True)
         self._trace_non_finite()
         self._explain_dispute()
         self._advice = self._weigh_layers()
         if self._decoded.unlocated and not self.diagnosis.findings:
             self.diagnosis.findings = [self._decoded.unlocated]
+
+    def _tell_of_failure(self, is_located: bool) -> None:
+        """An operator that met undefined values may still explain the difference."""
+        may_be_undefined = self._comparison.shares_graph and any(
+            each.kind is Concern.UNDEFINED for each in self._sampled.cautions
+        )
+        if self.has_failed or self.verdict != "fail" or (may_be_undefined and not is_located):
+            return
+        self.has_failed = True
+        if self._options.on_failure:
+            self._options.on_failure(self._headline())
 
     @property
     def verdict(self) -> Verdict:
@@ -194,6 +243,7 @@ class _Verification:
             self._sampled.widen(witness.comparison)
             self._sampled.add(len(samples), "witness", witness.result)
             self._judge()
+            self._tell_of_failure(is_located=False)
             self.diagnosis = examine_witness(self._in_pieces, witness, self.diagnosis)
             self._trace_non_finite()
         elif options.strict:
@@ -213,9 +263,7 @@ class _Verification:
     def report(self) -> Report:
         comparison, judgement, diagnosis = self._comparison, self._judgement, self.diagnosis
         (verdict, doubt, warning), beyond = decide(self._grounds()), self._beyond
-        departure = self._prepared.departure
-        witness = beyond.witness.description if beyond.witness else None
-        witness = witness or (departure.witness if departure else None)
+        departure, witness = self._prepared.departure, self._witness_description
         if judgement.doubt and not judgement.fails:
             diagnosis.findings = []
         outputs = judgement.outputs
@@ -235,18 +283,10 @@ class _Verification:
         ]
         settings = self._options.recorded() | {"arithmetic": comparison.settings.arithmetic}
         count, asked = len(self._prepared.samples), self._prepared.comparison
-        logits = next((each for each in outputs if each.kl_divergence is not None), None)
         findings = (replace(each, step=self._step(each)) for each in diagnosis.findings)
         return Report(
             verdict=verdict,
-            summary=headline(
-                asked,
-                count,
-                verdict,
-                self._training_mode(verdict) or doubt or self._reason(witness),
-                None if witness else self._on_samples,
-                Steps(self._decoded.count, logits),
-            ),
+            summary=self._headline(),
             mode=mode_of(asked),
             golden=asked.reference.runtime.name,
             samples=count,
@@ -273,6 +313,24 @@ class _Verification:
             flipped=self._on_samples.flips(),
             advice=self._advice,
             steps=self._decoded.steps,
+        )
+
+    @property
+    def _witness_description(self) -> str | None:
+        witness, departure = self._beyond.witness, self._prepared.departure
+        return witness.description if witness else departure.witness if departure else None
+
+    def _headline(self) -> str:
+        (verdict, doubt, _), witness = decide(self._grounds()), self._witness_description
+        outputs = self._judgement.outputs
+        logits = next((each for each in outputs if each.kl_divergence is not None), None)
+        return headline(
+            self._prepared.comparison,
+            len(self._prepared.samples),
+            verdict,
+            self._training_mode(verdict) or doubt or self._reason(witness),
+            None if witness else self._on_samples,
+            Steps(self._decoded.count, logits),
         )
 
     def _step(self, finding: Finding) -> int | None:
@@ -387,10 +445,8 @@ class _Verification:
         )
 
     def _doubt_layouts(self) -> None:
-        differs = (
-            self._judgement.failed or self.diagnosis.findings
-        ) and not self._comparison.backend
-        self._layout_doubt = layout_doubt(self._prepared, self.position) if differs else None
+        if not self._comparison.backend:
+            self._layout_doubt = layout_doubt(self._prepared, self.position)
         if self._layout_doubt:
             self.diagnosis = Diagnosis()
             self._judgement.withhold_failures()

@@ -11,6 +11,7 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from luci_interp.core import LuciError
+from luci_interp.golden.output.memory import shortage
 from luci_interp.golden.output.text import printable
 
 COULD_NOT_RUN = 2
@@ -84,8 +85,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _discard_output()
         return _refuse(f"{error.filename or 'standard output'}: {error.strerror or error}")
     except MemoryError as error:
-        usual = "while holding the model and a sample: try a smaller batch, or a smaller --shape"
-        return _refuse(f"ran out of memory {getattr(error, '__notes__', [usual])[0]}")
+        return _refuse(shortage(error))
     except LuciError as error:
         return _refuse(error)
     except Exception as error:

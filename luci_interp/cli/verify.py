@@ -2,14 +2,16 @@
 With one model, check luci-interp against that format's own runtime, or a --backend against it."""
 
 import argparse
+from collections.abc import Sequence
+from dataclasses import replace
 
 from luci_interp.cli.data_options import add_data_options, options_of
 from luci_interp.cli.golden_options import add_golden_options, add_step_options
 from luci_interp.cli.model_options import add_model_options, load_plugins, positive, print_warnings
 from luci_interp.golden.output.saving import check_destinations
 from luci_interp.golden.report.report import Report
-from luci_interp.golden.report.text import format_report
-from luci_interp.golden.verify.entry import verify_with
+from luci_interp.golden.report.text import format_report, headline
+from luci_interp.golden.verify.entry import Interrupted, verify_with
 from luci_interp.golden.verify.options import Options
 
 STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
@@ -85,6 +87,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     workers.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster")
     add_model_options(parser)
+    parser.usage = "%(prog)s SOURCE [CONVERTED] [options]"
+    _lead_with(
+        parser, ["--inputs", "--shape", "--html", "--json", "--quick", "--advise", "--backend"]
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -92,14 +98,40 @@ def run(arguments: argparse.Namespace) -> int:
     options = options_of(arguments, Options)
     check_destinations(options.destinations, arguments.plugin)
     load_plugins(arguments)
-    report = verify_with(arguments.source, arguments.converted, options)
-    show(report, arguments.layers)
+    told: list[str] = []
+
+    def tell(summary: str) -> None:
+        told.append(headline("fail", summary, on_terminal=True))
+        print(told[-1], flush=True)
+
+    try:
+        report = verify_with(
+            arguments.source, arguments.converted, replace(options, on_failure=tell)
+        )
+    except Interrupted as interruption:
+        show(interruption.report, arguments.layers, *told)
+        raise
+    show(report, arguments.layers, *told[-1:])
     return STATUS[report.verdict]
 
 
-def show(report: Report, all_layers: bool = False) -> None:
-    print(format_report(report, all_layers, on_terminal=True), flush=True)
+def show(report: Report, all_layers: bool = False, told: str = "") -> None:
+    """`told` is a headline that has been printed already."""
+    text = format_report(report, all_layers, on_terminal=True)
+    print(text.removeprefix(f"{told}\n"), flush=True)
     print_warnings(report.warnings)
+
+
+def _lead_with(parser: argparse.ArgumentParser, flags: Sequence[str]) -> None:
+    """Move these out of their groups, to the top of the help."""
+    groups = parser._action_groups
+    first = parser.add_argument_group("what most people need")
+    groups.insert(1, groups.pop())
+    for flag in flags:
+        action = parser._option_string_actions[flag]
+        next(each for each in groups if action in each._group_actions)._group_actions.remove(action)
+        first._group_actions.append(action)
+    groups.append(groups.pop(2))
 
 
 def _share(text: str) -> float:

@@ -8,6 +8,7 @@ import growth
 import loading
 import size
 import speed
+import verify
 
 _PACKAGES = ("numpy", "onnxruntime", "ai-edge-litert")
 
@@ -15,7 +16,7 @@ _PACKAGES = ("numpy", "onnxruntime", "ai-edge-litert")
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (speed, size, loading, growth):
+    for module in (speed, verify, size, loading, growth):
         command = commands.add_parser(module.__name__, help=module.__doc__)
         command.description = module.__doc__
         module.add_arguments(command)

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from measuring import print_table
+from measuring import megabytes, print_table, usage_of
 from onnx import TensorProto, helper, numpy_helper
-from size import megabytes, usage_of
 
 _WIDTH = 1024
 _LOAD = "import sys, luci_interp; luci_interp.load(sys.argv[1])"

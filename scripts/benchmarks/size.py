@@ -1,30 +1,14 @@
 """measure the peak memory of `run` and `verify` on generated models of over 2 GB"""
 
 import argparse
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
 
 from chains import Chain
-from measuring import print_table
+from measuring import Usage, megabytes, print_table, usage_of
 
 _WIDTH, _BATCH = 4096, 64
-# A process starts with its parent's peak, so a small one stands between us and the command.
-_LAUNCHER = """
-import resource, subprocess, sys
-status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(status, usage.ru_maxrss, round(usage.ru_utime + usage.ru_stime))
-"""
-_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
-
-
-class Usage(NamedTuple):
-    # Resident bytes, mapped files included, of the command's largest process.
-    peak: int
-    cpu_seconds: int
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,22 +51,12 @@ def _measure_verify(chain: Chain) -> None:
     usages["circle with a fault against ONNX: fail"] = _measure(
         1, "verify", chain.onnx, chain.circle
     )
-    rows = [[name, megabytes(each.peak), each.cpu_seconds] for name, each in usages.items()]
+    rows = [
+        [name, megabytes(each.peak), f"{each.cpu_seconds:.0f}"] for name, each in usages.items()
+    ]
     print_table(["`verify`", "Peak of the largest process, MB", "CPU, s"], rows)
 
 
 def _measure(expected_status: int, *words: object) -> Usage:
     command = [str(Path(sys.executable).with_name("luci-interp")), *map(str, words)]
     return usage_of(command, expected_status)
-
-
-def usage_of(command: list[str], expected_status: int = 0) -> Usage:
-    answer = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *command])
-    status, peak, seconds = map(int, answer.split())
-    if status != expected_status:
-        sys.exit(f"`{' '.join(command)}` exited with {status}, not {expected_status}")
-    return Usage(peak * _RSS_UNIT, seconds)
-
-
-def megabytes(count: float) -> str:
-    return f"{count / 1e6:,.0f}"
