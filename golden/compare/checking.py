@@ -69,7 +69,7 @@ def _broken_down(
 class _Check:
     def __init__(self, comparison: Comparison, inputs: Sequence[Value], actual: Values) -> None:
         self._comparison, self._inputs, self._actual = comparison, inputs, actual
-        self._golden = comparison.sessions.reference.sample(inputs)
+        self._golden = comparison.sessions.golden(inputs)
         self._result = SampleResult([], [])
 
     @cached_property

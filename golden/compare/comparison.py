@@ -37,7 +37,7 @@ from luci_interp.golden.analysis.reductions import (
 from luci_interp.golden.analysis.scores import InnerScores, Scores, find_scores, keeps_order
 from luci_interp.golden.numerics.measure import Measure, measure, mismatch
 from luci_interp.golden.numerics.tolerance import Tolerance
-from luci_interp.golden.numerics.values import flatten, is_float, real_values
+from luci_interp.golden.numerics.values import are_equal, flatten, is_float, real_values
 from luci_interp.golden.runtimes.base import RunError, Runtime, Session, Settings
 from luci_interp.golden.runtimes.interpreter import InterpreterSession
 from luci_interp.golden.runtimes.registry import INTERPRETER
@@ -117,6 +117,17 @@ class _Sessions:
         targets = comparison.targets
         self.subject = self._subject.interpret(t for each in targets for t in each.converted.needs)
         self.reference = self._reference.open(t for each in targets for t in each.source.needs)
+        self._ahead: tuple[Sequence[Value], Values] | None = None
+
+    def run_ahead(self, inputs: Sequence[Value]) -> None:
+        """Try the reference on a sample, and keep the results for `golden`."""
+        self._ahead = inputs, self.reference.sample(inputs)
+
+    def golden(self, inputs: Sequence[Value]) -> Values:
+        ahead, self._ahead = self._ahead, None
+        if ahead and are_equal(ahead[0], inputs):
+            return ahead[1]
+        return self.reference.sample(inputs)
 
     @cached_property
     def tested(self) -> Session:

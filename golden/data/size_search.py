@@ -56,14 +56,18 @@ class _Search:
         self._groups = [*dict.fromkeys(g for g in inner if g[1:]), *((key,) for key in free)]
 
     def run(self) -> dict[str | int, Shape] | None:
-        sizes: Sizes | None = self._first
-        for _ in range(_MOST_OBSTACLES + 1):
-            if sizes is None:
+        sizes: Sizes = self._first
+        obstacle = self._stop(sizes)
+        for _ in range(_MOST_OBSTACLES if obstacle else 0):
+            assert obstacle is not None
+            for other in self._proposals(sizes, obstacle):
+                if (stop := self._stop(other)) is None:
+                    return self._shapes(other)
+                if stop.progress > obstacle.progress:
+                    sizes, obstacle = other, stop
+                    break
+            else:
                 break
-            stop = self._stop(sizes)
-            if stop is None:
-                return None if sizes is self._first else self._shapes(sizes)
-            sizes = next((e for e in self._proposals(sizes, stop) if self._passes(e, stop)), None)
         return None
 
     def _shapes(self, sizes: Sizes) -> dict[str | int, Shape]:
@@ -90,10 +94,6 @@ class _Search:
         except CheckError:
             return stop
         return None
-
-    def _passes(self, sizes: Sizes, obstacle: _Stop) -> bool:
-        stop = self._stop(sizes)
-        return stop is None or stop.progress > obstacle.progress
 
     def _proposals(self, sizes: Sizes, stop: _Stop) -> Iterator[Sizes]:
         for group in self._groups:

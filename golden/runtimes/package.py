@@ -22,6 +22,9 @@ from luci_interp.golden.runtimes.base import (
 )
 from luci_interp.golden.runtimes.versions import installed_version
 
+# A file, a line and a function's signature.
+_PLACE_IN_CPP = re.compile(r"/\S+\.(h|cc):\d+ [^()]*::[^()]*\([^()]*\) (const )?")
+
 
 class DeviceSession(Session):
     """Of a runtime that has a choice of devices. It is made with a device and its options too."""
@@ -111,7 +114,7 @@ def explaining(runtime: Runtime, model: Model, declines: str | None = None) -> I
     except LuciError as error:
         raise located(error, model) from error.__cause__
     except Exception as error:
-        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        cause = _PLACE_IN_CPP.sub("", " ".join(f"{type(error).__name__}: {error}".split()))
         is_declined = declines and re.search(declines, cause, re.IGNORECASE)
         kind = DeclinedError if is_declined else RunError
         raise located(kind(f"{runtime.name} cannot run it: {cause}"), model) from error

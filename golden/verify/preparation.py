@@ -301,6 +301,6 @@ def _others(
 def _try_sizes(comparison: Comparison, samples: Samples) -> None:
     """Raise if inputs of these sizes fail, unless that would be the conversion's fault."""
     sessions, inputs = comparison.sessions, samples[0].values
-    sessions.reference.sample(inputs)
+    sessions.run_ahead(inputs)
     if format_of(comparison.converted).has_nominal_open_axes:
         sessions.subject.sample(comparison.pairing.converted_inputs(inputs))
