@@ -8,9 +8,10 @@ import pytest
 from PIL import Image
 from scipy import io
 
-from luci_interp import InputError
+from luci_interp import InputError, verify
 from luci_interp.golden.data import open_samples, read_named_arrays
 from tests.golden.data.models import model_of, taking, tensor
+from tests.support.onnx_text import parse
 
 VECTOR = taking("f4", [None])
 
@@ -104,3 +105,14 @@ def test_damaged_safetensors(entry, message):
     Path("x.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes(8))
     with pytest.raises(InputError, match=message):
         open_samples(VECTOR, "x.safetensors")
+
+
+def test_a_dump_may_be_a_folder_of_safetensors():
+    library = pytest.importorskip("safetensors.numpy")
+    Path("dump").mkdir()
+    samples = [[np.float32([1, 2])], [np.float32([3, 4])]]
+    model = parse("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    for sign, verdict in ((-1, "pass"), (1, "fail")):
+        for at, (x,) in enumerate(samples):
+            library.save_file({"y": sign * x}, f"dump/{at}.safetensors")
+        assert verify(model, inputs=samples, expected="dump").verdict == verdict

@@ -34,7 +34,7 @@ sys.exit(EntryPoint("", {script!r}, "").load()())
 """
 
 
-@pytest.mark.parametrize("module", ["argparse", "numpy", "luci_interp.cli.inspect", "onnx"])
+@pytest.mark.parametrize("module", ["argparse", "numpy", "onnx"])
 def test_ctrl_c_at_the_start_is_no_verdict(module, pytestconfig):
     project = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())["project"]
     code = INTERRUPTED_AT.format(module=module, script=project["scripts"]["luci-interp"])

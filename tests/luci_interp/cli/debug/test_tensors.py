@@ -152,3 +152,11 @@ def test_a_strange_name_stays_text(debug, tmp_path, name, typed):
     (saved,) = tmp_path.glob("1_*.npy")
     assert saved.stem.replace("_", "").isalnum()
     assert np.load(saved).tolist() == [-1]
+
+
+def test_a_value_from_a_file_that_may_not_be_raw_gives_a_warning(debug):
+    np.float32([5, 6]).tofile("x.mat")
+    text = "g (float[2] x) => (float[2] y) { y = Neg(x) }"
+    _, changed, shown = debug(text, "set x = x.mat", "print x")
+    assert "warning: x.mat: is read as raw bytes" in changed
+    assert "[5. 6.]" in shown
