@@ -3,7 +3,8 @@
     python scripts/torch_benchmark.py FOLDER [--faults N] [--seed N] [--only PATTERN]
 
 FOLDER holds what scripts/torch_networks.py has written. The converters' own records say which
-module each operator comes from; `verify` gets the models without them.
+module each operator comes from; `verify` gets the models without them. The full-size networks get
+no faults: their short forms do, and are verified with `quick`.
 """
 
 import argparse
@@ -104,7 +105,7 @@ def plant(pair: Conversion, count: int, seed: int) -> Counter[str]:
         if not right:
             tally["unrecorded"] += 1
             continue
-        report = luci.verify(pair.source_model, case.converted, [[pair.example]])
+        report = luci.verify(pair.source_model, case.converted, [[pair.example]], quick=True)
         named = report.findings[0].module if report.findings else None
         outcome = "right" if report.verdict == "fail" and named in right else "wrong"
         tally[outcome] += 1
@@ -119,7 +120,7 @@ def plant(pair: Conversion, count: int, seed: int) -> Counter[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--faults", type=int, default=9, help="in each conversion; 0 for none")
+    parser.add_argument("--faults", type=int, default=12, help="in each conversion; 0 for none")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a pattern for the files' names")
     parser.add_argument("--no-clean", action="store_true", help="skip the unedited conversions")
@@ -128,11 +129,12 @@ def main() -> int:
     tally: Counter[str] = Counter()
     for path in (each for each in paths if each.exists() and re.search(arguments.only, each.name)):
         pair, start = Conversion(path), time.perf_counter()
-        if not arguments.no_clean:
+        if not (arguments.no_clean or path.stem.startswith("short_")):
             report = luci.verify(pair.module, path, [[pair.example]])
             print(f"== {time.perf_counter() - start:.0f} s\n{report}\n", flush=True)
             tally["conversions that pass" if report.verdict == "pass" else "that do not"] += 1
-        tally += plant(pair, arguments.faults, arguments.seed)
+        if f"short_{path.stem}" not in NETWORKS:
+            tally += plant(pair, arguments.faults, arguments.seed)
     print(dict(tally))
     return int(tally["that do not"] > 0 or tally["right"] < 9 * tally["wrong"])
 

@@ -161,6 +161,7 @@ class ModuleReader:
                 shapes[leaves[self._call.fed[at]]] = own
             args, kwargs = pytree.tree_unflatten(leaves, self._call.structure)
             module = copy_of(self._module, shares_parameters=True)
+            module.register_forward_hook(_without_objects)
             try:
                 with (
                     quietly(),
@@ -253,6 +254,12 @@ def _positional_names(signature: inspect.Signature, count: int) -> Iterator[str]
     for name, parameter in signature.parameters.items():
         is_many = parameter.kind is parameter.VAR_POSITIONAL
         yield from (f"{name}_{at}" for at in range(count)) if is_many else [name]
+
+
+def _without_objects(_module: object, _arguments: object, results: Any) -> Any:
+    """torch.export refuses a result that it cannot take apart, such as transformers' caches."""
+    plain = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool, int, float, type(None))
+    return pytree.tree_map(lambda leaf: leaf if isinstance(leaf, plain) else 0, results)
 
 
 def _restore_buffers(program: torch.export.ExportedProgram, module: torch.nn.Module) -> None:

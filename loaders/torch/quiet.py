@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -21,5 +22,5 @@ def quietly() -> Iterator[None]:
 
 
 def in_one_line(error: BaseException) -> str:
-    first = next(iter(str(error).strip().splitlines()), "")
+    first = re.split(r"\n|\. (?=[A-Z])", str(error).strip())[0]
     return f"{type(error).__name__}: {textwrap.shorten(first, 240)}".removesuffix(": ").rstrip(".")

@@ -35,6 +35,7 @@ def kinds(walk: Walk, breach: Breach, open_axes: Callable[[int], list[int]]) -> 
         structure.other_operators,
         values.sources_values,
         SizeRepairs(walk, breach, open_axes).baked_sizes,
+        grafts.baked_values,
         grafts.masks_and_guards,
         structure.missing_steps,
         structure.extra_steps,

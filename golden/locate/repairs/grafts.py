@@ -8,8 +8,8 @@ import numpy as np
 
 from luci_interp.core import Array, Trait, Value
 from luci_interp.core.executor import Executor
-from luci_interp.golden.align.operation import Operation
-from luci_interp.golden.locate.repairs.base import RESTORES, Repair, Repairs, saying
+from luci_interp.golden.align.operation import Constant, Operation
+from luci_interp.golden.locate.repairs.base import RESTORES, Repair, Repairs, saying, shown
 from luci_interp.golden.locate.repairs.borrowed import Borrowed
 from luci_interp.golden.locate.repairs.composite import Composite
 from luci_interp.golden.numerics.arrangement import Arrangement
@@ -45,7 +45,39 @@ class _Graft:
         return (layout.apply_at_any_size(result) if layout else result).astype(x.dtype)
 
 
+@dataclass(frozen=True)
+class _Computed:
+    """An operation that takes a stretch of the source's result for one of its constants."""
+
+    operation: Operation
+    position: int
+    borrowed: Borrowed
+
+    def __call__(self, executor: Executor, values: Mapping[int, Value], draw: int) -> list[Value]:
+        baked = self.operation.constants[self.position].array
+        value = Constant(self.borrowed.run(values, {}).reshape(baked.shape).astype(baked.dtype))
+        return self.operation.with_operand(self.position, value).evaluate(executor, values, draw)
+
+
 class GraftRepairs(Repairs):
+    def baked_values(self, at: int) -> Iterator[Repair]:
+        """A trace keeps what `.item()` gave on its example."""
+        operation, reference = self.walk.operations[at], self.walk.reference
+        alike = (each for each in self.lost if each.kernel is operation.kernel)
+        for position, tensor in (pair for each in alike for pair in enumerate(each.operands)):
+            baked = operation.constants.get(position)
+            if not (baked and isinstance(tensor, int) and tensor in reference.varying):
+                continue
+            is_one_value = baked.array.size == reference.array(tensor).size == 1
+            if is_one_value and (borrowed := Borrowed.of(self.walk, at, tensor)):
+                cause = (
+                    f"{shown(baked.array.item())} is baked in as a constant, where the value that "
+                    f"the source computes from its input {RESTORES}"
+                )
+                operands = (*operation.operands, *borrowed.needs)
+                computed = _Computed(operation, position, borrowed)
+                yield saying(cause, Composite.of(operation, operands, computed))
+
     def masks_and_guards(self, at: int) -> Iterator[Repair]:
         return (repair for is_likely, repair in self._grafts(at) if is_likely)
 

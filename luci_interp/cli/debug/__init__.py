@@ -58,7 +58,7 @@ class _Command(argparse.Action):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="an ONNX, circle or TFLite file")
+    parser.add_argument("model", metavar="MODEL", help="an ONNX, circle, TFLite or .pt2 file")
     parser.add_argument(
         "-c",
         "--command",

@@ -77,6 +77,17 @@ def test_a_trace_that_bakes_in_a_size_fails_at_its_line(module, line):
     assert place(report) == ("", line_of(line))
 
 
+def test_a_trace_that_bakes_in_a_value_fails_at_its_line():
+    report = luci.verify(modules.ByPeak().eval(), traced(modules.ByPeak()), [[X]])
+    assert place(report) == ("", line_of("peak"))
+    assert "is baked in as a constant" in report.findings[0].cause
+
+
+def test_a_result_that_is_no_tensor_is_left_out():
+    report = luci.verify(modules.Caching().eval(), traced(Stack(WRONG)), [[X - 1]])
+    assert place(report) == ("blocks.1", line_of("slope"))
+
+
 def test_a_trace_of_a_fixed_size_may_bake_it_in():
     assert_equivalent(modules.ByLength().eval(), traced(modules.ByLength()), [[X]])
 

@@ -90,6 +90,17 @@ class BySize(Stack):
         return self.blocks(x)
 
 
+class ByPeak(Stack):
+    def forward(self, x):
+        y = self.blocks(x)
+        return y / y.abs().max().item()  # peak
+
+
+class Caching(Stack):
+    def forward(self, x):
+        return object(), self.blocks(x)
+
+
 class Gate(nn.Module):
     def forward(self, x):
         if x.mean() > 0:  # branch
