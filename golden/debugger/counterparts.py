@@ -31,6 +31,7 @@ from luci_interp.golden.numerics.tolerance import Tolerance
 from luci_interp.golden.numerics.values import is_float, real_values
 from luci_interp.golden.verify.examination import examine, examine_backend
 from luci_interp.golden.verify.options import Question
+from luci_interp.golden.verify.origins import with_origin
 from luci_interp.golden.verify.preparation import Prepared, comparison_of, entered, prepare
 from luci_interp.golden.verify.shipping import converted_on
 from luci_interp.golden.verify.weighing import Weighing
@@ -199,7 +200,8 @@ class Counterparts:
             if weighing.is_too_costly:
                 weighing.blame_the_costliest()
         # A difference under agreeing outputs is still worth stopping at.
-        self.diagnosis.findings += self.diagnosis.differences
+        findings = (*self.diagnosis.findings, *self.diagnosis.differences)
+        self.diagnosis.findings = [with_origin(each, comparison) for each in findings]
         self._alignment, self._anchors = alignment, counterparts(alignment) if alignment else {}
 
     def _output_pairs(self) -> dict[int, int]:

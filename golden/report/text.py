@@ -86,12 +86,7 @@ def _finding(finding: Finding, title: str) -> str:
     title += "" if finding.step is None else f", at step {finding.step}"
     is_located = operators or not finding.caveat
     lines = [f"{title}: {place}" if is_located else "The fault cannot be located."]
-    if origin := [
-        *filter(None, (finding.module and f"module {finding.module}", finding.source_line))
-    ]:
-        lines.append(f"From: {', '.join(origin)}")
-    if finding.source_text:
-        lines.append(f"    {finding.source_text}")
+    lines += origin_lines(finding)
     if finding.cause:
         lines.append(f"Cause: {finding.cause}.")
     where = f", {finding.location}" if finding.location else ""
@@ -101,6 +96,13 @@ def _finding(finding: Finding, title: str) -> str:
     if finding.caveat:
         lines.append(f"Note: {finding.caveat}.")
     return "\n".join(map(printable, lines))
+
+
+def origin_lines(finding: Finding) -> list[str]:
+    """Where in the PyTorch program it comes from, as far as that is known."""
+    parts = [*filter(None, (finding.module and f"module {finding.module}", finding.source_line))]
+    code = [f"    {finding.source_text}"] if finding.source_text else []
+    return [f"From: {', '.join(parts)}", *code] if parts else []
 
 
 def _outputs(report: Results) -> str:

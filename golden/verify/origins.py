@@ -25,7 +25,9 @@ class Departure(NamedTuple):
     baked_in: Origin | None
 
 
-def with_origin(finding: Finding, comparison: Comparison, departure: Departure | None) -> Finding:
+def with_origin(
+    finding: Finding, comparison: Comparison, departure: Departure | None = None
+) -> Finding:
     source, converted = comparison.source, comparison.converted
     if departure and departure.baked_in:
         return _from(

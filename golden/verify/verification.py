@@ -304,7 +304,7 @@ class _Verification:
             settings=settings,
             versions=versions(asked),
             next_command=self._next_command(settings),
-            latent=[with_origin(each.finding, comparison, None) for each in beyond.latent],
+            latent=[with_origin(each.finding, comparison) for each in beyond.latent],
             coverage=None if witness else beyond.coverage,
             witness=witness,
             backend=comparison.backend.name if comparison.backend else None,

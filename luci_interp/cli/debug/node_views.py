@@ -14,6 +14,7 @@ from luci_interp.golden.debugger.replay import Place, is_bypassed
 from luci_interp.golden.debugger.session import DebugSession, Scope, Stop
 from luci_interp.golden.output.text import counted, printable, table
 from luci_interp.golden.report.records import Finding
+from luci_interp.golden.report.text import origin_lines
 from luci_interp.kernels.control.control_flow import Body
 
 _WIDTH = 98
@@ -142,6 +143,7 @@ def _suspicion_lines(model: Model, node: Node, findings: Sequence[Finding]) -> I
             first = finding.suspects[0]
             inside = "" if first.path == node.path else f", at its operator {first.label}"
             yield f"Fault {number}{inside}: {finding.cause or finding.description}."
+            yield from map(printable, origin_lines(finding))
             yield "`diff` shows its effect, and `set Y golden` takes that out of this run."
         elif node in stops and not finding.cause:
             yield f"It is a suspect of fault {number}, after operator {address_of(stops[0])}."

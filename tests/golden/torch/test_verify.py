@@ -62,9 +62,9 @@ def test_a_file_is_a_source_for_verify_and_debug(tmp_path):
     assert (outcome.status, "--trust -c" in outcome.out) == (1, True)
     assert json.loads(saved.read_text())["findings"][0]["module"] == "blocks.1"
     outcome = cli(
-        "debug", converted, "--against", source, "--trust", "-c", "continue", "-c", "quit"
+        "debug", converted, "--against", source, "--trust", "-c", "break 3", "-c", "continue"
     )
-    assert "LeakyRelu" in outcome.out
+    assert f"From: module blocks.1, {line_of('slope')}" in outcome.out
     assert luci.verify(source, trust=True).verdict == "pass"
 
 
