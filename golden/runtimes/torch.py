@@ -9,8 +9,11 @@ from luci_interp.golden.runtimes.package import Package
 @dataclass
 class Torch(Package):
     def shows(self, model: Model, tensor: int) -> bool:
-        """A module shows its outputs. The rest come from its graph, if that holds for any input."""
-        return tensor in model.graph.outputs or model.native.shows(model, tensor)
+        """A module shows its outputs. The rest come from its graph, if the samples keep to that."""
+        source = model.native
+        return tensor in model.graph.outputs or (
+            source.holds_for_samples and tensor in source.places
+        )
 
 
 TORCH = Torch(

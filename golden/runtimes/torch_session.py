@@ -8,6 +8,8 @@ import torch
 from luci_interp.core import Model, Trait, Value
 from luci_interp.core.feeds import as_array
 from luci_interp.golden.runtimes.base import RunError, Session, Settings
+from luci_interp.loaders.torch.assumptions import broken_assumptions
+from luci_interp.loaders.torch.faithfulness import agree
 from luci_interp.loaders.torch.quiet import quietly
 from luci_interp.loaders.torch.running import GraphRun, copy_of, results_of
 from luci_interp.loaders.torch.source import Source
@@ -43,7 +45,10 @@ class TorchSession(Session):
             raise RunError("it returns other results on this sample than on its example")
         values = {tensor: leaves[at] for tensor, at in self._outputs.items()}
         if self._graph:
-            self._graph.step(call.leaves(inputs), {name for name, _ in self._places.values()}, seed)
+            kept = {name for name, _ in self._places.values()}
+            results = self._graph.step(call.leaves(inputs), kept, seed)
+            if broken_assumptions(self.model, inputs) and not agree(results, leaves):
+                raise RunError("the module leaves the path of its graph at these sizes")
             for tensor, (name, at) in self._places.items():
                 found = self._graph.values[name]
                 values[tensor] = found[at] if isinstance(found, list | tuple) else found

@@ -205,10 +205,12 @@ def _reach(real: Array) -> float:
 def _differs(comparison: Comparison, inputs: list[Value]) -> bool | None:
     """At first sight. None if the module does not take the inputs, or gives NaN for them."""
     sessions = comparison.sessions
+    # The scores come from the graph, whose path these inputs leave.
+    targets = [each for each in comparison.targets if not each.is_scores]
     try:
         feed = comparison.pairing.converted_inputs(inputs)
-        golden = sessions.reference.sample(inputs)
-        views = [target.source.view(golden) for target in comparison.targets]
+        golden = comparison.reference.open(each.source.output for each in targets).sample(inputs)
+        views = [target.source.view(golden) for target in targets]
         if not all(np.isfinite(view).all() for view in views):
             return None
     except LuciError:
@@ -220,7 +222,7 @@ def _differs(comparison: Comparison, inputs: list[Value]) -> bool | None:
         return True if isinstance(error, CheckError) else None
     return not all(
         comparison.measure(target, actual, golden, _tolerance(view)).agrees
-        for target, view in zip(comparison.targets, views)
+        for target, view in zip(targets, views)
     )
 
 

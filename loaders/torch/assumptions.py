@@ -88,11 +88,15 @@ def assumes_values(model: Model) -> bool:
     return any(node.has(Trait.ASSUMES) for node in model.all_nodes())
 
 
+def broken_assumptions(model: Model, inputs: Sequence[Value]) -> list[SizeAssumption]:
+    shapes = [np.asarray(each).shape for each in inputs]
+    return [each for each in model.native.assumptions if not each.holds(shapes)]
+
+
 def departure(model: Model, inputs: Sequence[Value]) -> Origin | None:
     """Where these inputs leave the path that the graph has recorded, if they do."""
-    source, shapes = model.native, [np.shape(np.asarray(each)) for each in inputs]
-    broken: list[Origin] = [each.origin for each in source.assumptions if not each.holds(shapes)]
-    if broken:
+    source = model.native
+    if broken := [each.origin for each in broken_assumptions(model, inputs)]:
         return next((each for each in broken if each.line), broken[0])
     if assumes_values(model):
         run = GraphRun(source.core)

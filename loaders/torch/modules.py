@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch._functorch.config
-import torch.fx.experimental._config
 from torch.utils import _pytree as pytree
 
 from luci_interp.core import (
@@ -30,18 +28,16 @@ from luci_interp.core.feeds import as_array
 from luci_interp.core.graph import Origin
 from luci_interp.core.tensor_type import OpenShape
 from luci_interp.loaders.torch import PT2, TRAINING_MODE
-from luci_interp.loaders.torch.assumptions import Axis, OpenAxes, size_assumptions
+from luci_interp.loaders.torch.assumptions import Axis, OpenAxes, departure, size_assumptions
 from luci_interp.loaders.torch.calls import Call, arguments_of, listed_samples, output_names
+from luci_interp.loaders.torch.exporting import export
 from luci_interp.loaders.torch.faithfulness import agree, first_stray_module, is_faithful
-from luci_interp.loaders.torch.quiet import in_one_line, quietly
-from luci_interp.loaders.torch.reader import ProgramReader, decomposed, fingerprint
+from luci_interp.loaders.torch.quiet import in_one_line
+from luci_interp.loaders.torch.reader import ProgramReader, fingerprint
 from luci_interp.loaders.torch.running import as_reference, copy_of, results_of
 from luci_interp.loaders.torch.source import Source
-from luci_interp.loaders.torch.tensors import element_type, type_of
+from luci_interp.loaders.torch.tensors import element_type, to_torch, type_of
 from luci_interp.loaders.translation import GraphDraft, KernelSpec
-
-# Older releases follow a branch on values without leaving a check of it in the graph.
-_CHECKS_BRANCHES = torch.__version__ >= "2.13"
 
 
 def read_module(module: torch.nn.Module, inputs: Any) -> Model:
@@ -62,7 +58,11 @@ class ModuleReader:
         self._call = self._call_of(samples[0])
         flat = [self._call.flatten(each) for each in samples]
         self.example = [self._as_input(each) for each in flat[0]]
-        shapes = [[tuple(np.shape(x)) for x in each] for each in flat if isinstance(each, list)]
+        # One that does not nest as the example does is refused when it is read.
+        self._samples = [
+            each for each in flat if isinstance(each, list) and len(each) == len(self.example)
+        ]
+        shapes = [[tuple(np.shape(x)) for x in each] for each in self._samples]
         self.varying_axes: OpenAxes = {
             (at, axis): None
             for other in shapes
@@ -77,7 +77,7 @@ class ModuleReader:
         """Where torch.export fails, or changes the results, the module is one opaque operator."""
         axes = sorted(open_axes)
         try:
-            program, core = self._export(example, axes)
+            program, core = export(self._module, self._call, example, axes)
             model = ProgramReader(core).read(self._module, keeps_ranges=False)
         except UnsupportedError as error:
             return self.outline(example, open_axes, error.cause)
@@ -88,6 +88,9 @@ class ModuleReader:
             reason = f"the graph from torch.export gives other results than the module{where}"
             return self.outline(example, open_axes, reason, Origin(stray))
         model.native.assumptions = list(size_assumptions(program, model, axes))
+        model.native.holds_for_samples = not any(
+            departure(model, list(map(self._as_input, each))) is not None for each in self._samples
+        )
         return self._finished(model, example, open_axes)
 
     def outline(
@@ -112,8 +115,8 @@ class ModuleReader:
         kept = [at for at, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
         first = [leaves[at].clone() for at in kept]
         inputs = [
-            draft.add_tensor(TensorInfo(name, type_of(torch.as_tensor(leaf))))
-            for name, leaf in zip(self._call.input_names, self._fed_leaves(example))
+            draft.add_tensor(TensorInfo(name, type_of(to_torch(np.asarray(value)))))
+            for name, value in zip(self._call.input_names, example)
         ]
         outputs = [
             draft.add_tensor(
@@ -148,47 +151,6 @@ class ModuleReader:
         return replace(
             model, graphs=graphs, origin=self._origin, warnings=self._warnings, label=self._label
         )
-
-    def _export(self, example: Sequence[Value], axes: Sequence[Axis]) -> tuple[Any, Any]:
-        """Fix the branches on values that the example takes if need be, and then its sizes."""
-        failures = []
-        for opened, follows_values in dict.fromkeys(
-            ((tuple(axes), False), (tuple(axes), _CHECKS_BRANCHES), ((), _CHECKS_BRANCHES))
-        ):
-            leaves, shapes = self._call.leaves(example), torch.export.ShapesCollection()
-            for at in {at for at, _ in opened}:
-                own = {axis: torch.export.Dim.AUTO for each, axis in opened if each == at}
-                shapes[leaves[self._call.fed[at]]] = own
-            args, kwargs = pytree.tree_unflatten(leaves, self._call.structure)
-            module = copy_of(self._module, shares_parameters=True)
-            module.register_forward_hook(_without_objects)
-            try:
-                with (
-                    quietly(),
-                    as_reference(0),
-                    # Or an axis of size 1 would stay 1.
-                    torch.fx.experimental._config.patch(backed_size_oblivious=True),
-                    torch._functorch.config.patch(
-                        fake_tensor_propagate_real_tensors=follows_values
-                    ),
-                ):
-                    program = torch.export.export(
-                        module,
-                        args,
-                        kwargs,
-                        dynamic_shapes=shapes if opened else None,
-                        strict=False,
-                    )
-                    _restore_buffers(program, self._module)
-                    return program, decomposed(program)
-            # It runs the user's code.
-            except Exception as error:
-                failures.append(error)
-        raise UnsupportedError(f"torch.export cannot trace it: {in_one_line(failures[-1])}")
-
-    def _fed_leaves(self, example: Sequence[Value]) -> list[Any]:
-        leaves = self._call.leaves(example)
-        return [leaves[at] for at in self._call.fed]
 
     def _call_of(self, sample: Any) -> Call:
         args, kwargs = arguments_of(sample)
@@ -254,20 +216,6 @@ def _positional_names(signature: inspect.Signature, count: int) -> Iterator[str]
     for name, parameter in signature.parameters.items():
         is_many = parameter.kind is parameter.VAR_POSITIONAL
         yield from (f"{name}_{at}" for at in range(count)) if is_many else [name]
-
-
-def _without_objects(_module: object, _arguments: object, results: Any) -> Any:
-    """torch.export refuses a result that it cannot take apart, such as transformers' caches."""
-    plain = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool, int, float, type(None))
-    return pytree.tree_map(lambda leaf: leaf if isinstance(leaf, plain) else 0, results)
-
-
-def _restore_buffers(program: torch.export.ExportedProgram, module: torch.nn.Module) -> None:
-    """Tracing that follows real values has changed them as a call would."""
-    stored = {**program.state_dict, **program.constants}
-    for name, buffer in module.named_buffers():
-        if name in stored and stored[name].shape == buffer.shape:
-            stored[name].copy_(buffer)
 
 
 def _is_training(module: torch.nn.Module) -> bool:

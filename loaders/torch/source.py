@@ -8,8 +8,7 @@ from typing import Any
 
 import torch
 
-from luci_interp.core import Model
-from luci_interp.loaders.torch.assumptions import SizeAssumption, assumes_values
+from luci_interp.loaders.torch.assumptions import SizeAssumption
 from luci_interp.loaders.torch.calls import Call
 from luci_interp.loaders.torch.graph import Place
 from luci_interp.loaders.torch.saving import load_program, save_program
@@ -27,15 +26,12 @@ class Source:
     places: Mapping[int, Place] = field(default_factory=dict)
     # What a module's graph takes for granted about its open axes.
     assumptions: Sequence[SizeAssumption] = ()
+    # Whether the graph holds for all of the user's samples.
+    holds_for_samples: bool = True
 
     @property
     def is_module(self) -> bool:
         return isinstance(self.definition, torch.nn.Module)
-
-    def shows(self, model: Model, tensor: int) -> bool:
-        """A module may leave its graph's path, so that is asked only where nothing else can be."""
-        is_partial = self.is_module and (self.assumptions or assumes_values(model))
-        return tensor in self.places and (not is_partial or bool(model.unsupported))
 
     def __getstate__(self) -> dict[str, Any]:
         """pickle takes neither a program nor a class that a script defines."""

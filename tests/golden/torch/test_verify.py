@@ -88,6 +88,13 @@ def test_a_result_that_is_no_tensor_is_left_out():
     assert place(report) == ("blocks.1", line_of("slope"))
 
 
+def test_scores_are_compared_where_a_module_has_other_paths():
+    module = nn.Sequential(modules.BySize(), nn.Softmax(1)).eval()
+    report = assert_equivalent(module, traced(module, opens=True), [[X]], quick=True)
+    assert len(report.scores) == 1
+    assert place(luci.verify(module, traced(module, opens=True), [[X]]))[1] == line_of("size")
+
+
 def test_a_trace_of_a_fixed_size_may_bake_it_in():
     assert_equivalent(modules.ByLength().eval(), traced(modules.ByLength()), [[X]])
 

@@ -130,6 +130,13 @@ def test_both_branches_of_a_cond_run():
     assert_same(interpreter.run([-x]), -x * 3 + 1)
 
 
+def test_a_module_is_read_along_the_branch_that_its_weights_choose():
+    module, x = nn.Sequential(nn.Linear(4, 4), modules.Gate()).eval(), torch.ones(1, 4)
+    for bias in (9, -9):
+        nn.init.constant_(module[0].bias, bias)
+        assert_same(luci.Interpreter(luci.load(module, inputs=[[x]])).run([x]), module(x))
+
+
 def test_an_unmapped_operator_is_refused_by_name():
     model = luci.load(modules.Unmapped(), inputs=[[torch.ones(1, 4)]])
     with pytest.raises(luci.UnsupportedError, match=r"aten\.lgamma is not supported"):
