@@ -16,9 +16,7 @@ from luci_interp.golden.output.text import counted
 from luci_interp.golden.report.lossy import Advice
 
 # For one recipe: in the search, and for the figure that is reported.
-_SEARCH_WORK, _FINAL_WORK = 2e7, 2.5e8
-# A range, or a share of the choices, takes more rows to measure than an SQNR does.
-_SEARCH_ROWS, _FINAL_ROWS, _MOST_ROWS = 32, 64, 256
+_SEARCH_WORK, _SEARCH_ROWS, _FINAL_WORK, _FINAL_ROWS = 2e7, 32, 2.5e8, 256
 # In decibels: a gain that is worth a change, and one that is lost in the noise of the samples.
 _WORTHWHILE, _SLIGHT = 1.0, 0.5
 _CANDIDATES, _MOST_ROUNDS, _ROUNDS_BESIDE_A_REMEDY = 4, 8, 3
@@ -39,9 +37,7 @@ class Adviser:
         self._bar = bar
         self._few = trials.samples_for(_SEARCH_WORK, _SEARCH_ROWS)
         self._start = self._roughly(self._simulation.as_stored)
-        self._most = trials.samples_for(_FINAL_WORK, _MOST_ROWS)
-        has_choices = self._start.agreement is not None
-        self._many = self._most if has_choices else trials.samples_for(_FINAL_WORK, _FINAL_ROWS)
+        self._many = trials.samples_for(_FINAL_WORK, _FINAL_ROWS)
         self.as_stored = self._figures(self._simulation.as_stored)
 
     def advice(self) -> list[Advice]:
@@ -77,7 +73,7 @@ class Adviser:
         # What a calibration mends may be the clipping of a few samples alone.
         is_unlike = self.as_stored.sqnr_db < self._start.sqnr_db - _WORTHWHILE
         if first.grids and (is_unlike or self._is_promising(self._roughly(recipe(first)))):
-            calibration = calibrate(self._trials, sorted({*self._many, *self._most}))
+            calibration = calibrate(self._trials, self._many)
             figures = self._figures(recipe(calibration))
             unsuited = set(calibration.unsuited) or calibration.grids.keys()
             nodes = names_of(each for each in self._layers if not unsuited.isdisjoint(each.ranges))
