@@ -27,6 +27,7 @@ from luci_interp.kernels.elementwise.binary import Add, BinaryParams, Mul
 from luci_interp.kernels.elementwise.cast import Cast
 from luci_interp.kernels.linear.convolution import Conv
 from luci_interp.kernels.linear.matmul import Gemm, GemmParams
+from luci_interp.kernels.movement.concat import Concat, ConcatParams
 from luci_interp.kernels.movement.identity import Identity
 from luci_interp.kernels.quantized.qlinear_products import MatMulIntegerToFloat
 from luci_interp.kernels.quantized.quantize_linear import DynamicQuantizeLinear
@@ -141,6 +142,8 @@ class CodedTranslator:
             )
         elif form.kernel in (Add, Mul):
             params = BinaryParams()
+        elif form.kernel is Concat:
+            params = ConcatParams(params.axis)
         plain = replace(operation, kernel=form.kernel, params=params, operands=tuple(operands))
         if form.result_scale not in operation.constants:
             return plain

@@ -159,3 +159,17 @@ def test_a_table_of_codes_that_feeds_a_quantized_operator_is_a_layer(tmp_path):
     report = luci.verify(source, converted, [[tokens]], quick=True)
     assert (report.verdict, costliest(report).source_nodes) == ("pass", ("look",))
     assert costliest(report).cost_sqnr_db == pytest.approx(report.outputs[0].sqnr_db, abs=1)
+
+
+def test_each_operator_on_codes_has_a_cost(tmp_path):
+    body = """[mix] a = MatMul(x, w)  [gate] s = Sigmoid(a)  [leak] l = LeakyRelu(a)
+        [join] c = Concat<axis=1>(s, l)  r = Reshape(c, shape)
+        [pool] p = AveragePool<kernel_shape=[2,2]>(r)  [mean] g = GlobalAveragePool(p)
+        [scale] m = Mul(p, g)  [share] y = Softmax(m)"""
+    shape = np.int64([-1, 2, 4, 4])
+    source = graph("(float[N,12] x) => (float[N,2,3,3] y)", body, w=(12, 16), shape=shape)
+    converted = quantized(source, tmp_path / "q.onnx", **FORMS["QOperator"])
+    coded = {node.op_type for node in converted.graph.node if node.op_type.startswith("QLinear")}
+    report = luci.verify(source, converted, [[INPUTS]], quick=True)
+    assert (report.verdict, len(coded)) == ("pass", 8)
+    assert {layer.operator for layer in report.layers if layer.cost_rank} == coded
