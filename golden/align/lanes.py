@@ -26,13 +26,13 @@ def evaluate(
     operands = {tensor: values[tensor] for tensor in operation.reads}
     if not operation.rounds:
         count = min(count, max(map(len, operands.values()), default=SAMPLES))
+    feeds = [{t: lanes[at % len(lanes)] for t, lanes in operands.items()} for at in range(count)]
     runs = [
-        operation.evaluate(
-            executor,
-            {tensor: lanes[lane % len(lanes)] for tensor, lanes in operands.items()},
-            lane // SAMPLES,
+        run
+        for first in range(0, count, SAMPLES)
+        for run in operation.evaluate_all(
+            executor, feeds[first : first + SAMPLES], first // SAMPLES
         )
-        for lane in range(count)
     ]
     return {tensor: [run[at] for run in runs] for at, tensor in enumerate(operation.writes)}
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -104,16 +105,36 @@ class Operation:
         self, executor: Executor, values: Mapping[int, Value], draw: int = 0
     ) -> list[Value]:
         """A value for each of `writes`. Each `draw` above 0 rounds the constants in a new way."""
+        return self.evaluate_all(executor, [values], draw)[0]
+
+    def evaluate_all(
+        self, executor: Executor, samples: Sequence[Mapping[int, Value]], draw: int = 0
+    ) -> list[list[Value]]:
+        """For each sample. They share the draw, which costs far more than a product with it."""
+        if not draw:
+            return [self._evaluate(executor, values, {}, None) for values in samples]
+        random = np.random.default_rng((draw, self.node.index))
+        rounded = {
+            position: _dithered(constant.array, constant.step, random)
+            for position, constant in self.constants.items()
+            if constant.step is not None and not constant.is_suspect
+        }
+        own = (copy.deepcopy(random) if self.inner_step else None for _ in samples)
+        return [self._evaluate(executor, each, rounded, r) for each, r in zip(samples, own)]
+
+    def _evaluate(
+        self,
+        executor: Executor,
+        values: Mapping[int, Value],
+        rounded: Mapping[int, Value],
+        random: np.random.Generator | None,
+    ) -> list[Value]:
         given = {at: values[each] for at, each in enumerate(self.operands) if isinstance(each, int)}
         for position in self.recoding.keys() & given.keys() if self.recoding else ():
             given[position] = self.recoding[position](np.asarray(given[position]))
         if self.before:
             given[self.before[0]] = self.before[1](np.asarray(given[self.before[0]]))
-        random = np.random.default_rng((draw, self.node.index)) if draw else None
-        for position, constant in self.constants.items() if random else ():
-            if random and constant.step is not None and not constant.is_suspect:
-                given[position] = _dithered(constant.array, constant.step, random)
-        results = self._run(executor, given)
+        results = self._run(executor, {**given, **rounded})
         if self.after:
             results[0] = np.asarray(self.after(np.asarray(results[0])))
         if random and self.inner_step:
@@ -170,4 +191,8 @@ class Operation:
 def _dithered(array: Array, step: Array, random: np.random.Generator) -> Array:
     """Each value half a step up or down: the most that rounding can have done."""
     signs = random.integers(0, 2, array.shape, np.int8) - np.float32(0.5)
+    if array.ndim and array.dtype == step.dtype == signs.dtype and step.size <= array.size:
+        # A language model's largest weights leave no room for copies.
+        signs *= step
+        return np.asarray(np.add(signs, array, out=signs))
     return np.asarray(array + signs * step).astype(array.dtype)

@@ -14,7 +14,7 @@ from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.lanes import Lanes
 from luci_interp.golden.align.matching import Anchor, Matcher
 from luci_interp.golden.align.operation import Operation
-from luci_interp.golden.align.place import match_by_place
+from luci_interp.golden.align.place import before_mild_steps, nearest_by_place
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.region import Region, Stretch
 from luci_interp.golden.align.visits import on_later_visits
@@ -23,6 +23,7 @@ from luci_interp.golden.numerics.arrangement import Arrangement
 from luci_interp.golden.output.text import progress
 
 _MOST_WEAKLY_VOUCHED = 2
+_NEAR_MISS, _MORE_DRAWS = 4, 24
 
 
 @dataclass(frozen=True)
@@ -190,11 +191,27 @@ class Walk:
         return self.matcher.find(tensor, arrays, near) if lanes_of.varies(arrays) else None
 
     def _by_place(self, tensor: int, arrays: list[Array]) -> Anchor | None:
-        if self._depths.get(tensor) != 1 or tensor in self.goals:
+        if self._depths.get(tensor) != 1:
             return None
-        entries = Stretch.of(self.program, self.stretch(tensor), tensor, self.operations).entries
-        known = [self.anchors[each] for each in entries if each in self.anchors]
-        return match_by_place(self.matcher, tensor, arrays, known)
+        if tensor in self.goals:
+            best = self.goal_anchor(tensor, arrays)
+        else:
+            stretch = Stretch.of(self.program, self.stretch(tensor), tensor, self.operations)
+            known = [self.anchors[each] for each in stretch.entries if each in self.anchors]
+            best = nearest_by_place(self.matcher, tensor, arrays, known)
+        if best and 1 < best.excess <= _NEAR_MISS:
+            best = self._with_more_draws(tensor, best)
+        if not (best and best.agrees):
+            return None
+        return best if tensor in self.goals else self.matcher.settle(tensor, best)
+
+    def _with_more_draws(self, tensor: int, guess: Anchor) -> Anchor:
+        """Among a large model's channels, a few draws understate the rounding of some by chance."""
+        operation = self.operations[self.program.producer[tensor]]
+        if not (operation.rounds and all(map(self.is_settled, operation.reads))):
+            return guess
+        lanes = self.evaluate(operation, {}, lanes_of.SAMPLES * (1 + _MORE_DRAWS))[tensor]
+        return self.matcher.judge(tensor, list(map(np.asarray, lanes)), guess)
 
     def _visit(self, tensor: int, lanes: Lanes, near: int) -> None:
         self.anchors.pop(tensor, None)
@@ -207,6 +224,9 @@ class Walk:
         if lanes_of.varies(arrays):
             self.varying.add(tensor)
         anchor = self.match(tensor, arrays, near) or self._by_place(tensor, arrays)
+        is_free = tensor not in self.goals and tensor not in self.program.grids
+        if anchor and is_free and self._depths.get(tensor):
+            anchor = before_mild_steps(self.program, self.matcher, tensor, arrays, anchor)
         # The noise of many layers, or a saturated function, could excuse any fault among them.
         if anchor and anchor.is_weak and self._depths.get(tensor, 0) > _MOST_WEAKLY_VOUCHED:
             anchor = None

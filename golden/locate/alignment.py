@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from luci_interp.core import LuciError, Value
 from luci_interp.golden.align import lanes as lanes_of
@@ -11,6 +12,7 @@ from luci_interp.golden.align.source_run import SourceRun
 from luci_interp.golden.align.surroundings import around_tensor
 from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.align.walk import Goal, Walk
+from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.compare.comparison import Comparison, Target
 from luci_interp.golden.compare.diagnosis import Reproducer
 from luci_interp.golden.data import DataOptions
@@ -29,6 +31,8 @@ _TRIAL_BYTES = 32 << 20
 # A share of a tensor's norm. So small a fault comes after the others, wherever it stands.
 _SLIGHT = 1e-5
 _SWAPPED = "the outputs are swapped"
+# A twin holds all its weights as floats, so the alignments of one pair of models share it.
+_TWINS: WeakKeyDictionary[Pairing, tuple[Twin, Twin]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,17 @@ class _Claim:
     unexplained: Finding
 
 
+def _programs_of(comparison: Comparison) -> tuple[Program, Program]:
+    source, converted, settings = comparison.source, comparison.converted, comparison.settings
+    if not comparison.is_lossy:
+        return Program(source, settings), Program(converted, settings)
+    twins = _TWINS.get(comparison.pairing)
+    if twins is None or twins[0].settings != settings:
+        twins = Twin(source, settings, is_source=True), Twin(converted, settings)
+        _TWINS[comparison.pairing] = twins
+    return twins
+
+
 class Alignment:
     """`samples` are two sets of inputs for the source, of the same shapes.
 
@@ -69,14 +84,10 @@ class Alignment:
     ) -> None:
         self.patience = patience or Patience(DEFAULT_SEARCH_TIME)
         self.comparison, self.samples = comparison, samples
-        source, converted, settings = comparison.source, comparison.converted, comparison.settings
+        source, settings = comparison.source, comparison.settings
         self.feeds = [comparison.pairing.converted_inputs(sample) for sample in samples]
         self._golden = None if trusts_interpreter else comparison.reference
-        self._programs = (
-            (Twin(source, settings, is_source=True), Twin(converted, settings))
-            if comparison.is_lossy
-            else (Program(source, settings), Program(converted, settings))
-        )
+        self._programs = _programs_of(comparison)
         self.walk = self._start(samples)
         self.walk.advance()
         data = data or DataOptions(seed=settings.seed)

@@ -101,7 +101,7 @@ def _is_rounding_of(ours: Constant, original: Array) -> bool:
     """True, too, if the two cannot be compared."""
     if ours.step is None or not is_float(original) or not original.size:
         return True
-    stored = as_float64(ours.array)
+    stored = ours.array
     step = np.broadcast_to(ours.step, stored.shape)
     # Converters merge the products of one input, such as attention's three.
     count, rest = divmod(stored.size, original.size)

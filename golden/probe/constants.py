@@ -55,7 +55,7 @@ def odd_rows(region: Region) -> list[int]:
             if len(original) != len(table):
                 rows += [min(len(original), len(table)), max(len(original), len(table)) - 1]
             elif not np.array_equal(table, original):
-                misfit = _misfit(table.astype(np.float32), original.astype(np.float32))
+                misfit = _misfit(*(np.asarray(each, np.float32) for each in (table, original)))
                 rows += np.argsort(-misfit, kind="stable")[:_MOST_ROWS].tolist()
     return rows
 
@@ -77,12 +77,14 @@ def _tables(stretch: Stretch) -> Iterator[Array]:
 
 def _misfit(table: Array, original: Array) -> Array:
     """How far each row is from the best linear map of the source's."""
-    table, original = (np.nan_to_num(each - each.mean(0)) for each in (table, original))
+    table, original = (np.nan_to_num(each - each.mean(0), copy=False) for each in (table, original))
     if table.shape == original.shape:
         energy = np.einsum("ij,ij->j", original, original)
-        fitted = original * (np.einsum("ij,ij->j", table, original) / np.where(energy, energy, 1))
+        factors = np.einsum("ij,ij->j", table, original) / np.where(energy, energy, 1)
+        fitted = np.multiply(original, factors, out=original)
     elif original.shape[1] <= _WIDEST_FIT:
         fitted = original @ np.linalg.lstsq(original.T @ original, original.T @ table)[0]
     else:
         return np.zeros(len(table))
-    return np.asarray(np.abs(table - fitted).max(1))
+    table -= fitted
+    return np.asarray(np.abs(table, out=table).max(1))
