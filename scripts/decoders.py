@@ -6,7 +6,7 @@ A name is `smollm2`, `distilgpt2`, or one of the families of small random decode
 """
 
 import os
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
@@ -41,7 +41,6 @@ FAMILIES = {
     "qwen3": {},
     "gemma": {},
     "gemma2": _WINDOWS | {"query_pre_attn_scalar": 16},
-    "gemma3_text": _WINDOWS | {"query_pre_attn_scalar": 16},
     "phi": {"hidden_size": 128, "head_dim": 32},
     "phi3": {"original_max_position_embeddings": 128},
 }
@@ -56,9 +55,10 @@ def downloaded(repository: str, *names: str) -> Path:
 def build(weights: Path, folder: Path) -> None:
     """With onnxruntime-genai's builder, in float32 and in int4."""
     for precision in ("fp32", "int4"):
-        builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-i", weights]
         options = ["-o", folder / precision, "-p", precision, "-e", "cpu", "-c", folder / "cache"]
-        subprocess.run([*builder, *options], check=True, cwd=folder)
+        # In this process, as its imports take longer than a small model does.
+        sys.argv = ["builder", *map(str, ["-i", weights, *options])]
+        runpy.run_module("onnxruntime_genai.models.builder", run_name="__main__")
 
 
 def small_decoder(family: str, folder: Path) -> None:
