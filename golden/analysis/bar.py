@@ -16,6 +16,8 @@ REASSURING_DECIBELS = 20.0
 SHARE_SLACK = 1e-9
 # In nats: the source's next token becomes e times less likely.
 MOST_DIVERGENCE = 1.0
+# Up to this, a language model is called close.
+REASSURING_DIVERGENCE = 0.1
 
 
 class Closeness(NamedTuple):

@@ -82,6 +82,13 @@ class TextPorts:
             back = [{b: a for a, b in pairs.items()} for pairs in (inputs, outputs)]
             self.source = _carrying_like(self.source, self.converted.roles, *back)
             self.converted = _carrying_like(self.converted, self.source.roles, inputs, outputs)
+        ours = next((a for a, b in outputs.items() if b == self.converted.roles.logits), None)
+        if self.source.roles.logits is None and ours is not None:
+            self.source = replace(self.source, roles=replace(self.source.roles, logits=ours))
+        theirs = outputs.get(-1 if self.source.roles.logits is None else self.source.roles.logits)
+        if theirs is not None:
+            roles = replace(self.converted.roles, logits=theirs)
+            self.converted = replace(self.converted, roles=roles)
         if any(self.unpaired["input"]):
             self.source = replace(self.source, roles=replace(self.source.roles, is_strict=True))
 

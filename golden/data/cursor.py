@@ -8,7 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from luci_interp.core import Array, Model, Value
-from luci_interp.golden.data.followers import Place, follower, follower_shape, writes_in_place
+from luci_interp.golden.data.followers import (
+    Place,
+    follower,
+    follower_shape,
+    past_in,
+    writes_in_place,
+)
 from luci_interp.golden.data.roles import Role, Roles, declared_shape, table_rows, text_axis
 
 
@@ -68,9 +74,11 @@ class Entry:
 
     def past_of(self, inputs: Sequence[Value]) -> int:
         """How many tokens have come before these inputs."""
-        roles = self.roles
-        if roles.growing:
-            return max(np.size(np.asarray(inputs[at]), axis) for at, axis in roles.growing.items())
+        roles, shapes = self.roles, [getattr(each, "shape", ()) for each in inputs]
+        text = () if roles.tokens is None else shapes[roles.tokens]
+        past = past_in(self.model, roles, shapes, text[text_axis(text)]) if text else 0
+        if past or roles.growing:
+            return past
         starts = (np.asarray(inputs[at]) for at in roles.of_kind(Role.POSITIONS, Role.PAST))
         return next((int(each.flat[0]) for each in starts if each.size and roles.carried), 0)
 
@@ -169,7 +177,7 @@ class Cursor:
             new = results[entry.model.graph.outputs[entry.roles.carried[at]]]
             # A merged decoder gives an empty tensor for a part that has not changed.
             if not (isinstance(new, np.ndarray) and new.size == 0):
-                if count and not (past or entry.roles.growing):
+                if count and not past and _is_fixed(entry, at):
                     capacities += _capacities(np.asarray(self._cache[name]), np.asarray(new), width)
                 self._cache[name] = new
         self.past, self.room = past + count, self.room or max(capacities, default=None)
@@ -186,6 +194,12 @@ def in_a_row(entry: Entry, samples: Iterable[list[Value]]) -> Iterator[list[Valu
             values = [made[at] if at in counts and past else x for at, x in enumerate(values)]
             past += width
         yield values
+
+
+def _is_fixed(entry: Entry, position: int) -> bool:
+    """A cache that slides has an open length, though it does not grow."""
+    sizes = declared_shape(entry.model, position)[1:]
+    return not entry.roles.growing and all(isinstance(size, int) for size in sizes)
 
 
 def _capacities(before: Array, after: Array, written: int) -> list[int]:

@@ -1,14 +1,16 @@
 """The positions, lengths and masks that go with some tokens."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from luci_interp.core import Array, Model, Shape, TensorType
+from luci_interp.core import Array, DataType, Model, Shape, TensorType
+from luci_interp.core.tensor_type import OpenShape
 from luci_interp.golden.data.roles import Role, Roles, declared_shape
 
-# It hides a score in every float type, and twice it is still finite in float16.
-_HIDDEN = -30000.0
+# What hides a score. Twice as much is still finite.
+_HIDDEN, _HIDDEN_IN_FLOAT16 = -1e30, -30000.0
 
 
 class Place(NamedTuple):
@@ -34,11 +36,24 @@ def follower(role: Role, declared: TensorType, shape: Shape, place: Place, in_pl
         has_queries = len(shape) > 2 or (len(shape) == 2 and role is Role.BIAS)
         if has_queries and shape[-2] == width:
             seen = seen & (keys <= past + np.arange(width)[:, None])
-        values = seen if role is Role.MASK else np.where(seen, 0, _HIDDEN)
+        hidden = _HIDDEN if declared.element_type is DataType.FLOAT32 else _HIDDEN_IN_FLOAT16
+        values = seen if role is Role.MASK else np.where(seen, 0, hidden)
     else:
         counts = {Role.PAST: past, Role.LAST: past + count - 1, Role.TOTAL: past + width}
         values = counts.get(role, past > 0)
     return declared.nearest(np.broadcast_to(values, shape).copy())
+
+
+def past_in(model: Model, roles: Roles, shapes: Sequence[Shape], width: int) -> int:
+    """How many old tokens inputs of these shapes have. Beside a sliding cache, the mask tells."""
+    masks = roles.of_kind(Role.MASK, Role.BIAS) if roles.carried else []
+    told = (shapes[at][-1] - width for at in masks if _is_open(declared_shape(model, at)))
+    grown = (shapes[at][axis] for at, axis in roles.growing.items())
+    return max((0, *(grown if roles.growing else told)))
+
+
+def _is_open(shape: OpenShape) -> bool:
+    return not isinstance(shape[-1], int)
 
 
 def follower_shape(model: Model, position: int, role: Role, batch: int, place: Place) -> Shape:

@@ -11,7 +11,7 @@ import numpy as np
 from luci_interp.core import Array, DataType, Model, Shape, TensorType, Trait, Value
 from luci_interp.core.feeds import refusal
 from luci_interp.core.tensor_type import format_shape
-from luci_interp.golden.data.followers import Place, follower, writes_in_place
+from luci_interp.golden.data.followers import Place, follower, past_in, writes_in_place
 from luci_interp.golden.data.ports import Port, by_position, check_size, ports_of
 from luci_interp.golden.data.roles import Role, Roles, table_rows, text_axis
 from luci_interp.golden.data.samples import DataOptions, Sample, Samples
@@ -84,11 +84,11 @@ def _settled_by_text(
         return
     text = recipes[roles.tokens].shape
     width = text[text_axis(text)]
-    past = max((recipes[at].shape[axis] for at, axis in roles.growing.items()), default=0)
-    is_fixed = bool(roles.carried) and not roles.growing
+    past = past_in(model, roles, [each.shape for each in recipes], width)
+    is_fixed = len(roles.growing) < len(roles.carried)
     for at, role in roles.followers.items():
         recipe = recipes[at]
-        # Only a batch of first steps is padded.
+        # Only first steps are padded, and only where the cache makes room for that.
         is_padded = len(recipe.shape) <= 2 and not (past or is_fixed or roles.is_strict)
         is_drawn = role is Role.MASK and (is_padded if roles.carried else not roles.is_strict)
         if not (is_drawn or (role is Role.HAS_CACHE and not roles.starts_empty)):

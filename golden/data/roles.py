@@ -10,7 +10,7 @@ from luci_interp.core import DataType, Model, TensorType
 from luci_interp.core.domains import Below, Index, IndexTuple
 from luci_interp.core.tensor_type import OpenShape
 from luci_interp.golden.data.tracing import arrivals, constant_at, operand_at
-from luci_interp.golden.data.uses import is_used_as_mask
+from luci_interp.golden.data.uses import is_used_as_mask, required_sizes
 
 
 class Role(Enum):
@@ -220,9 +220,11 @@ def _growing_axis(model: Model, position: int, tokens: int) -> int | None:
     if any(_OF_ANOTHER_TEXT.search(name) for name in _names(model, model.graph.inputs[position])):
         return None
     shape, batch = declared_shape(model, position), declared_shape(model, tokens)[0]
+    required = required_sizes(model, model.graph.inputs[position], len(shape))
     axes = [
         at
         for at, size in enumerate(shape)
+        if at not in required
         if not isinstance(size, int) and (size != batch or size is None or len(shape) == 1)
     ]
     named = [at for at in axes if _LENGTHWISE.search(str(shape[at]))]

@@ -90,9 +90,9 @@ class Episode:
         self.cut_short: str | None = None
 
     @property
-    def idle_signatures(self) -> list[str]:
-        """The converted model's, of those that could have taken the prompt."""
-        return [key for key, each in self._players[1].prefills.items() if each not in self._used]
+    def idle_prefills(self) -> dict[str, Entry]:
+        """The converted model's, by their signatures."""
+        return {k: each for k, each in self._players[1].prefills.items() if each not in self._used}
 
     @property
     def used_prefill(self) -> str | None:

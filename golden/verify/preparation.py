@@ -100,10 +100,13 @@ def _prepare_module(
     module: ModelSource, converted: ModelSource | None, question: Question
 ) -> Prepared:
     """On its samples, unless they or other inputs take a path that the conversion has missed."""
+    from luci_interp.golden.verify.torch_decoders import takes_tokens, with_examples
     from luci_interp.golden.verify.torch_sources import ModuleSource
 
     subject = None if converted is None else _load(converted, question, is_lenient=False)
-    source = ModuleSource(module, subject, question)
+    shown = with_examples(module, question) if takes_tokens(subject) else question
+    source = ModuleSource(module, subject, shown)
+    question = question if question.inputs is None else shown
     prepared = prepare(source.model, subject, question)
     if subject is None or not prepared.comparison.reference.runtime.can_run_again:
         return prepared

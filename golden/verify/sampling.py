@@ -73,7 +73,11 @@ class SampleTotals:
     def worst_positions(self, failed: Collection[Target]) -> list[int]:
         """The samples to look at, worst first. A lossy model's fault may show on few."""
         if self._comparison.is_lossy:
-            return list(dict.fromkeys(total.furthest_position for total in self.totals)) or [0]
+            answers = zip(self._comparison.targets, self.totals)
+            furthest = (
+                total.furthest_position for each, total in answers if not each.link.is_cache
+            )
+            return list(dict.fromkeys(furthest)) or [0]
         failing = [t for each, t in zip(self._comparison.targets, self.totals) if each in failed]
         return [next((total.worst_position for total in failing or self.totals), 0)]
 

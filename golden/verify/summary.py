@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from luci_interp.core import Model
-from luci_interp.golden.analysis.bar import MOST_DIVERGENCE
+from luci_interp.golden.analysis.bar import MOST_DIVERGENCE, REASSURING_DIVERGENCE
 from luci_interp.golden.analysis.choice import FEWEST_CHOICES
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.compare.diagnosis import Diagnosis
@@ -33,8 +33,12 @@ class Steps(NamedTuple):
         return f", {counted(self.number, 'step')}" if self.number else ""
 
     @property
+    def divergence(self) -> float:
+        return (self.logits and self.logits.kl_divergence) or 0
+
+    @property
     def is_poor(self) -> bool:
-        return self.logits is not None and (self.logits.kl_divergence or 0) > MOST_DIVERGENCE
+        return self.divergence > MOST_DIVERGENCE
 
 
 def mode_of(comparison: Comparison) -> str:
@@ -69,7 +73,8 @@ def headline(
 def _lossy_headline(
     comparison: Comparison, count: int, verdict: Verdict, standing: Standing, steps: Steps
 ) -> str:
-    closeness = "is roughly like" if standing.is_in_doubt else "is close to"
+    is_rough = standing.is_in_doubt or steps.divergence > REASSURING_DIVERGENCE
+    closeness = "is roughly like" if is_rough else "is close to"
     if standing.is_poor or steps.is_poor:
         closeness = "has no faulty layer, but is far from"
     relation = {"pass": closeness, "fail": "differs from", "inconclusive": "against"}[verdict]
@@ -78,7 +83,7 @@ def _lossy_headline(
     if sqnr is not None:
         figures.append(f"SQNR {sqnr:.1f} dB" if math.isfinite(sqnr) else "the same outputs")
     if steps.logits:
-        figures.append(f"KL divergence {steps.logits.kl_divergence:.2g}")
+        figures.append(f"KL divergence {steps.divergence:.2g}")
         figures.append(f"same top token in {percent(steps.logits.same_top_token or 0)}")
     elif choices:
         figures.append(f"same top choice in {percent(choices.agreement)}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.golden.analysis.bar import MOST_DIVERGENCE
+from luci_interp.golden.analysis.bar import MOST_DIVERGENCE, is_in_float16
 from luci_interp.golden.compare.comparison import Comparison
 from luci_interp.golden.decoding.survey import Decoded
 from luci_interp.golden.output.shares import percent
@@ -14,9 +14,12 @@ from luci_interp.golden.verify.options import Question
 from luci_interp.golden.verify.outputs import Judgement
 
 
-def for_the_samples(gates: Question, decoded: Decoded) -> Question:
-    """A decoder's top choices are those of its steps. The gate still stands in for the defaults."""
-    if gates.min_top1 is None or not decoded.steps:
+def for_the_samples(gates: Question, comparison: Comparison, decoded: Decoded) -> Question:
+    """A decoder's top choices are those of its steps, and its divergence stands in for an SQNR."""
+    is_by_divergence = _is_held(comparison, gates) and not is_in_float16(
+        comparison.source, comparison.converted
+    )
+    if not (decoded.steps and (gates.min_top1 is not None or is_by_divergence)):
         return gates
     least = -math.inf if gates.min_sqnr is None else gates.min_sqnr
     return replace(gates, min_top1=None, min_sqnr=least)
@@ -45,6 +48,10 @@ def add_steps(
         judgement.outputs[at] = replace(judgement.outputs[at], verdict="fail")
 
 
+def _is_held(comparison: Comparison, gates: Question) -> bool:
+    return comparison.is_lossy and gates.has_real_inputs and not gates.bar.is_given
+
+
 def _shortfall(logits: OutputResult, comparison: Comparison, gates: Question) -> str | None:
     divergence, share = logits.kl_divergence or 0, logits.same_top_token or 0
     if gates.min_top1 is not None and share < gates.min_top1:
@@ -52,7 +59,6 @@ def _shortfall(logits: OutputResult, comparison: Comparison, gates: Question) ->
             f"has the source's top token at {percent(share)} of the steps, "
             f"under the {100 * gates.min_top1:g}% asked for"
         )
-    is_held = comparison.is_lossy and gates.has_real_inputs and not gates.bar.is_given
-    if is_held and divergence > MOST_DIVERGENCE:
+    if _is_held(comparison, gates) and divergence > MOST_DIVERGENCE:
         return f"has a KL divergence of {divergence:.2g}, over the {MOST_DIVERGENCE:g} allowed"
     return None

@@ -33,6 +33,7 @@ from luci_interp.golden.runtimes.side import Side
 from luci_interp.golden.runtimes.torch_values import with_torch_values
 from luci_interp.golden.verify.options import Question
 from luci_interp.golden.verify.origins import Departure
+from luci_interp.golden.verify.torch_decoders import takes_tokens
 from luci_interp.loaders.torch.assumptions import Axis, assumes_values, departure
 from luci_interp.loaders.torch.modules import ModuleReader
 
@@ -59,9 +60,15 @@ class ModuleSource:
 
     def _open_axes(self, converted: Model) -> Iterator[tuple[Axis, str | None]]:
         """With the converted model's names for them, where the example bears those out."""
+        example, named = self._reader.example, dict[str, int]()
+        if takes_tokens(converted) and not any(map(is_float, example)):
+            # It has no cache, so it is given a longer text at each step.
+            for at, value in enumerate(example):
+                names = ("batch", "length")[-value.ndim :] if value.ndim in (1, 2) else ()
+                yield from (((at, axis), name) for axis, name in enumerate(names))
+            return
         if not has_open_axes(converted):
             return
-        example, named = self._reader.example, dict[str, int]()
         outline = self._reader.outline(example, self._reader.varying_axes)
         pairing = Pairing(outline, converted, self._question.channels_last)
         for link in pairing.inputs:

@@ -255,7 +255,7 @@ class _Verification:
         options = self._options
         if self._beyond.witness or self._prepared.departure:
             options = replace(options, labels=None, min_top1=None, max_accuracy_drop=None)
-        gates = for_the_samples(options, self._decoded)
+        gates = for_the_samples(options, self._prepared.comparison, self._decoded)
         self._judgement = judge(self._comparison, self._sampled.totals, first, gates)
         add_steps(self._judgement, self._prepared.comparison, self._decoded, options)
         self._warnings = [*self._sampled.warnings, *self._judgement.warnings]
@@ -375,6 +375,9 @@ class _Verification:
             kept = {k: v for k, v in settings.items() if not (is_in_cache and k == "outputs")}
             focus = self._beyond.witness and self._beyond.witness.focus
             spot = Spot(step=step, model=(focus.comparison if focus else comparison).converted)
+            if key := self._decoded.other_prefill:
+                kept = {k: v for k, v in kept.items() if k not in _SAMPLE_SETTINGS}
+                kept, spot = kept | {"signature": key}, spot._replace(step=None)
             return debug_command(self._prepared.comparison, kept, spot, findings)
         if not (self._beyond.witness or self._beyond.latent):
             return debug_command(comparison, settings, Spot(self.position), findings)

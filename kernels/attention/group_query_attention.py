@@ -116,10 +116,11 @@ class GroupQueryAttention(Kernel[GroupQueryAttentionParams]):
         """Of a cache's axes, by what the file declares of the operands."""
         heads = params.query_heads + (0 if shapes[1] else 2 * params.key_heads)
         features = shapes[0][-1] if shapes[0] else None
-        if position not in (3, 4) or not (isinstance(features, int) and heads > 0):
-            return {}
-        is_packed = params.bits == 4 and cls is not GroupQueryAttention
-        return {1: params.key_heads, 3: features // heads // (1 + is_packed)}
+        sizes = {1: params.key_heads} | ({2: params.local_window} if params.sliding_cache else {})
+        if isinstance(features, int) and heads > 0:
+            is_packed = params.bits == 4 and cls is not GroupQueryAttention
+            sizes[3] = features // heads // (1 + is_packed)
+        return {axis: size for axis, size in sizes.items() if size > 0 and position in (3, 4)}
 
     # A quantized cache overrides these three.
 

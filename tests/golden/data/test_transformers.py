@@ -84,3 +84,13 @@ def test_a_model_that_runs_at_no_guessed_size_lists_the_guesses(command, tmp_pat
     model = graph("(float[n,t] x) => (float[n] y)", "y = Gather<axis=1>(x, far)", far=9000)
     onnx.save(model, tmp_path / "m.onnx")
     assert_refused(cli(command, tmp_path / "m.onnx"), "9000", "guessed as x=2x7", "--shape")
+
+
+def test_a_sliding_cache_has_the_size_of_its_window():
+    model = decoder(fused=True, window=10)
+    for node in model.graph.node:
+        if node.op_type == "GroupQueryAttention":
+            node.attribute.append(onnx.helper.make_attribute("sliding_window_cache", 1))
+    assert first_sample(model)["past_key_values.0.key"].shape[2] == 10
+    report = luci.verify(decoder(cache=None, window=10), model)
+    assert (report.verdict, report.warnings, report.coverage.steps) == ("pass", [], 8)

@@ -9,7 +9,7 @@ from tests.golden.decoding.support import assert_clean
 from tests.support.circle_models import result
 from tests.support.pairs import graph, weights
 
-TOKENS, SIZE, ROOM, PREFILL = 32, 8, 20, 6
+TOKENS, SIZE, ROOM = 32, 8, 20
 TABLE, PLACES = 3 * weights("table", (TOKENS, SIZE)), 3 * weights("places", (ROOM, SIZE))
 
 
@@ -37,7 +37,7 @@ def with_signatures(shifted=None):
         builder.operator(operator, given, [made], options)
         return made
 
-    for at, (key, width) in enumerate((("prefill_6", PREFILL), ("decode", 1))):
+    for at, (key, width) in enumerate((("prefill_6", 6), ("prefill_12", 12), ("decode", 1))):
         declared = {
             "tokens": result(np.int32, (1, width)),
             "input_pos": result(np.int32, (width,)),
@@ -89,15 +89,16 @@ def test_they_match_a_source_that_reads_the_whole_text():
     assert (report.verdict, report.latent, report.coverage.steps) == ("pass", [], 8)
 
 
-def test_a_fault_in_prefill_is_located_in_its_graph(tmp_path):
+@pytest.mark.parametrize(("key", "hint"), [("prefill_6", "--step 0"), ("prefill_12", "prefill_12")])
+def test_a_fault_in_any_prefill_is_located_in_its_graph(key, hint, tmp_path):
     paths = tmp_path / "a.tflite", tmp_path / "b.tflite"
-    for path, shifted in zip(paths, (None, "prefill_6")):
+    for path, shifted in zip(paths, (None, key)):
         path.write_bytes(with_signatures(shifted))
     report = luci.verify(*paths)
     first = report.findings[0]
     assert (report.verdict, first.step, first.suspects[0].index) == ("fail", 0, 1)
-    assert first.suspects[0].path == luci.load(paths[1], signature="prefill_6").graph.path
-    assert "--step 0" in report.next_command
+    assert first.suspects[0].path == luci.load(paths[1], signature=key).graph.path
+    assert hint in report.next_command
 
 
 def test_a_source_without_signatures_shows_which_of_them_is_wrong():
