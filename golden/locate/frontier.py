@@ -16,6 +16,8 @@ from luci_interp.golden.numerics.arrangement import arrangements, ranked
 # to follow after each replacement.
 _MOST_TRIED, _MOST_LOOKALIKES, _HORIZON = 48, 16, 24
 _MOST_UPSTREAM, _FARTHEST_TRANSPOSE = 8, 40
+# The products in an attention layer: four projections, the scores and the mix.
+_FUSED = 6
 
 # Unrelated tensors are about 0.7 apart.
 _ALIKE = 0.5
@@ -132,10 +134,14 @@ class Frontier:
         """Guesses at the counterpart: the most alike, then those that come next in the source."""
         reference = self._reference
         sized = reference.of_size(arrays[0].size, self._walk.near[tensor])
-        lost = [source for source in sized if source not in self._rearranged][:_MOST_LOOKALIKES]
-        lost = self._of_same_origin(lost, tensor) or lost
+        lost = [source for source in sized if source not in self._rearranged]
+        stretch = self._walk.stretch(tensor)
+        if is_fused := any(self._program.operations[at].has(Trait.FUSES) for at in stretch):
+            # The source's steps for it have many tensors of this size, but few of this shape.
+            lost = [each for each in lost if reference.shapes[each] == arrays[0].shape] or lost
+        lost = self._of_same_origin(lost[:_MOST_LOOKALIKES], tensor) or lost[:_MOST_LOOKALIKES]
         # A tensor beyond more layers of weights than lie behind this one can fit only by chance.
-        ours = _weighings(self._program, self._walk.stretch(tensor))
+        ours = _weighings(self._program, stretch) + _FUSED * is_fused
         lost = [
             each for each in lost if _weighings(reference.program, self._lost(each, tensor)) <= ours
         ]
@@ -143,7 +149,7 @@ class Frontier:
         alike = [source for source in lost if nearest[source][0] < _ALIKE]
         likeliest = sorted(alike, key=lambda source: nearest[source][0])[:3]
         guesses = [Anchor(source, nearest[source][1]) for source in likeliest]
-        for source in lost[:5]:
+        for source in lost[: None if is_fused else 5]:
             options = arrangements(reference.shapes[source], arrays[0].shape)
             plain = [option for option in options if option.keeps_axes] or options[:1]
             guesses += [Anchor(source, option) for option in plain[:6]]

@@ -54,6 +54,9 @@ def ranked_suspects(walk: Walk, breach: Breach) -> list[int]:
         tensors = (*operation.reads, *operation.writes)
         if operation.has(Trait.MEASURES) or walk.varying.isdisjoint(tensors):
             return 3
+        # Its main result agrees, and only a lesser one has no counterpart.
+        if operation.writes[1:] and operation.writes[0] in walk.anchors:
+            return 2
         # Weights that let nothing of the input through.
         if operation.has(Trait.WEIGHS) and walk.varying.isdisjoint(operation.writes):
             return -1

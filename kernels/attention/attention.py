@@ -56,7 +56,7 @@ class Attention(Kernel[AttentionParams]):
     takes = Arity(3, optional=4)
     gives = Arity(1, optional=3)
     types = FLOATS
-    traits = Trait.BLENDS
+    traits = Trait.BLENDS | Trait.FUSES
 
     def configure(self) -> None:
         q, k, v, _, past_key, past_value, key_counts = self.inputs

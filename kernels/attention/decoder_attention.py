@@ -1,6 +1,6 @@
 """Circle's ATTENTION: one decoding step of a transformer, from projections to the cache."""
 
-from luci_interp.core import Arity, Array, Kernel, Tensor, check
+from luci_interp.core import Arity, Array, Kernel, Tensor, Trait, check
 from luci_interp.core.data_type import FLOATS, INDICES
 from luci_interp.kernels.attention.heads import attention_weights, merge_heads, split_heads
 from luci_interp.kernels.attention.rotary import rotate
@@ -23,6 +23,7 @@ class DecoderAttention(Kernel[None]):
     """
 
     takes = Arity(11)
+    traits = Trait.FUSES
     types = FLOATS
 
     def configure(self) -> None:

@@ -102,7 +102,7 @@ class GroupQueryAttention(Kernel[GroupQueryAttentionParams]):
     takes = Arity(7, optional=10)
     gives = Arity(1, optional=3)
     types = FLOATS
-    traits = Trait.BLENDS
+    traits = Trait.BLENDS | Trait.FUSES
     domains = {5: Below(6), 6: Within(low=1), 9: Index(table=7, axis=0), 16: Within(low=0)}
 
     @property

@@ -83,6 +83,7 @@ class MultiHeadAttention(_MaskedAttention):
     """Attention over projected operands. Keys and values of rank 4 have their bias already."""
 
     takes = Arity(3, optional=5)
+    traits = Trait.FUSES
     gives = Arity(1, optional=2)
     types = FLOATS
 
@@ -122,6 +123,7 @@ class SelfAttention(_MaskedAttention):
     """Attention over three projections of one input. One cache stacks the keys and the values."""
 
     takes = Arity(2, optional=4)
+    traits = Trait.FUSES
     gives = Arity(1, optional=1)
     types = FLOATS
 

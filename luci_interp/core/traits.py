@@ -70,6 +70,8 @@ class Trait(Flag):
     # Runtimes compute it from polynomials, with an error that is absolute, not relative.
     APPROXIMATED = auto()
 
+    # Another graph may spell it out as several products in a row, as it does attention.
+    FUSES = auto()
     CALLS = auto()
     # It computes nothing, and stops a run on inputs that the graph was not made for.
     ASSUMES = auto()
