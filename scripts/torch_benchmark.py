@@ -44,7 +44,8 @@ class Conversion(Pair):
 
     @cached_property
     def _samples(self) -> list[list[object]]:
-        return [[self.example.numpy()]]
+        (port,) = luci.load(self.path).inputs
+        return [[self.example.numpy().astype(port.type.element_type.numpy)]]
 
     @cached_property
     def source_model(self) -> luci.Model:

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from luci_interp.core import Array, Trait
+from luci_interp.core.graph import Origin
 from luci_interp.golden.align import lanes as lanes_of
 from luci_interp.golden.align.matching import Anchor
+from luci_interp.golden.align.operation import Operation
 from luci_interp.golden.align.unrolled import original_of
 from luci_interp.golden.align.visits import on_later_visits
 from luci_interp.golden.align.walk import Walk
@@ -49,6 +51,8 @@ def explained_finding(
     first = [at if repair.blamed is None else repair.blamed]
     if repair.blamed is None and walk.operations[at].has(Trait.MOVES):
         first = walk.program.upstream(walk.operations[at].writes[:1], walk.is_only_moved)[::-1]
+    if repair.is_removal and (origin := _origin_of_operand(walk, repair.operation)):
+        unexplained = unexplained.coming_from(origin)
     return replace(
         unexplained,
         suspects=_suspects(walk, [*first, *equals, *ranked_suspects(walk, breach)]),
@@ -58,6 +62,14 @@ def explained_finding(
             {at: repair.operation} | dict(on_later_visits(walk.operations, at, repair.operation))
         ),
     )
+
+
+def _origin_of_operand(walk: Walk, operation: Operation) -> Origin | None:
+    """An extra step has no line of its own, so it goes with the one whose result it spoils."""
+    source = walk.reference.program
+    anchors = (walk.anchors[tensor] for tensor in operation.reads if tensor in walk.anchors)
+    makers = (source.producer[each.source] for each in anchors if each.source in source.producer)
+    return next((original_of(source.operations[at].node).origin for at in makers), None)
 
 
 def _guess(walk: Walk, equals: Sequence[int]) -> str | None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from luci_interp.core import Array, Model, Node
+from luci_interp.core.graph import Origin
 from luci_interp.golden.output.text import listed
 from luci_interp.golden.report.lossy import Accuracy, Advice, Flip
 from luci_interp.golden.report.neighbourhood import Neighbourhood
@@ -191,6 +192,10 @@ class Finding:
     source_text: str | None = None
     # The first step that shows it, in a model that carries a cache or keeps state.
     step: int | None = None
+
+    def coming_from(self, origin: Origin | None) -> Finding:
+        module, line, text = origin or Origin()
+        return replace(self, module=module, source_line=line, source_text=text)
 
 
 @dataclass(frozen=True)

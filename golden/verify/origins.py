@@ -30,19 +30,19 @@ def with_origin(
 ) -> Finding:
     source, converted = comparison.source, comparison.converted
     if departure and departure.baked_in:
-        return _from(
-            departure.baked_in, replace(finding, cause=_BAKED_IN, caveat=None, repair=None)
-        )
+        baked = replace(finding, cause=_BAKED_IN, caveat=None, repair=None)
+        return baked.coming_from(departure.baked_in)
     is_later_step = bool(comparison.reference.history)
     if is_later_step and not keeps_state(converted) and (writer := _writer(source)):
         cause = f"the source updates '{writer.name}' at each call, and the converted model does not"
-        return _from(writer.origin, replace(finding, cause=cause))
+        return replace(finding, cause=cause).coming_from(writer.origin)
     if source.native and not source.native.core and finding.source_nodes:
         (whole,) = source.nodes
-        return _from(
-            whole.origin, Finding([], [], None, "the outputs differ", caveat=whole.unsupported)
-        )
-    return _from(next(filter(None, _origins(finding, source, converted)), None), finding)
+        unlocated = Finding([], [], None, "the outputs differ", caveat=whole.unsupported)
+        return unlocated.coming_from(whole.origin)
+    if finding.module is not None or finding.source_line:
+        return finding
+    return finding.coming_from(next(filter(None, _origins(finding, source, converted)), None))
 
 
 def _origins(finding: Finding, source: Model, converted: Model) -> Iterator[Origin | None]:
@@ -54,8 +54,3 @@ def _origins(finding: Finding, source: Model, converted: Model) -> Iterator[Orig
 
 def _writer(model: Model) -> Node | None:
     return next((n for n in model.nodes if n.origin and n.has(Trait.WRITES_STATE)), None)
-
-
-def _from(origin: Origin | None, finding: Finding) -> Finding:
-    module, line, text = origin or Origin()
-    return replace(finding, module=module, source_line=line, source_text=text)

@@ -21,6 +21,8 @@ class Repair(NamedTuple):
     blamed: int | None = None
     # A simpler change that must fail on other samples, or else the cause claims too much.
     unless: Operation | None = None
+    # It leaves out an operation that the source lacks.
+    is_removal: bool = False
 
 
 # Proposes repairs of one kind for the operation at a position.

@@ -54,9 +54,10 @@ class OptionRepairs(Repairs):
         if operation.kernel is Transpose and (order := operation.constants.get(1)):
             for new in variants.other_orders(order.array):
                 cause = instead("the axis order", order.array.tolist(), new)
-                if new == tuple(range(len(new))):
+                if is_removal := new == tuple(range(len(new))):
                     cause = f"the source has no such transposition: leaving it out {RESTORES}"
-                yield saying(cause, operation.with_array(1, np.array(new)))
+                repair = saying(cause, operation.with_array(1, np.array(new)))
+                yield repair._replace(is_removal=is_removal)
 
     def paddings(self, at: int) -> Iterator[Repair]:
         operation = self.walk.operations[at]

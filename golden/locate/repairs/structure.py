@@ -94,7 +94,8 @@ class StructureRepairs(Repairs):
             kind = "activation" if operation.has(Trait.ACTIVATES) else "step"
             for tensor in operation.reads[:2]:
                 bypass = _bypassed(operation, tensor)
-                yield saying(f"the source has no such {kind}: leaving it out {RESTORES}", bypass)
+                cause = f"the source has no such {kind}: leaving it out {RESTORES}"
+                yield saying(cause, bypass)._replace(is_removal=True)
                 # A batch normalization is two operators.
                 before = self.walk.program.producer.get(tensor)
                 if (

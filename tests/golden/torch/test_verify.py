@@ -53,6 +53,13 @@ def test_a_fault_names_its_module_and_line(tmp_path):
     assert (tmp_path / "r" / "model.onnx").exists()
 
 
+def test_an_extra_step_goes_with_the_line_whose_result_it_spoils():
+    wrong = Stack()
+    wrong.blocks[1].dense = nn.Sequential(wrong.blocks[1].dense, nn.Tanh())
+    report = luci.verify(Stack().eval(), traced(wrong), [[X - 1]])
+    assert place(report) == ("blocks.1.dense", line_of("dense"))
+
+
 def test_a_file_is_a_source_for_verify_and_debug(tmp_path):
     source, converted, saved = (tmp_path / name for name in ("m.pt2", "m.onnx", "r.json"))
     torch.export.save(torch.export.export(Stack(), (X,)), source)
