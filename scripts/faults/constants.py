@@ -52,7 +52,7 @@ def weights_transposed(graph: Graph, op: Op, rng: Rng) -> Planted:
 def weights_mirrored(graph: Graph, op: Op, rng: Rng) -> Planted:
     found = weights(graph, op)
     height, width = (2, 3) if graph.format == "onnx" else (1, 2)
-    require(found.value.shape[height] > 1)
+    require(found.value.ndim == 4 and found.value.shape[height] > 1)
     axes = pick(rng, [(height, width), (height,), (width,)])
     return found.changed(f"weights mirrored along {axes}", np.flip(found.value, axes))
 

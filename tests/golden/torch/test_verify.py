@@ -13,7 +13,7 @@ from torch import nn
 import luci_interp as luci
 from luci_interp.testing import assert_equivalent
 from tests.loaders.torch import modules
-from tests.loaders.torch.modules import Stack, line_of
+from tests.loaders.torch.modules import Climbing, ClimbingByRow, Stack, line_of
 from tests.support.cli import assert_refused, cli
 
 X = torch.rand(3, 4, generator=torch.Generator().manual_seed(0))
@@ -176,20 +176,12 @@ def test_padded_positions_of_torchs_encoder_are_computed():
 
 
 def test_verify_goes_on_past_an_unmapped_operator():
-    class Same(Stack):
-        def forward(self, x):
-            return self.blocks(x.cummax(0).values)
-
-    class Spelt(Stack):
-        def forward(self, x):
-            return self.blocks(torch.stack([x[: row + 1].amax(0) for row in range(3)]))
-
-    report = assert_equivalent(Same().eval(), traced(Spelt()), [[X]])
+    report = assert_equivalent(Climbing().eval(), traced(ClimbingByRow()), [[X]])
     assert any("aten.cummax" in each for each in report.warnings)
     assert (report.outputs[0].tolerance.basis, report.coverage.unchecked) == ("model", [])
     with pytest.raises(luci.UnsupportedError, match=r"aten\.cummax"):
-        luci.verify(Same().eval(), None, [[X]])
-    report = luci.verify(Same().eval(), traced(Spelt(WRONG)), [[X - 2]])
+        luci.verify(Climbing().eval(), None, [[X]])
+    report = luci.verify(Climbing().eval(), traced(ClimbingByRow(WRONG)), [[X - 2]])
     assert place(report) == ("blocks.1", line_of("slope"))
 
 
@@ -223,4 +215,5 @@ def test_complex_weights_may_be_spelt_in_real_numbers():
 
 
 def test_workers_get_the_module():
-    assert_equivalent(Stack().eval(), traced(Stack()), [[X], [X + 1]], jobs=2, quick=True)
+    samples = [[X], [X + 1]]
+    assert_equivalent(Climbing().eval(), traced(ClimbingByRow()), samples, jobs=2, quick=True)

@@ -62,9 +62,16 @@ class Masking(nn.Module):
         return x + mask if mask.shape[0] == x.shape[0] else x - mask
 
 
-class Unmapped(Stack):
+class Climbing(Stack):
+    """With an operator that we do not map."""
+
     def forward(self, x):
-        return self.blocks(torch.lgamma(x.abs() + 1))
+        return self.blocks(x.cummax(0).values)
+
+
+class ClimbingByRow(Stack):
+    def forward(self, x):
+        return self.blocks(torch.stack([x[: row + 1].amax(0) for row in range(3)]))
 
 
 class Choosing(nn.Module):

@@ -138,8 +138,8 @@ def test_a_module_is_read_along_the_branch_that_its_weights_choose():
 
 
 def test_an_unmapped_operator_is_refused_by_name():
-    model = luci.load(modules.Unmapped(), inputs=[[torch.ones(1, 4)]])
-    with pytest.raises(luci.UnsupportedError, match=r"aten\.lgamma is not supported"):
+    model = luci.load(modules.Climbing(), inputs=[[torch.ones(1, 4)]])
+    with pytest.raises(luci.UnsupportedError, match=r"aten\.cummax is not supported"):
         luci.Interpreter(model).run([torch.ones(1, 4)])
 
 
