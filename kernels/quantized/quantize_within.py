@@ -28,5 +28,11 @@ class QuantizeWithin(QuantizeLinear):
         dtype = np.promote_types(x.dtype, (params.precision or x.element_type).numpy)
         inverse: Array = (1 / self.spread(scale, scale.dtype)).astype(dtype)
         offset, to = self.spread(zero_point, dtype), self.output.element_type
-        codes = round_to_codes(np.asarray(x.data * inverse), offset, to)
+        steps = np.asarray(x.data * inverse)
+        # Only in blocks does torch add the zero point before it rounds, which moves the ties.
+        codes = (
+            round_to_codes(steps + offset, 0, to)
+            if params.block_size
+            else round_to_codes(steps, offset, to)
+        )
         self.output.write(np.clip(codes, params.least, params.most))

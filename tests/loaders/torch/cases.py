@@ -563,22 +563,24 @@ def coding(d, form, decodes):
     x = d.tensor(d.shape(1), [dtype] if decodes else SINGLE)
     scale, zero = d.pick(0.01, 0.3), d.int(0, 5)
 
+    def tied(x, step=0.125):
+        """Often at halves of a step, where the order of the arithmetic shows."""
+        return x if decodes or d.flag() else (x * 8).round() * (step / 2)
+
     def grids(*shape):
-        return d.tensor(shape, FLOATS[:3]).abs() + 0.01, d.index(shape, 5)
+        return d.tensor(shape, FLOATS[:3]).abs() * d.int(0, 1) + 0.125, d.index(shape, 5)
 
     results = [d.pick(*FLOATS[:2], *FLOATS[3:])] * decodes
     if form == "channel_group":
         x, group = d.like(x, [d.int(1, 3), 8]), d.pick(2, 4, 8, 16)
-        return call(x, *grids(len(x), max(8 // group, 1)), low, high, dtype, group, *results)
+        return call(tied(x), *grids(len(x), max(8 // group, 1)), low, high, dtype, group, *results)
     if form == "channel":
         grid = *grids(x.shape[axis := d.int(0, x.ndim - 1)]), axis
     elif form == "token":
-        return call(x, *grids(*x.shape[:-1], 1), low, high, dtype, *results)
+        return call(tied(x), *grids(*x.shape[:-1], 1), low, high, dtype, *results)
     else:
         grid = (scale, zero) if form == "tensor" else (torch.tensor(scale), torch.tensor(zero))
-        # Halves of a step, where dividing by the scale would round otherwise.
-        x = x if decodes or d.flag() else (x * 8).round() * (scale / 2)
-    return call(x, *grid, low, high, dtype)
+    return call(tied(x, 0.125 if form == "channel" else scale), *grid, low, high, dtype)
 
 
 for _form in ("channel", "channel_group", "token", "tensor", "tensor.tensor"):
