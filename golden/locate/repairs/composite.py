@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -25,7 +25,7 @@ class Composite(Operation):
             old.node, old.kernel, old.params, tuple(operands), old.declared, computation=computation
         )
 
-    def evaluate(
-        self, executor: Executor, values: Mapping[int, Value], draw: int = 0
-    ) -> list[Value]:
-        return self.computation(executor, values, draw)
+    def evaluate_all(
+        self, executor: Executor, samples: Sequence[Mapping[int, Value]], draw: int = 0
+    ) -> list[list[Value]]:
+        return [self.computation(executor, values, draw) for values in samples]
