@@ -15,6 +15,7 @@ from luci_interp.core import (
     LuciError,
     Value,
 )
+from luci_interp.golden.analysis.bar import LEAST_DECIBELS
 from luci_interp.golden.compare.allowance import CoarseNoise, Noise
 from luci_interp.golden.compare.comparison import (
     Comparison,
@@ -91,9 +92,9 @@ class _Check:
             for target, found in pairs:
                 by_source = self._against(target, self._noise.first_run, found.tolerance)
                 found.is_disputed = by_source.agrees and not found.agrees
-        if comparison.is_lossy and any(found.mismatch or found.counts[2] for _, found in pairs):
+        if comparison.is_lossy and any(_is_far_off(found) for _, found in pairs):
             with suppress(LuciError):
-                self._note_disputed_non_finite()
+                self._note_disputed_losses()
         if result.clearly_fails and not (comparison.is_lossy or comparison.shares_graph):
             with suppress(LuciError):
                 self._note_noisier()
@@ -147,15 +148,13 @@ class _Check:
     def _against(self, target: Target, golden: Values, tolerance: Tolerance) -> Measure:
         return self._comparison.measure(target, self._actual, golden, tolerance)
 
-    def _note_disputed_non_finite(self) -> None:
+    def _note_disputed_losses(self) -> None:
         """Runtimes treat NaN each in its own way, which is not the conversion's doing."""
         ours = self._comparison.sessions.source.sample(self._inputs)
         for target, found in zip(self._comparison.targets, self._result.measures):
             by_source = self._against(target, ours, found.tolerance)
-            if (found.mismatch or found.counts[2]) and not (
-                by_source.mismatch or by_source.counts[2]
-            ):
-                found.is_disputed = True
+            is_like_ours = not _is_broken(by_source) if _is_broken(found) else by_source.agrees
+            found.is_disputed = _is_far_off(found) and is_like_ours
 
     def _note_noisier(self) -> None:
         """A finite difference that float64 takes away is rounding, however large it is."""
@@ -171,3 +170,11 @@ class _Check:
             is_slight = (found.sqnr_db or 0) >= _LEAST_DECIBELS_OF_A_REWRITE
             if found.is_rounding and is_slight and found.tolerance.basis != "given":
                 found.excuse = "the conversion rounds more than its source, and agrees in float64"
+
+
+def _is_broken(found: Measure) -> bool:
+    return bool(found.mismatch or found.counts[2])
+
+
+def _is_far_off(found: Measure) -> bool:
+    return _is_broken(found) or (found.sqnr_db is not None and found.sqnr_db < LEAST_DECIBELS)
