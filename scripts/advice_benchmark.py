@@ -29,7 +29,7 @@ import luci_interp as luci
 from luci_interp.core import Array
 from luci_interp.golden.output.text import table
 
-# The advice was tuned on the other networks.
+# The search was designed on the other networks.
 HELD_OUT = ("mobile", "denoiser", "transformer")
 _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _MOVING = ("Reshape", "Transpose", "Flatten", "Slice", "Gather", "Identity", "MaxPool")
