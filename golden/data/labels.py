@@ -143,7 +143,8 @@ def _numbers_in(path: Path) -> list[float]:
             numbers += map(float, words if len(lines) == 1 else words[-1:])
         except ValueError:
             if at != lines[0][0] or len(lines) == 1:
-                raise InputError(f"{path}: line {at}: '{words[-1]}' is no class's number") from None
+                reason = f"must end in a class's number, not in '{words[-1]}'"
+                raise InputError(f"{path}: line {at}: {reason}") from None
     return numbers
 
 

@@ -142,6 +142,8 @@ def test_flags_that_lack_what_they_need_are_refused(verify):
     np.save("y.npy", LABELS)
     assert_refused(verify("--labels", "y.npy"), "--inputs")
     assert_refused(verify("--inputs", "x.npy", "--labels", "none.npy"), "none.npy")
+    np.savetxt("y.csv", [["label", "file"], ["3", "a.png"]], "%s", ",")
+    assert_refused(verify("--inputs", "x.npy", "--labels", "y.csv"), "line 2", "must end in")
     assert_refused(verify("--max-accuracy-drop", 1), "needs --labels")
     assert_refused(verify("--min-top1", 95), "from 0 to 1")
     assert_refused(verify("--inputs", "x.npy", "--labels", "y.npy", "--json", "y.npy"), "y.npy")
