@@ -89,6 +89,8 @@ class TextPorts:
         if theirs is not None:
             roles = replace(self.converted.roles, logits=theirs)
             self.converted = replace(self.converted, roles=roles)
+        if self.source.roles.carried:
+            self.unpaired["input"][0].update(self.source.roles.followers.keys() - inputs.keys())
         if any(self.unpaired["input"]):
             self.source = replace(self.source, roles=replace(self.source.roles, is_strict=True))
 

@@ -19,6 +19,7 @@ from luci_interp.golden.numerics.values import difference, rms
 from luci_interp.golden.probe.base import Base, Focus, Witness
 from luci_interp.golden.probe.referee import Referee
 from luci_interp.golden.report.records import Finding, Suspect
+from luci_interp.kernels.common.expansion import Expandable
 
 # A model that rounds its activations differs from itself about as much as from its source.
 _WORSE_IN_STEPS = 3
@@ -267,7 +268,8 @@ def _rounds_activations(entry: Entry) -> bool:
     model = entry.model
     cache = (model.inputs[at].type for at in entry.roles.carried)
     return any(each and each.element_type.is_integer for each in cache) or any(
-        node.has(Trait.ENCODES) or (is_hybrid(graph, node) and not node.has(Trait.ROUNDS_INSIDE))
+        node.has(Trait.ENCODES | Trait.GIVES_CODES)
+        or (is_hybrid(graph, node) and not issubclass(node.kernel or object, Expandable))
         for graph in model.graphs
         for node in graph.nodes
     )

@@ -8,7 +8,7 @@ import numpy as np
 from luci_interp.core import Array, Model, Value
 from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.data import Samples
-from luci_interp.golden.data.cursor import Entry
+from luci_interp.golden.data.cursor import Cursor, Entry
 from luci_interp.golden.data.prompts import Tokenizer
 from luci_interp.golden.data.roles import roles_of, table_rows
 from luci_interp.loaders import load
@@ -32,6 +32,12 @@ class Script:
     uses_prefill: bool
     # The prompt's, to spell the tokens.
     tokenizer: Tokenizer | None
+
+    def first_sample(self, source: Entry) -> list[Value]:
+        """With the prompt, as far as it takes that at once. Given as inputs, it runs this again."""
+        if self.prompt is None:
+            return self.start
+        return Cursor(source, self.start).run(source, self.prompt[:, : source.width]).inputs
 
     def converted(self, pairing: Pairing, samples: Samples) -> "Script":
         """For the converted model alone, which has these samples."""

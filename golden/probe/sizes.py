@@ -27,6 +27,7 @@ _MOST_SMALL_MARKS, _MOST_LARGE_MARKS, _SMALL = 3, 4, 64
 # Networks that halve an axis five times take only its multiples.
 _STRIDE = 32
 _FEW_WEIGHTS = 1 << 20
+_MOST_OUTPUT_ELEMENTS = 1 << 28
 
 
 class SizeSurvey:
@@ -93,13 +94,23 @@ class SizeSurvey:
             self._tried[key] = False
             with suppress(LuciError):
                 inputs = self._inputs(sizes)
-                differs = self._referee.screen(inputs)
+                differs = self._referee.screen(inputs) if self._has_room_for(inputs) else None
                 self._tried[key] = differs is not None
                 if differs is not None and (differs or self._hides_differences(inputs)):
                     self._witness = self._referee.confirm(
                         self._described(inputs), inputs, is_like_a_sample=True
                     )
         return self._tried.get(key, True)
+
+    def _has_room_for(self, inputs: list[Value]) -> bool:
+        """Outputs grow with the inputs, and a comparison holds several copies of all of them."""
+        usual = sum(int(each.sum.counts[0]) for each in self._base.totals) / len(self._base.samples)
+        sizes = (
+            [x.size for x in sample if isinstance(x, np.ndarray)]
+            for sample in (inputs, self._first)
+        )
+        growth = min((new / old for new, old in zip(*sizes) if old), default=1)
+        return growth <= 1 or usual * growth <= _MOST_OUTPUT_ELEMENTS
 
     def _hides_differences(self, inputs: list[Value]) -> bool:
         """A lossy model's rounding may. A small one's layers are always worth comparing."""

@@ -74,8 +74,9 @@ def _lossy_headline(
     comparison: Comparison, count: int, verdict: Verdict, standing: Standing, steps: Steps
 ) -> str:
     is_rough = standing.is_in_doubt or steps.divergence > REASSURING_DIVERGENCE
+    is_poor = steps.is_poor if steps.logits else standing.is_poor
     closeness = "is roughly like" if is_rough else "is close to"
-    if standing.is_poor or steps.is_poor:
+    if is_poor:
         closeness = "has no faulty layer, but is far from"
     relation = {"pass": closeness, "fail": "differs from", "inconclusive": "against"}[verdict]
     sqnr, choices, accuracy = standing.worst_sqnr_db, standing.choices, standing.accuracy

@@ -71,10 +71,22 @@ class ModuleSource:
             return
         outline = self._reader.outline(example, self._reader.varying_axes)
         pairing = Pairing(outline, converted, self._question.channels_last)
-        for link in pairing.inputs:
+        links, text = list(pairing.inputs), pairing.text.converted.roles
+        for tokens in (
+            each for each in pairing.inputs if text.carried and each.converted == text.tokens
+        ):
+            # Positions that the converted model works out for itself are as long as the tokens.
+            links += [
+                replace(tokens, source=at)
+                for at, value in enumerate(example)
+                if value.shape == example[tokens.source].shape
+                if all(each.source != at for each in pairing.inputs)
+            ]
+        for link in links:
             theirs, own = converted.inputs[link.converted].type, example[link.source].shape
             sizes = theirs.shape if theirs and theirs.shape is not None else (None,) * len(own)
-            for axis, size in zip(reordered(range(len(own)), pairing.input_order(link)), sizes):
+            order = pairing.input_order(link) if link in pairing.inputs else None
+            for axis, size in zip(reordered(range(len(own)), order), sizes):
                 if isinstance(size, str) and size.isidentifier():
                     is_true = named.setdefault(size, own[axis]) == own[axis]
                     yield (link.source, axis), size if is_true else None
@@ -90,7 +102,9 @@ class ModuleSource:
         # A copy has sessions of its own, which keep the warnings of these runs out of the report.
         comparison = replace(comparison)
         tried, exported = Counter[object](), Counter[object]()
-        made = () if self._question.quick else self._made_up(samples[0].values)
+        # Repeated positions and masks would be no text.
+        is_decoder = bool(comparison.pairing.text.settled)
+        made = () if self._question.quick or is_decoder else self._made_up(samples[0].values)
         for position, sample in enumerate(itertools.chain(samples, made)):
             is_given, origin = position < len(samples), departure(self.model, sample.values)
             if origin is None or exported[origin] >= _MOST_EXPORTED:

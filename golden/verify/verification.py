@@ -157,6 +157,8 @@ class _Verification:
     @property
     def witness(self) -> Sequence[list[Value]]:
         beyond = self._beyond
+        if self._is_of_own_cache and (script := self._prepared.script):
+            return [script.first_sample(self._prepared.comparison.pairing.text.source)]
         if beyond.witness or beyond.latent:
             return (
                 beyond.witness.steps
@@ -168,7 +170,13 @@ class _Verification:
     @property
     def of_witness(self) -> Comparison:
         """Whose source takes the witness: a step may have run another signature."""
-        return self._comparison if self.debug_step is not None else self._prepared.comparison
+        is_own = self.debug_step is not None and not self._is_of_own_cache
+        return self._comparison if is_own else self._prepared.comparison
+
+    @property
+    def _is_of_own_cache(self) -> bool:
+        """Whether the fault shows at a step that no inputs of the source can stand for."""
+        return self.debug_step is not None and not self._prepared.comparison.pairing.compares_cache
 
     @property
     def debug_step(self) -> int | None:

@@ -5,6 +5,8 @@ import onnx
 from tests.support.decoders import VOCABULARY, decoder
 
 WINDOW = 10
+# Spares a lossy pair the comparison of its layers at other sizes.
+ONE_SIZE = {"input_ids": (1, 7), "attention_mask": (1, 7)}
 FORMS = {
     "plain": {},
     "fused": {"fused": True},

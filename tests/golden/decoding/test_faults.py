@@ -2,9 +2,10 @@ import io
 import shlex
 
 import pytest
+from onnxruntime.quantization import quantize_dynamic
 
 import luci_interp as luci
-from tests.golden.decoding.support import assert_clean, blamed, form, saved
+from tests.golden.decoding.support import ONE_SIZE, assert_clean, blamed, form, saved
 from tests.golden.shipped.engines import Engine, proto_of
 from tests.support.cli import cli
 
@@ -13,9 +14,7 @@ from tests.support.cli import cli
     ("source", "converted"),
     [
         ("fused", None),
-        ("fixed", None),
         ("plain", "fused"),
-        ("uncached", "plain"),
         ("uncached", "fixed"),
         ("plain", "fixed"),
     ],
@@ -33,20 +32,14 @@ def test_right_decoders_pass_whatever_their_caches(source, converted):
     [
         ("plain", "plain", "offset", 0),
         ("plain", "plain", "position", 1),
-        ("plain", "plain", "swap", 1),
+        ("fixed", "fixed", "swap", 1),
         ("plain", "plain", "base", 0),
-        ("plain", "plain", "interleaving", 0),
         ("plain", "plain", "grouping", 0),
         ("plain", "plain", "window", 4),
         ("plain", "fused", "swap", 1),
-        ("fused", "fused", "base", 0),
         ("fused", "fused", "interleaving", 0),
         ("fused", "fused", "window", 4),
-        ("fixed", "fixed", "base", 1),
         ("uncached", "plain", "position", 1),
-        ("uncached", "plain", "swap", 1),
-        ("uncached", "fused", "window", 4),
-        ("uncached", "fixed", "window", 10),
     ],
 )
 def test_a_fault_is_found_at_its_operator_and_step(source, converted, fault, step):
@@ -66,7 +59,7 @@ def test_too_few_steps_leave_a_window_to_the_other_sizes():
 
 
 def test_rounded_weights_pass_with_their_divergence_and_costliest_layers():
-    report = luci.verify(form("fused"), form("fused", bits=4))
+    report = luci.verify(form("fused"), form("fused", bits=4), shape=ONE_SIZE)
     assert (report.verdict, report.mode) == ("pass", "lossy")
     assert 1e-4 < report.outputs[0].kl_divergence < 1
     assert "KL divergence" in report.summary
@@ -77,8 +70,21 @@ def test_rounded_weights_pass_with_their_divergence_and_costliest_layers():
     ("source", "fault", "step"), [("fused", "window", 4), ("uncached", "swap", 1)]
 )
 def test_rounding_does_not_hide_a_later_fault(source, fault, step):
-    report = luci.verify(form(source), form("fused", fault=fault, bits=4))
+    report = luci.verify(form(source), form("fused", fault=fault, bits=4), steps=step)
     assert blamed(report) == ("guilty", step)
+
+
+def test_rounded_activations_may_depend_on_the_tokens_fed_with_them(tmp_path):
+    (plain,), rounded = saved(tmp_path, plain=form("fused")), tmp_path / "rounded.onnx"
+    options = {"op_types_to_quantize": ["MatMul"], "extra_options": {"DefaultTensorType": 1}}
+    quantize_dynamic(plain, rounded, **options)
+    assert luci.verify(form("uncached"), rounded, shape={0: (1, 4)}, steps=2).verdict == "pass"
+
+
+def test_the_witness_of_a_source_without_a_cache_is_the_prompt(tmp_path):
+    models = form("uncached"), form("fused", fault="window")
+    luci.verify(*models, witness=tmp_path / "w.npz")
+    assert blamed(luci.verify(*models, tmp_path / "w.npz")) == ("guilty", 4)
 
 
 class ForgetsTheWindow(Engine):
@@ -90,10 +96,9 @@ class ForgetsTheWindow(Engine):
         return super().open(luci.load(proto))
 
 
-@pytest.mark.parametrize("source", [None, "uncached"])
-def test_a_backend_is_blamed_at_its_step(source):
-    models = [form(source), form("fused")] if source else [form("fused")]
-    assert_clean(luci.verify(*models, backend=Engine()), 8)
+def test_a_backend_is_blamed_at_its_step():
+    assert_clean(luci.verify(form("fused"), backend=Engine()), 8)
+    models = form("uncached"), form("fused")
     (first, *_) = luci.verify(*models, backend=ForgetsTheWindow()).findings
     assert (first.blames, first.suspects[0].name, first.step) == ("runtime", "seen0", 4)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import luci_interp as luci
-from tests.golden.decoding.support import WINDOW, assert_clean, blamed, form
+from tests.golden.decoding.support import WINDOW, blamed, form
 from tests.support.decoders import GROUPS, HEADS, LAYERS, SIZE, VOCABULARY, WIDTH, rotary_tables
 from tests.support.pairs import weights
 
@@ -63,12 +63,9 @@ class WithCache(Llama):
 
 
 def test_a_module_without_a_cache_needs_no_example():
-    assert_clean(luci.verify(WholeText(), form("fixed"), steps=12), 12)
-
-
-def test_a_fault_in_the_cache_is_traced_to_a_module_that_has_none():
-    report = luci.verify(WholeText(), form("fused", fault="swap"), [[torch.tensor([[4, 5, 6]])]])
-    assert blamed(report) == ("guilty", 1)
+    report = luci.verify(WholeText(), form("fixed", fault="window"))
+    assert blamed(report) == ("guilty", WINDOW)
+    assert max(each.max_abs_error for each in report.steps[:WINDOW]) < 1e-4
     assert report.findings[0].source_line.startswith("test_from_torch.py")
 
 

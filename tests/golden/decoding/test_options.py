@@ -8,7 +8,7 @@ from onnx.helper import make_node
 from scipy.special import rel_entr, softmax
 
 import luci_interp as luci
-from tests.golden.decoding.support import assert_clean, blamed, form, saved, tokenizer
+from tests.golden.decoding.support import ONE_SIZE, assert_clean, blamed, form, saved, tokenizer
 from tests.support.cli import assert_refused, cli
 from tests.support.pairs import graph
 
@@ -23,7 +23,12 @@ def last_logits(model, tokens):
 
 def test_each_step_has_the_figures_of_the_whole_text_so_far(tmp_path):
     pytest.importorskip("tokenizers")
-    options = {"prompt": "w3 w40 w7", "tokenizer": tokenizer(tmp_path), "steps": 5}
+    options = {
+        "prompt": "w3 w40 w7",
+        "tokenizer": tokenizer(tmp_path),
+        "steps": 5,
+        "shape": ONE_SIZE,
+    }
     report = luci.verify(form("fused"), form("fused", bits=4), **options)
     tokens, models = [3, 40, 7], (form("uncached"), form("uncached", bits=4))
     for step in report.steps:
@@ -41,7 +46,7 @@ def test_each_step_has_the_figures_of_the_whole_text_so_far(tmp_path):
 
 
 def test_min_top1_is_held_against_the_steps():
-    report = luci.verify(form("fused"), form("fused", bits=4), min_top1=1, steps=24)
+    report = luci.verify(form("fused"), form("fused", bits=4), min_top1=1, steps=24, shape=ONE_SIZE)
     assert report.outputs[0].same_top_token < 1
     assert report.verdict == "fail"
     assert "top token" in report.outputs[0].note
