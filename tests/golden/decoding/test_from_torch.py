@@ -70,6 +70,7 @@ def test_a_module_without_a_cache_needs_no_example():
 
 
 def test_a_module_with_a_cache_goes_on_from_its_example():
+    torch.manual_seed(0)
     ids, past = torch.tensor([[4, 5, 6]]), list(torch.randn(2 * LAYERS, 1, GROUPS, 5, SIZE))
     example = [ids, torch.ones(1, 8, dtype=torch.long), torch.tensor([[5, 6, 7]]), past]
     report = luci.verify(WithCache(), form("fused", fault="window"), [example])
