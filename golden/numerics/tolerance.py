@@ -191,10 +191,10 @@ def _along(axis: int, bounds: Array, block: Block) -> Array:
 def _by_slice(
     magnitude: Array, atol: float, unexplained: Array | None = None, flushed: float = 0
 ) -> tuple[Array, ...]:
-    is_finite = math.isfinite(magnitude.max(initial=0))
-    finite = magnitude if is_finite else np.nan_to_num(magnitude, posinf=0)
-    found = []
-    for tops in map(as_float64, slice_maxima(finite)):
+    finite, maxima, found = magnitude, slice_maxima(magnitude), []
+    if maxima and not math.isfinite(maxima[0].max()):
+        maxima = slice_maxima(finite := np.nan_to_num(magnitude, posinf=0))
+    for tops in map(as_float64, maxima):
         bounds = atol * _SLICE_MARGIN * tops / (tops.max() or 1)
         if not (bounds < atol).any():
             continue
@@ -209,7 +209,8 @@ def _by_slice(
 
 
 def sizes_of(magnitude: Array) -> Array:
-    return np.array([typical(magnitude), largest(magnitude)])
+    top = float(magnitude.max(initial=0))
+    return np.array([typical(magnitude), top if math.isfinite(top) else largest(magnitude)])
 
 
 def typical(magnitude: Array) -> float:
