@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
         rivals = _Rivals(_install(arguments.release, Path(scratch)), arguments.repeats)
         if arguments.whisper:
             _against_onnxruntime(rivals, arguments.whisper)
-        rivals.compare("start-up alone", "-m", "luci_interp", "verify", "--help")
+        rivals.start_up("start-up: `verify --help`", "-m", "luci_interp", "verify", "--help")
         if (digits := arguments.digits).is_dir():
             pair = digits / "float.onnx", digits / "good.onnx"
             rivals.verify("int8 digits, 500 images", *pair, "--inputs", digits / "test.npz")
@@ -50,9 +50,12 @@ def run(arguments: argparse.Namespace) -> None:
             chain = Chain(Path(scratch, f"chain{nodes}"), nodes // 2, 16, 4)
             chain.write()
             chain.write_circle(with_fault=True)
-            rivals.compare(f"{nodes:,} nodes: load circle", "-c", _LOAD, chain.circle)
             words = chain.onnx, chain.circle, "--samples", 2
             rivals.verify(f"{nodes:,} nodes: locate a fault", *words, status=1)
+        tiny = Chain(Path(scratch, "tiny"), 1, 16, 4)
+        tiny.write()
+        rivals.start_up("start-up: load 2 nodes", "-c", _LOAD, tiny.circle)
+        rivals.compare(f"{_NODES:,} nodes: load circle", "-c", _LOAD, chain.circle)
         headers = ["Work", "Now, s", f"{arguments.release}, s", "Times as fast", "Without start-up"]
         print_table(headers, rivals.rows)
 
@@ -76,11 +79,15 @@ class _Rivals:
         ]
         return [min(each, key=lambda usage: usage.cpu_seconds) for each in zip(*turns)]
 
+    def start_up(self, label: str, *words: object) -> None:
+        """What the rows after it cost at the least."""
+        now, then = self._start_up = [each.cpu_seconds for each in self.measure(*words)]
+        self.rows.append([label, f"{now:.1f}", f"{then:.1f}", "", ""])
+
     def compare(self, label: str, *words: object, status: int = 0) -> None:
         now, then = (each.cpu_seconds for each in self.measure(*words, status=status))
-        net = f"{(then - self._start_up[1]) / (now - self._start_up[0]):.1f}" if self.rows else ""
-        self._start_up = self._start_up or [now, then]
-        self.rows.append([label, f"{now:.1f}", f"{then:.1f}", f"{then / now:.1f}", net])
+        net = (then - self._start_up[1]) / (now - self._start_up[0])
+        self.rows.append([label, *(f"{each:.1f}" for each in (now, then, then / now, net))])
 
     def verify(self, label: str, *words: object, status: int = 0) -> None:
         self.compare(label, "-m", "luci_interp", "verify", *words, status=status)
