@@ -125,6 +125,15 @@ class OptimizedOnnxRuntimeSession(OnnxRuntimeSession, DeviceSession):
         return session
 
 
+class UnsaturatedOnnxRuntimeSession(OptimizedOnnxRuntimeSession):
+    """As it ships, but for its switch to slower products of codes that never saturate."""
+
+    def _options(self) -> Any:
+        options = super()._options()
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        return options
+
+
 def _provider(device: str) -> str:
     offered: list[str] = onnxruntime.get_available_providers()
     for name in offered:

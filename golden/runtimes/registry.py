@@ -38,6 +38,9 @@ OPTIMIZED_ONNXRUNTIME = replace(
     is_optimized=True,
     device="CPU",
 )
+UNSATURATED_ONNXRUNTIME = replace(
+    OPTIMIZED_ONNXRUNTIME, session=f"{__package__}.onnxruntime:UnsaturatedOnnxRuntimeSession"
+)
 _ONNX_REFERENCE = Package(
     "onnx-reference",
     {"onnx"},

@@ -1,55 +1,80 @@
 """Warn where onnxruntime, as users run it on this CPU, would not give what we have checked.
 
-On x86 without VNNI it adds pairs of uint8-by-int8 products in 16 bits, which saturate.
+On x86 without VNNI it adds pairs of uint8-by-int8 products in 16 bits, which saturate. Which layers
+multiply so depends on what it fuses. So the whole model runs, with and without its own remedy.
 """
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from luci_interp.core import LuciError, Model
-from luci_interp.golden.analysis.pairing import Pairing
+from luci_interp.core import DataType, LuciError, Model
 from luci_interp.golden.analysis.reductions import quantizes_in_operators
-from luci_interp.golden.output.text import counted
+from luci_interp.golden.numerics.measure import Total, measure, mismatch
+from luci_interp.golden.numerics.tolerance import Tolerance
+from luci_interp.golden.numerics.values import flatten, is_float
 from luci_interp.golden.runtimes.base import Runtime, Settings
 from luci_interp.golden.runtimes.isolated import Isolated
-from luci_interp.golden.runtimes.registry import OPTIMIZED_ONNXRUNTIME, RUNTIMES
-from luci_interp.golden.runtimes.shipped import Shipped
-from luci_interp.golden.shipped.bench import Bench
-from luci_interp.golden.shipped.survey import layers_alone
-from luci_interp.golden.verify.preparation import Prepared, on_backend
+from luci_interp.golden.runtimes.registry import OPTIMIZED_ONNXRUNTIME, UNSATURATED_ONNXRUNTIME
+from luci_interp.golden.verify.preparation import Prepared
 from luci_interp.loaders import load
 
 _TERMS, _LARGEST_INPUT, _LARGEST_WEIGHT = 64, 255, 127
+_MOST_SAMPLES = 4
 
 
 def saturation_warning(prepared: Prepared) -> str | None:
-    comparison, question = prepared.comparison, prepared.question
+    comparison, timeout = prepared.comparison, prepared.question.timeout
     model = comparison.converted
     if model.format not in OPTIMIZED_ONNXRUNTIME.formats or not quantizes_in_operators(model):
         return None
     if not comparison.reference.runtime.can_run_again:
         return None
-    runtime = Isolated(OPTIMIZED_ONNXRUNTIME, question.timeout)
+    # Under this name they share the golden's child process.
+    shipped, exact = (
+        Isolated(replace(each, name="onnxruntime"), timeout)
+        for each in (OPTIMIZED_ONNXRUNTIME, UNSATURATED_ONNXRUNTIME)
+    )
     with suppress(LuciError), np.errstate(all="ignore"):
-        # The same kernels, in the child process that is there already.
-        if not _saturates(Isolated(RUNTIMES["onnxruntime"], question.timeout), comparison.settings):
-            return None
-        inputs = comparison.pairing.converted_inputs(prepared.samples[0].values)
-        alone = on_backend(Pairing(model, model), Shipped(runtime), question, {})
-        bench = Bench(alone, inputs, question.casts)
-        trials = layers_alone(bench, bench.pieces.units)
-        wrong = [
-            u[0] for t in trials for u in t.units if not t.wrong.keys().isdisjoint(u[-1].writes)
-        ]
-        if wrong:
-            first = min(wrong, key=lambda node: node.index)
-            return (
-                f"on this CPU, onnxruntime's 8-bit products saturate, and as it ships it gets "
-                f"{counted(len(wrong), 'layer')} wrong, from {first} on: see them with --backend "
-                f"{runtime.name}, and quantize with reduce_range=True or uint8 weights"
-            )
+        if _saturates(shipped, comparison.settings):
+            for info, total in zip(model.outputs, _differences(prepared, shipped, exact)):
+                if total.failures:
+                    return (
+                        f"on this CPU, onnxruntime's 8-bit products saturate, so as it ships it "
+                        f"gets '{info.name}' wrong{_how_far(total)}: set its session option "
+                        "session.x64quantprecision to 1, or quantize with reduce_range=True"
+                    )
     return None
+
+
+def _differences(prepared: Prepared, shipped: Runtime, exact: Runtime) -> list[Total]:
+    """For each output."""
+    comparison = prepared.comparison
+    model = comparison.converted
+    outputs = list(dict.fromkeys(model.graph.outputs))
+    sessions = [each.open(model, outputs, comparison.settings) for each in (shipped, exact)]
+    totals = [Total() for _ in model.graph.outputs]
+    for position, (name, values) in enumerate(prepared.samples[:_MOST_SAMPLES]):
+        runs = [each.sample(comparison.pairing.converted_inputs(values)) for each in sessions]
+        for tensor, total in zip(model.graph.outputs, totals):
+            actual, golden = (flatten(run[tensor])[1] for run in runs)
+            if actual.shape != golden.shape:
+                total.add(position, name, mismatch("has another shape"))
+                continue
+            kind = DataType.from_numpy(golden.dtype)
+            tolerance = Tolerance.fixed(golden, kind) if is_float(golden) else Tolerance()
+            total.add(position, name, measure(actual, golden, tolerance, tolerance))
+    return totals
+
+
+def _how_far(total: Total) -> str:
+    decibels = total.sum.sqnr_db
+    figures = [f"SQNR {decibels:.1f} dB"] if decibels is not None and decibels < np.inf else []
+    choices = [each.golden != each.actual for each in total.picks if each.classes > 1]
+    if changed := sum(map(np.count_nonzero, choices)):
+        figures.append(f"another top choice in {changed:,} of {sum(map(len, choices)):,}")
+    return f" ({', '.join(figures)})" if figures else ""
 
 
 def _saturates(runtime: Runtime, settings: Settings) -> bool:

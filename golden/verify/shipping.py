@@ -9,6 +9,7 @@ from luci_interp.core import Shape
 from luci_interp.golden.analysis.pairing import Pairing
 from luci_interp.golden.data import Sample, Samples
 from luci_interp.golden.report.report import Report
+from luci_interp.golden.runtimes.registry import OPTIMIZED_ONNXRUNTIME
 from luci_interp.golden.runtimes.shipped import Shipped
 from luci_interp.golden.verify.hint import Spot, debug_command
 from luci_interp.golden.verify.options import Options, Question
@@ -18,10 +19,17 @@ from luci_interp.golden.verify.verification import Outcome, run_verification
 
 
 def verify_as_shipped(prepared: Prepared, options: Options) -> Outcome:
+    outcome = _file_then_runtime(prepared, options)
+    report = outcome.report
+    is_untried = not options.names_backend and report.verdict != "fail"
+    if (is_untried or report.backend == OPTIMIZED_ONNXRUNTIME.name) and not outcome.is_interrupted:
+        report.warnings.extend(filter(None, [saturation_warning(prepared)]))
+    return outcome
+
+
+def _file_then_runtime(prepared: Prepared, options: Options) -> Outcome:
     first, backend = run_verification(prepared, options), prepared.backend
     report = first.report
-    if not options.names_backend and report.verdict != "fail":
-        report.warnings.extend(filter(None, [saturation_warning(prepared)]))
     if backend is None:
         return first
     if report.verdict == "fail":

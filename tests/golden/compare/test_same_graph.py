@@ -7,7 +7,7 @@ import luci_interp as luci
 from luci_interp.kernels.elementwise.activations import Tanh
 from luci_interp.loaders.circle.builder import CircleBuilder
 from tests.support.circle_models import Operand, circle_operator, result
-from tests.support.oracles import in_onnxruntime
+from tests.support.oracles import in_onnxruntime, onnxruntime_saturates
 from tests.support.pairs import CONVERTED, first_suspect, graph
 
 MODEL = graph(
@@ -107,4 +107,5 @@ def test_onnxruntimes_saturating_products_do_not_fail_a_model(rng):
         w=rng.choice(np.int8([-128, 127]), (64, 16)),
     )
     report = luci.verify(model)
-    assert (report.verdict, report.warnings) == ("pass", [])
+    assert report.verdict == "pass"
+    assert len(report.warnings) == onnxruntime_saturates()

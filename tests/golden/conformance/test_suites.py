@@ -8,6 +8,7 @@ import pytest
 from luci_interp.golden.conformance.generated import generated_cases
 from tests.golden.conformance.support import conformance, verdicts
 from tests.support.cli import cli
+from tests.support.oracles import onnxruntime_saturates
 from tests.support.shared_data import DATA, needs_shared_data
 
 NODE_CASES_NOT_PASSED = {
@@ -41,6 +42,11 @@ LITERT_FAULTS = {
 
 def not_passed(report):
     return {name for name, verdict in verdicts(report).items() if verdict != "pass"}
+
+
+def saturates(name):
+    is_product = re.match("onnx_(QLinearConv|QLinearMatMul|MatMulInteger)_uint8_lanes_", name)
+    return is_product and onnxruntime_saturates()
 
 
 def test_onnxs_node_cases(tmp_path):
@@ -83,7 +89,7 @@ def test_generated_cases_against_each_formats_runtime(
     for case in report["cases"]:
         if case["verdict"] == "unsupported":
             assert re.search(they_lack, case["message"]), case
-        elif case["verdict"] != "pass":
+        elif case["verdict"] != "pass" and not saturates(case["name"]):
             assert case["name"] in their_faults, case
 
 

@@ -6,9 +6,11 @@ import pytest
 
 import luci_interp as luci
 from luci_interp.golden.runtimes.foreign import Foreign
+from luci_interp.golden.runtimes.registry import UNSATURATED_ONNXRUNTIME
 from luci_interp.golden.verify import saturation
 from tests.golden.shipped.engines import Engine, network
 from tests.support.cli import assert_refused, cli
+from tests.support.oracles import onnxruntime_saturates
 from tests.support.pairs import CONVERTED, SOURCE, graph
 from tests.support.shared_data import DATA, needs_shared_data
 
@@ -57,6 +59,11 @@ def test_the_debugger_shows_the_backends_values(tmp_path):
     assert "AGREES" in outcome.out
 
 
+class Exact(Engine):
+    def open(self, model):
+        return luci.Interpreter(model)
+
+
 class WithoutVnni(Engine):
     """Adds pairs of products in 16 bits, as x86 does without VNNI."""
 
@@ -76,9 +83,32 @@ class WithoutVnni(Engine):
 
 @pytest.mark.parametrize(("largest", "warns"), [(127, True), (63, False)])
 def test_products_that_would_saturate_get_a_warning(monkeypatch, rng, largest, warns):
-    monkeypatch.setattr(saturation, "Isolated", lambda *given: Foreign(WithoutVnni()))
+    def stand_in(runtime, timeout):
+        is_exact = runtime.session == UNSATURATED_ONNXRUNTIME.session
+        return Foreign(Exact() if is_exact else WithoutVnni())
+
+    monkeypatch.setattr(saturation, "Isolated", stand_in)
     weights = rng.integers(-largest, largest, (32, 8), np.int8)
     model = graph("(uint8[16,32] x) => (int32[16,8] y)", "y = MatMulInteger(x, w)", w=weights)
     report = luci.verify(model)
     assert report.verdict == "pass"
     assert any("8-bit products saturate" in each for each in report.warnings) == warns
+
+
+@pytest.mark.parametrize("backend", [None, "onnxruntime-optimized"])
+@pytest.mark.parametrize("largest", [127, 63])
+def test_the_warning_follows_this_cpu_where_only_fused_layers_saturate(rng, largest, backend):
+    """onnxruntime turns int8 into uint8 only between a QuantizeLinear and its reader."""
+    model = graph(
+        "(float[16,64] x) => (float[16,8] y)",
+        """a = QuantizeLinear(x, s, z)  b = DequantizeLinear(a, s, z)  v = DequantizeLinear(w, s, z)
+        c = MatMul(b, v)  d = QuantizeLinear(c, t, z)  y = DequantizeLinear(d, t, z)""",
+        w=rng.choice(np.int8([-largest, largest]), (64, 8)),
+        s=np.float32(0.02),
+        t=np.float32(0.5),
+        z=np.int8(0),
+    )
+    report = luci.verify(model, backend=backend, quick=True)
+    is_wrong = largest == 127 and onnxruntime_saturates()
+    assert any("x64quantprecision" in each for each in report.warnings) == is_wrong
+    assert report.verdict == ("fail" if is_wrong and backend else "pass")
