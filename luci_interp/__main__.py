@@ -1,5 +1,6 @@
 """Where the program starts. It imports next to nothing before it can answer a Ctrl-C."""
 
+import gc
 import os
 import signal
 import sys
@@ -20,6 +21,8 @@ def start() -> int:
         return _stop_at_once()
     finally:
         signal.signal(signal.SIGINT, outside_the_command)
+        # Or Python takes a large model apart, object by object, before it exits.
+        gc.freeze()
 
 
 def _stop_at_once(*_: object) -> int:
