@@ -18,6 +18,7 @@ from luci_interp.golden.data.shapes import axis_keys, choose_shapes, free_axes
 from luci_interp.golden.probe.base import Base, Witness
 from luci_interp.golden.probe.referee import Referee
 from luci_interp.golden.probe.size_marks import size_marks
+from luci_interp.golden.probe.size_phases import phase_steps
 
 Sizes = Mapping[Hashable, int]
 
@@ -26,6 +27,7 @@ _MOST_AXES = 4
 _MOST_SMALL_MARKS, _MOST_LARGE_MARKS, _SMALL = 3, 4, 64
 # Networks that halve an axis five times take only its multiples.
 _STRIDE = 32
+_MOST_PHASES = 12
 _FEW_WEIGHTS = 1 << 20
 _MOST_OUTPUT_ELEMENTS = 1 << 28
 
@@ -60,6 +62,7 @@ class SizeSurvey:
             {axis: size + 1 + size % 2 for axis, size in usual.items()},
             {axis: size - 1 if size >= 16 else size + 2 + size % 2 for axis, size in usual.items()},
             {axis: size + _STRIDE for axis, size in usual.items() if size >= _STRIDE},
+            *self._phases(),
             dict.fromkeys(usual, 1),
         ]
         for plan in plans if usual else ():
@@ -69,6 +72,12 @@ class SizeSurvey:
         if usual and not (self._witness or self._base.comparison.shares_graph):
             self._pass_marks(axes)
         return self._witness
+
+    def _phases(self) -> Iterator[Sizes]:
+        comparison = self._base.comparison
+        usual = {axis: size for axis, size in self._usual.items() if axis not in self._batches}
+        for step in phase_steps((self._source, comparison.converted))[:_MOST_PHASES]:
+            yield {axis: size + step for axis, size in usual.items() if step <= max(size, _STRIDE)}
 
     def _pass_marks(self, axes: list[Hashable]) -> None:
         marks = size_marks(self._base.comparison, self._first)

@@ -100,3 +100,34 @@ def test_a_users_samples_are_resized_too(rng):
     models = pair(signature, "{}", mean, traced, five=np.float32(5), **INTEGERS)
     inputs = [[rng.random((5, 4), np.float32)] for _ in range(2)]
     assert hidden_fault(*models, inputs=inputs).verdict == "fail"
+
+
+def pooled_signals(strides, source, converted):
+    """The convolution rounds a size up and the pools round it down, which absorbs 1 either way."""
+    pools = " ".join(
+        f"p{at + 1} = AveragePool<kernel_shape=[{stride}], strides=[{stride}]>(p{at})"
+        for at, stride in enumerate(strides)
+    )
+    body = f"p0 = Conv<strides=[2]>(x, w) {pools} y = MaxPool<{{}}>(p{len(strides)})"
+    return pair("(float[1,2,length] x) => (float[1,3,n] y)", body, source, converted, w=(3, 2, 1))
+
+
+@pytest.mark.parametrize("strides", [(), (2,), (2, 2), (2, 2, 2), (4,)])
+def test_ceil_mode_that_was_gained_fails_at_any_depth(strides):
+    window = "kernel_shape=[2], strides=[2]"
+    report = hidden_fault(*pooled_signals(strides, window, f"{window}, ceil_mode=1"))
+    assert (report.verdict, blamed(report)) == ("fail", "MaxPool")
+
+
+@pytest.mark.parametrize("strides", [(2,), (2, 2), (2, 2, 2)])
+def test_same_padding_that_was_made_explicit_fails_at_any_depth(strides):
+    window = "kernel_shape=[3], strides=[2], "
+    same = window + 'auto_pad="SAME_UPPER"'
+    report = hidden_fault(*pooled_signals(strides, same, window + "pads=[0,1]"))
+    assert (report.verdict, blamed(report)) == ("fail", "MaxPool")
+
+
+def test_padding_that_is_the_same_at_every_size_passes():
+    window = "kernel_shape=[2], strides=[2], "
+    same = window + 'auto_pad="SAME_UPPER"'
+    assert_clean(*pooled_signals((2, 2), same, window + "ceil_mode=1"))
