@@ -4,6 +4,7 @@ Padding and rounding rules agree for some remainders of that input's size, and d
 Where the strides before a window multiply to 8, it takes 8 more at the model's input to get 1 more.
 """
 
+import math
 from collections.abc import Iterable
 from itertools import zip_longest
 
@@ -19,7 +20,7 @@ def phase_steps(models: Iterable[Model]) -> list[int]:
 def _steps(graph: Graph) -> set[int]:
     found: set[int] = set()
     # By tensor and spatial axis: the product of the strides that lead to it.
-    products: dict[int, list[int]] = {}
+    products: dict[int, tuple[int, ...]] = {}
     for node, _ in graph.schedule:
         known = (products[tensor] for tensor in node.reads if tensor in products)
         before = [max(each) for each in zip_longest(*known, fillvalue=1)]
@@ -27,7 +28,7 @@ def _steps(graph: Graph) -> set[int]:
         strides = window.strides if isinstance(window, Window) else ()
         axes = list(zip_longest(before, strides, fillvalue=1))
         found |= {product * more for product, stride in axes for more in _remainders(stride)}
-        products |= dict.fromkeys(node.writes, [product * stride for product, stride in axes])
+        products |= dict.fromkeys(node.writes, tuple(map(math.prod, axes)))
     return found
 
 
