@@ -40,6 +40,8 @@ class Fault:
     finding: Finding
     tensor: int
     counterpart: Anchor | None
+    # The positions of the operations that compute it from the last anchors.
+    inside: Sequence[int]
 
     @property
     def is_slight(self) -> bool:
@@ -213,7 +215,7 @@ class Alignment:
         seen = self._misplaced_output(breach)
         swap = seen is not None and seen.startswith(_SWAPPED)
         finding = unexplained_finding(walk, breach)
-        self._pending = Fault(finding, breach.tensor, breach.counterpart)
+        self._pending = Fault(finding, breach.tensor, breach.counterpart, breach.inside)
         with walk.program.bounded(max(_TRIAL_BYTES, 8 * walk.largest_bytes)):
             trials = Trials(walk, breach, self.recheck, self._refuted, self.patience)
             success = None if swap else trials.find_repair()
@@ -230,7 +232,7 @@ class Alignment:
         )
         # One dropped step breaks each of its readers, which is no second fault.
         if not any(self._repeats(finding, fault.finding) for fault in self.faults):
-            self.faults.append(Fault(finding, breach.tensor, breach.counterpart))
+            self.faults.append(Fault(finding, breach.tensor, breach.counterpart, breach.inside))
         *earlier, latest = self.faults
         comes_first = latest.tensor == breach.tensor and all(
             each.is_slight and not latest.is_slight for each in earlier
@@ -250,10 +252,16 @@ class Alignment:
         return self.walk.program.producer[breach.tensor]
 
     def _is_echo(self, breach: Breach) -> bool:
-        """Whether an unexplained fault flows into it. A repair here could only make up for that."""
-        inside = {self.walk.operations[at].node.index for at in breach.inside}
-        findings = (fault.finding for fault in self.faults)
-        return any(each.cause is None and each.suspects[0].index in inside for each in findings)
+        """Whether an unexplained fault may flow into it. A repair could only make up for that."""
+        walk = self.walk
+        inside = {walk.operations[at].node.index for at in breach.inside}
+        following = {at for at in breach.inside if walk.varying & {*walk.operations[at].writes}}
+        return any(
+            each.finding.suspects[0].index in inside
+            or not (each.is_slight or following.isdisjoint(each.inside))
+            for each in self.faults
+            if each.finding.cause is None
+        )
 
     def _repeats(self, new: Finding, old: Finding) -> bool:
         if all((each.cause or "").startswith(_SWAPPED) for each in (new, old)):

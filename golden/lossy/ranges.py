@@ -27,8 +27,8 @@ class RangeUse:
         self.energy = self.lost_to_clipping = self.lost_to_rounding = 0.0
         self.least, self.most = np.inf, -np.inf
         # For each channel: whether it has a value, and whether it still has one once rounded.
-        self._alive: Array = np.zeros((), bool)
-        self._kept: Array = np.zeros((), bool)
+        # By their number, since the axis that we take for channels may follow a sample's length.
+        self._channels: dict[int, Array] = {}
 
     def add(self, values: Array, channel_axis: int) -> None:
         values = as_float64(values)
@@ -49,8 +49,9 @@ class RangeUse:
             others = tuple(
                 axis for axis in range(values.ndim) if axis != channel_axis % values.ndim
             )
-            self._alive = self._alive | inside.any(others)
-            self._kept = self._kept | stored.any(others)
+            seen = np.array([inside.any(others), stored.any(others)])
+            count = values.shape[channel_axis]
+            self._channels[count] = seen | self._channels.get(count, False)
 
     def bounds(self, rank: int) -> tuple[Array | float, Array | float, Array | float]:
         """The least and greatest value that can be stored, and the step."""
@@ -66,7 +67,10 @@ class RangeUse:
 
     @property
     def collapsed_channels(self) -> int:
-        return int(np.sum(self._alive & ~self._kept))
+        if len(self._channels) != 1:
+            return 0
+        ((alive, kept),) = self._channels.values()
+        return int(np.sum(alive & ~kept))
 
     @property
     def clipping_loss(self) -> float:

@@ -122,9 +122,7 @@ def margins(rig: Rig, probe: Probe) -> list[tuple[Array, Array]]:
     for pair in pairs:
         subject, reference = (_scores(e, run) - _scores(e, run, 1) for e, run in zip(pair, values))
         if subject.size == reference.size:
-            options = [(*ranked(reference, sign * subject)[0], sign) for sign in (1, -1)]
-            _, arrangement, sign = min(options, key=lambda option: option[0])
-            found.append((sign * arrangement.undo(subject).ravel(), reference.ravel()))
+            found.append((np.asarray(subject), np.asarray(reference)))
     return found
 
 

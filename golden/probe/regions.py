@@ -19,11 +19,13 @@ from luci_interp.golden.numerics.values import are_equal, flatten
 from luci_interp.golden.probe.base import MOST_TENSOR_BYTES, Base, Budget, Latent, Witness
 from luci_interp.golden.probe.bounds import Box, Reach
 from luci_interp.golden.probe.candidates import Candidate, Candidates
+from luci_interp.golden.probe.choices import ChoosingRig
 from luci_interp.golden.probe.constants import matched_weights, weights_of
+from luci_interp.golden.probe.crossings import parting_probes
 from luci_interp.golden.probe.cutting import Cutter
 from luci_interp.golden.probe.ordinary import Nature, ordinary_spans
 from luci_interp.golden.probe.referee import Referee
-from luci_interp.golden.probe.rig import Rig
+from luci_interp.golden.probe.rig import Probe, Rig
 from luci_interp.golden.probe.sameness import Sameness
 from luci_interp.golden.probe.search import Search, Suspicion
 from luci_interp.golden.probe.stimuli import Stimulus, stimuli
@@ -120,7 +122,18 @@ class RegionSurvey:
         for forced in _with_each_branch(rig):
             if broken := self._broken(forced):
                 return [Suspicion(rig, None, f"in a branch that no sample took, {broken.effect}")]
-        return [Suspicion(rig)] if any(each.has(Trait.COMPARES) for each in rig.operations) else []
+        if not any(each.has(Trait.COMPARES) for each in rig.operations):
+            return []
+        return [self._broken_at_threshold(rig) or Suspicion(rig)]
+
+    def _broken_at_threshold(self, rig: Rig) -> Suspicion | None:
+        """A lossy model's rounding rightly moves its thresholds."""
+        if not isinstance(rig, ChoosingRig):
+            return None
+        for probe in parting_probes(rig, (probe for _, probe in self._within_bounds(rig))):
+            if effect := rig.difference_on(probe):
+                return Suspicion(rig, probe, f"on values at a threshold, {effect}")
+        return None
 
     def _broken(self, rig: Rig) -> Suspicion | None:
         """Bounds are worked out only once some probe has shown a difference."""
@@ -132,15 +145,17 @@ class RegionSurvey:
         return None
 
     def _broken_within_bounds(self, rig: Rig, *first: Stimulus) -> Suspicion | None:
-        boxes = {tensor: box for tensor in rig.free if (box := self._reach.of(tensor))}
-        every = stimuli(rig, self._cutter.walk.reference.shapes, is_thorough=True)
-        for name, values, _ in (each for each in chain(first, every) if not each.is_unusual):
-            probe = rig.storable(
-                {t: boxes[t].clip(values[t]) if t in boxes else values[t] for t in rig.free}
-            )
+        for name, probe in self._within_bounds(rig, *first):
             if effect := rig.difference_on(probe):
                 return Suspicion(rig, probe, f"on {name}, {effect}")
         return None
+
+    def _within_bounds(self, rig: Rig, *first: Stimulus) -> Iterator[tuple[str, Probe]]:
+        boxes = {tensor: box for tensor in rig.free if (box := self._reach.of(tensor))}
+        every = stimuli(rig, self._cutter.walk.reference.shapes, is_thorough=True)
+        for name, values, _ in (each for each in chain(first, every) if not each.is_unusual):
+            clipped = {t: boxes[t].clip(values[t]) if t in boxes else values[t] for t in rig.free}
+            yield name, rig.storable(clipped)
 
     @cached_property
     def _reach(self) -> Reach:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -11,10 +12,10 @@ from luci_interp.core import Array, LuciError, Value
 from luci_interp.golden.align.program import Program
 from luci_interp.golden.align.region import Stretch
 from luci_interp.golden.align.twin import Twin
-from luci_interp.golden.numerics.values import as_float64, rms
+from luci_interp.golden.numerics.values import as_float64
 from luci_interp.golden.probe.base import MOST_TENSOR_BYTES, Budget, Witness
 from luci_interp.golden.probe.candidates import Candidate, Candidates
-from luci_interp.golden.probe.choices import margins
+from luci_interp.golden.probe.crossings import Margins, parting_points
 from luci_interp.golden.probe.ordinary import Nature
 from luci_interp.golden.probe.referee import Referee
 from luci_interp.golden.probe.rig import Probe, Rig
@@ -92,57 +93,27 @@ class Search:
                     yield Candidate("values found by search", inputs)
 
     def at_boundaries(self, suspicion: Suspicion) -> Iterator[Candidate]:
-        """Where the margins of a comparison differ, the sides part just where it flips."""
+        """Between the sample and other inputs, where only one side's comparison has flipped."""
         rig, candidates = suspicion.rig, self._candidates
-        start = self._margins(rig, candidates.sample)
-        reals = candidates.of(Nature.REAL)
-        if start is None or not reals or rms(start[0] - start[1]) <= 1e-5 * rms(start[1]):
-            return
-        for other in candidates.ordinary():
-            target = [
-                b if at in reals else a
-                for at, (a, b) in enumerate(zip(candidates.sample, other.inputs))
-            ]
-            end = self._margins(rig, target)
-            if end is None or end.shape != start.shape:
-                continue
-            gaps = np.abs(start[0] - start[1]) * (start.sum(0) * end.sum(0) < 0)
-            if gaps.max() > 0:
-                element = int(gaps.argmax())
-                yield from self._root(
-                    rig, target, element, start[:, element].sum(), end[:, element].sum()
-                )
-                return
+        reals, margins = candidates.of(Nature.REAL), Margins(rig)
 
-    def _root(
-        self, rig: Rig, target: list[Value], element: int, first: float, last: float
-    ) -> Iterator[Candidate]:
-        """On the way from the sample to the target, where the two margins cancel."""
-        candidates, ends = self._candidates, [(0.0, first), (1.0, last)]
-        for step in range(_ROOT_STEPS):
-            (a, at_a), (b, at_b) = ends
-            share = (a + b) / 2 if step % 3 == 2 else a + (b - a) * at_a / (at_a - at_b)
+        def between(target: list[Value], share: float) -> list[Value]:
             inputs = list(candidates.sample)
-            for at in candidates.of(Nature.REAL):
+            for at in reals:
                 span = candidates.spans[at]
                 inputs[at] = span.stored(
                     (1 - share) * span.real(inputs[at]) + share * span.real(target[at])
                 )
-            found = self._margins(rig, inputs)
-            if found is None:
-                return
-            subject, reference = found[:, element]
-            if subject * reference < 0:
-                yield Candidate("values at a threshold", inputs)
-            ends[int((subject + reference) * at_a <= 0)] = share, subject + reference
+            return inputs
 
-    def _margins(self, rig: Rig, inputs: list[Value]) -> Array | None:
-        """The subject's above the source's."""
-        reached = self._reached(inputs, [rig])
-        with suppress(LuciError, ValueError):
-            if reached and (found := margins(rig, rig.storable({t: reached[t] for t in rig.free}))):
-                return np.nan_to_num(np.concatenate(found, axis=1))
-        return None
+        def margins_at(inputs: list[Value]) -> Array | None:
+            reached = self._reached(inputs, [rig])
+            return margins(reached) if reached else None
+
+        ways = (partial(between, each.inputs) for each in candidates.ordinary())
+        start = margins_at(candidates.sample) if reals else None
+        for inputs in parting_points(start, ways, margins_at, _ROOT_STEPS):
+            yield Candidate("values at a threshold", inputs)
 
     def _reached(self, inputs: list[Value], rigs: Sequence[Rig]) -> dict[int, Array] | None:
         """What these inputs bring to the regions' entries. None if the source refuses them."""

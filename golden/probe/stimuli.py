@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from luci_interp.golden.probe.constants import odd_rows
 from luci_interp.golden.probe.ordinary import HUGE, LARGEST_INTEGER, real_range
 from luci_interp.golden.probe.rig import Probe, Rig
 from luci_interp.kernels.elementwise.binary import Maximum, Minimum
+from luci_interp.kernels.elementwise.logic import Equal, NotEqual
 
 # Ordinary inputs are some hundred times the samples' size, and layers may amplify them.
 _WIDE = 1000
@@ -43,9 +45,12 @@ def stimuli(
         yield from _reals(rig, reals, random, is_simple)
     for tensor in sample.keys() - reals:
         for name, values, is_unusual in _whole(rig, tensor, shapes, random):
-            yield Stimulus(
-                name, sample | {tensor: np.asarray(values).astype(sample[tensor].dtype)}, is_unusual
-            )
+            probe = sample | {tensor: np.asarray(values).astype(sample[tensor].dtype)}
+            yield Stimulus(name, probe, is_unusual)
+            if reals and np.unique(values).size == 1:
+                # Nothing but padding also leaves nothing in a sum over the rest.
+                zeros = {each: np.zeros_like(sample[each]) for each in reals}
+                yield Stimulus(name, probe | zeros, is_unusual)
 
 
 def _is_algebraic(operation: Operation) -> bool:
@@ -65,6 +70,22 @@ def thresholds(rig: Rig) -> Array:
     figures = [value for values in options for value in values if isinstance(value, float)]
     found = np.unique(np.concatenate([[0.0], figures, *small]))
     return np.asarray(found[np.abs(found) < 1e8])
+
+
+def _compared_with(rig: Rig) -> list[float]:
+    comparing = (
+        each
+        for each in rig.operations
+        if each.has(Trait.COMPARES) or each.kernel in (Equal, NotEqual)
+    )
+    arrays = (constant.array for each in comparing for constant in each.constants.values())
+    found = {float(as_float64(a).item()) for a in arrays if a.size == 1 and a.dtype.kind in "fiu"}
+    return sorted(each for each in found if abs(each) < 1e8)[:_FEW]
+
+
+def _half_at(mark: float, draws: Array, size: float) -> Array:
+    """The first element and about half of the others."""
+    return np.where((draws > 0) == (draws.flat[:1] > 0).all(), mark, draws * size)
 
 
 def _reals(
@@ -120,6 +141,9 @@ def _reals(
     yield made("equal values", lambda draws, size: np.full_like(draws, math.ceil(size)))
     yield made("tied values", lambda draws, size: np.rint(2 * draws) / 2)
     yield made("its own thresholds", lambda draws, size: random.choice(near, draws.shape))
+    # A small tensor may miss one by chance.
+    for mark in _compared_with(rig):
+        yield made("its own thresholds", partial(_half_at, mark))
     for tensor in tensors if len(tensors) > 1 else ():
         for name, form in (("zeros", zero), ("tiny values", tiny), ("large values", wide)):
             yield made(name, form, [tensor])
@@ -160,7 +184,7 @@ def _whole(
         np.where(random.random(shape) < 0.5, like, np.resize(np.clip(marks, low, high), shape)),
         False,
     )
-    for end in (low, high):
+    for end in dict.fromkeys((low, high, *(int(m) for m in _compared_with(rig) if low < m < high))):
         yield (
             f"{noun} that are all {bool(end) if kind is DataType.BOOL else end}",
             np.full(shape, end),

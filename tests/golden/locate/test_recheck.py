@@ -86,3 +86,18 @@ def test_the_repair_is_not_stored(store):
     report = luci.verify(SOURCE, FAULTY)
     assert report.findings[0].repair.operations
     assert b"Operation" not in store(report)
+
+
+def test_the_readers_of_one_unexplained_fault_are_no_further_faults():
+    """The norm's gain has moved into the weights, so its result has no counterpart."""
+    signature = "(float[7,6] x) => (float[7,4] y, float[7,4] z)"
+    gain, w, v = weights("g", (6,)), weights("w", (6, 4)), weights("v", (6, 4))
+    ending = "y = Gemm(n, w, b)  z = Gemm(n, v, b)"
+    source = graph(signature, f"n = LayerNormalization(x, g)  {ending}", g=gain, w=w, v=v, b=(4,))
+    norm = """m = ReduceMean(x, last)  e = Sub(x, m)  s = Mul(e, e)  t = ReduceMean(s, last)
+        r = Sqrt(t)  n = Div(e, r)"""
+    folded = {"w": gain[:, None] * w, "v": gain[:, None] * v, "last": np.int64([1])}
+    converted = graph(signature, f"{norm}  {ending}", b=(4,), **folded)
+    report = luci.verify(source, converted, inputs=[[np.zeros((7, 6), np.float32)], [X]])
+    assert report.verdict == "fail"
+    assert len(report.findings) == 1

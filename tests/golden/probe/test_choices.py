@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.golden.probe.support import assert_clean, hidden_fault, pair, reals
+from tests.golden.probe.support import assert_clean, blamed, hidden_fault, pair, reals
 
 # The features are bounded and never near zero, so no input makes the bias decide a rank.
 FEATURES = "h = MatMul(x, w) f = Sigmoid(h) m = MatMul(f, v) "
@@ -55,3 +55,28 @@ def test_tiny_scores_inside_a_final_concat_are_compared_before_their_sigmoid():
     )
     report = hidden_fault(*models)
     assert (report.verdict, [each.name for each in report.scores]) == ("fail", ["s before Sigmoid"])
+
+
+@pytest.mark.parametrize("level", [17, 40, -25, 90, 3.25, 11])
+def test_equality_at_a_threshold_on_one_computed_value_is_found(level):
+    body = "s = ReduceSum(x) c = {}(s, level) n = Neg(x) y = Where(c, x, n)"
+    signature = "(float[1,8] x) => (float[1,8] y)"
+    report = hidden_fault(*pair(signature, body, "GreaterOrEqual", "Greater", **reals(level=level)))
+    assert blamed(report) == "Greater"
+
+
+def test_a_threshold_that_no_input_was_found_to_cross_is_latent():
+    """Rounding makes the scores jump across the gap between the two thresholds."""
+    body = "r = Round(x) h = Sigmoid(r) m = MatMul(h, {}) s = Sigmoid(m) y = Greater(s, level)"
+    constants = reals(v=[[9], [-4]], other=[[9.02], [-4]], level=0.99)
+    models = pair("(float[1,2] x) => (bool[1,1] y, float[1,2] h)", body, "v", "other", **constants)
+    report = hidden_fault(*models)
+    assert (report.verdict, len(report.latent)) == ("pass", 1)
+
+
+def test_a_sigmoid_may_move_into_a_threshold():
+    constants = CONSTANTS | reals(likely=0.7, logit=np.log(0.7 / 0.3))
+    source, converted = "s = Sigmoid(m) y = Greater(s, likely)", "y = Greater(m, logit)"
+    assert_clean(
+        *pair("(float[4,8] x) => (bool[4,8] y)", FEATURES + "{}", source, converted, **constants)
+    )
