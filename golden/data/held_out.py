@@ -9,6 +9,7 @@ import numpy as np
 
 from luci_interp.core import Array, DataType, LuciError, Model, Shape, Value
 from luci_interp.golden.data import DataOptions, open_samples
+from luci_interp.golden.data.strides import total_stride
 
 Pair = list[list[Value]]
 
@@ -38,10 +39,13 @@ class HeldOut:
         return self._pairs(self._shapes)
 
     def at_other_sizes(self) -> Iterator[Pair]:
+        stride = total_stride(self.model)
         for resize in (_grown, _doubled, _shrunk):
             shapes = {
                 at: tuple(
-                    resize(size) if axis in self.open_axes.get(at, ()) else size
+                    resize(size, stride if axis else 1)
+                    if axis in self.open_axes.get(at, ())
+                    else size
                     for axis, size in enumerate(shape)
                 )
                 for at, shape in self._shapes.items()
@@ -89,20 +93,22 @@ def _ending_like(generated: Value, failing: Value) -> Value:
     return np.where(np.arange(length) < length - length // 3, generated, failing)
 
 
-def _step(size: int) -> int:
-    return max(math.gcd(size, _LONGEST_STEP), 2)
+def _step(size: int, stride: int) -> int:
+    """Less than the stride could leave the last layers' sizes as they are."""
+    step = max(math.gcd(size, _LONGEST_STEP), 2)
+    return step * max(1, math.ceil(min(stride, size) / step))
 
 
-def _grown(size: int) -> int:
-    return size + _step(size)
+def _grown(size: int, stride: int) -> int:
+    return size + _step(size, stride)
 
 
-def _doubled(size: int) -> int:
+def _doubled(size: int, stride: int) -> int:
     return 2 * size
 
 
-def _shrunk(size: int) -> int:
-    return size - _step(size) if size > _step(size) else size
+def _shrunk(size: int, stride: int) -> int:
+    return size - step if size > (step := _step(size, stride)) else size
 
 
 def _disturbed(array: Array, shape: Shape, random: np.random.Generator) -> Array:

@@ -52,7 +52,9 @@ class Frontier:
         """`seeds` are the tensors that ought to have a counterpart, and have none."""
         self._walk, self._seeds = walk, seeds
         self._program, self._reference = walk.program, walk.reference
-        self._broken = self._program.upstream(seeds, self._is_loose)
+        self._broken = self._program.upstream(
+            seeds, lambda t: self._is_loose(t) or self._is_handed_on(t)
+        )
         # A choice that agrees says nothing of the steps that led to its wrong scores.
         beyond = set(seeds)
         for operation in walk.operations:
@@ -100,6 +102,19 @@ class Frontier:
     def _is_loose(self, tensor: int) -> bool:
         return not self._walk.is_settled(tensor)
 
+    def _is_handed_on(self, tensor: int) -> bool:
+        """Whether it is an operand again, as under a mask that is never set.
+
+        Its agreement then says nothing of that mask.
+        """
+        walk, at = self._walk, self._program.producer.get(tensor)
+        if at is None or tensor not in walk.anchors or walk.is_patched(at):
+            return False
+        operation = walk.operations[at]
+        given = (walk.anchors[t].source for t in operation.reads if t in walk.anchors)
+        is_masking = operation.has(Trait.ELEMENTWISE) and any(map(self._is_loose, operation.reads))
+        return is_masking and walk.anchors[tensor].source in given
+
     def _from_sizes_alone(self) -> set[int]:
         found: set[int] = set()
         for operation in self._walk.operations:
@@ -115,7 +130,8 @@ class Frontier:
             hides = operation.has(Trait.SQUASHES | Trait.DECIDES) and not operation.has(
                 Trait.CONVERTS
             )
-            anchors = [self._walk.anchors[t] for t in operation.writes if t in self._walk.anchors]
+            telling = (t for t in operation.writes if not self._is_handed_on(t))
+            anchors = [self._walk.anchors[t] for t in telling if t in self._walk.anchors]
             is_vouched = not hides and any(not anchor.is_weak for anchor in anchors)
             if is_vouched or not healed.isdisjoint(operation.writes):
                 healed.update(filter(self._is_loose, operation.reads))

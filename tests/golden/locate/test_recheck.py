@@ -101,3 +101,31 @@ def test_the_readers_of_one_unexplained_fault_are_no_further_faults():
     report = luci.verify(source, converted, inputs=[[np.zeros((7, 6), np.float32)], [X]])
     assert report.verdict == "fail"
     assert len(report.findings) == 1
+
+
+def test_a_factor_that_holds_until_the_strides_are_passed_is_not_put_down_to_weights():
+    """The mean is a sum over a traced size. 33 and 35 give the same size behind a stride of 4."""
+    signature = "(float[1,2,length] x) => (float[1,3] y)"
+    body = "c = Conv<strides=[4]>(x, w)  r = Relu(c)  {}  y = MatMul(m, v)"
+    constants = {"w": (4, 2, 1), "v": (4, 3), "last": np.int64([2]), "n": np.float32(16)}
+    means = (
+        "m = ReduceMean<keepdims=0>(r, last)",
+        "s = ReduceSum<keepdims=0>(r, last) m = Div(s, n)",
+    )
+    models = (graph(signature, body.format(each), **constants) for each in means)
+    (finding,) = luci.verify(*models, inputs=[[weights("x", (1, 2, 33))]]).findings
+    assert finding.suspects[0].operator in ("ReduceSum", "Div")
+    assert "size" in (finding.cause or "size")
+
+
+def test_a_wrong_padding_token_is_blamed_and_not_what_reads_its_mask():
+    body = """p = Equal(ids, pad)  e = Gather(table, ids)  a = MatMul(e, w)
+        m = Unsqueeze(p, one)  s = Where(m, low, a)  t = Softmax(s)  y = MatMul(t, e)"""
+    constants = {"table": (50, 6), "w": (6, 7), "one": np.int64([1]), "low": np.float32(-1e9)}
+    source, converted = (
+        graph("(int64[2,7] ids) => (float[2,7,6] y)", body, pad=np.int64(pad), **constants)
+        for pad in (1, -1)
+    )
+    ids = np.int64([[5, 9, 30, 7, 1, 1, 1], [4, 8, 12, 40, 33, 21, 1]])
+    report = luci.verify(source, converted, inputs=[[ids]])
+    assert report.findings[0].suspects[0].operator == "Equal"
