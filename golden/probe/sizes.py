@@ -15,7 +15,7 @@ from luci_interp.golden.data import open_samples
 from luci_interp.golden.data.ports import ports_of
 from luci_interp.golden.data.roles import text_axis
 from luci_interp.golden.data.shapes import axis_keys, choose_shapes, free_axes
-from luci_interp.golden.data.strides import phase_steps
+from luci_interp.golden.data.strides import phase_steps, slide_alike
 from luci_interp.golden.probe.base import Base, Witness
 from luci_interp.golden.probe.referee import Referee
 from luci_interp.golden.probe.size_marks import size_marks
@@ -74,7 +74,11 @@ class SizeSurvey:
         return self._witness
 
     def _phases(self) -> Iterator[Sizes]:
-        steps = phase_steps(self._source) | phase_steps(self._base.comparison.converted)
+        comparison = self._base.comparison
+        # Another runtime may slide the very same windows otherwise.
+        if not comparison.shares_graph and slide_alike(self._source, comparison.converted):
+            return
+        steps = phase_steps(self._source) | phase_steps(comparison.converted)
         usual = {axis: size for axis, size in self._usual.items() if axis not in self._batches}
         for step in sorted(steps)[:_MOST_PHASES]:
             yield {axis: size + step for axis, size in usual.items() if step <= max(size, _STRIDE)}
