@@ -47,7 +47,9 @@ def in_file_terms(diagnosis: Diagnosis, comparison: Comparison) -> Diagnosis:
 
 
 def _finding(finding: Finding, nodes: tuple[Node, ...]) -> Finding:
-    suspects = (Suspect.of(original_of(nodes[each.index])) for each in finding.suspects)
+    # A call that only hands a value over comes after whatever computed it.
+    ranked = sorted((nodes[each.index] for each in finding.suspects), key=_hands_over)
+    suspects = (Suspect.of(original_of(node)) for node in ranked)
     return replace(
         finding,
         suspects=list(dict.fromkeys(suspects)),
@@ -100,8 +102,8 @@ def _excerpt(excerpt: Excerpt, settings: Settings, suspect: Node | None = None) 
     return Excerpt(lifted.model, nodes, values, own_result)
 
 
-def _hands_over(node: Copy) -> bool:
-    return node.is_joint and node.kernel is Identity
+def _hands_over(node: Node) -> bool:
+    return isinstance(node, Copy) and node.is_joint and node.kernel is Identity
 
 
 def _lifted(model: Unrolled, visit: Visit) -> Lifted:

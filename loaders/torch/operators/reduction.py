@@ -1,3 +1,4 @@
+import math
 from functools import partial
 
 import numpy as np
@@ -102,6 +103,26 @@ def cumulative(node: AtenNode, x: Held, axis: int, *_: object) -> Held:
     kernel = CumSum if node.operator == "aten.cumsum" else CumProd
     y = node.emit(kernel, node.with_rank(node.cast(x, node.type), 1), ints(axis))
     return node.without_rank(y, x, 1)
+
+
+@maps("linalg_vector_norm")
+def vector_norm(node: AtenNode, x: Held, order: float, axes: Axes, keeps: bool, *_: object) -> Held:
+    kind, (order,) = node.wide_type, fixed(order)
+    x = node.cast(node.cast(x, node.type), kind)
+    if order in (1, 2):
+        return reduce(
+            reduction.ReduceL1 if order == 1 else reduction.ReduceL2, node, x, axes, keeps
+        )
+    if order == 0:
+        flags = node.cast(node.cast(x, DataType.BOOL), kind)
+        return reduce(reduction.ReduceSum, node, flags, axes, keeps)
+    sizes = node.emit(unary.Abs, x)
+    if math.isinf(order):
+        extreme = reduction.ReduceMax if order > 0 else reduction.ReduceMin
+        return reduce(extreme, node, sizes, axes, keeps)
+    powers = node.emit(binary.Pow, sizes, node.typed(order, kind))
+    sums = reduce(reduction.ReduceSum, node, powers, axes, keeps)
+    return node.emit(binary.Pow, sums, node.typed(1 / order, kind))
 
 
 def deviations(node: AtenNode, x: Held, axes: Axes) -> tuple[Held, Held]:

@@ -313,3 +313,18 @@ def test_a_subgraph_that_reads_its_codes_on_another_scale_fails():
     edited = Editable(converted)
     edited.result(0).quantization.scale = edited.result(0).quantization.scale * 2
     assert place(luci.verify(source, edited.to_bytes(), quick=True)) == ("", 0)
+
+
+def test_outputs_swapped_inside_a_branch_are_blamed_there():
+    def choosing(results):
+        ports = ", ".join(f"float[2,3] {name}" for name in results)
+        branch = f"t () => ({ports}) {{ a = Sin(x)  b = Cos(x) }}"
+        other = "e () => (float[2,3] c, float[2,3] d) { c = Neg(x)  d = Abs(x) }"
+        body = f"""s = ReduceMax<keepdims=0>(x)  k = Greater(s, limit)
+            y, z = If(k) <then_branch = {branch}, else_branch = {other}>"""
+        signature = "g (float[2,3] x) => (float[2,3] y, float[2,3] z)"
+        return model(f"{signature} {{ {body} }}", limit=np.float32(-100))
+
+    report = luci.verify(choosing("ab"), choosing("ba"))
+    assert place(report)[0] == "2.then_branch"
+    assert "swapped" in report.findings[0].cause

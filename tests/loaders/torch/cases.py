@@ -359,6 +359,16 @@ case(
         keepdim=d.flag(),
     ),
 )
+case(
+    "linalg_vector_norm",
+    lambda d: call(
+        x := d.tensor(types=FLOATS),
+        d.pick(2, 2, 1, 0, 3, 0.5, -1, math.inf, -math.inf),
+        d.maybe(d.axes(x)),
+        d.flag(),
+        dtype=d.pick(None, None, torch.float64),
+    ),
+)
 case("_softmax _log_softmax", lambda d: call(x := d.tensor(types=FLOATS), d.axis(x), False))
 
 
