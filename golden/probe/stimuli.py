@@ -164,7 +164,12 @@ def _whole(
     noun = "flags" if kind is DataType.BOOL else "indices" if use.is_index else "whole numbers"
     if use.is_index:
         every = np.linspace(low, high, min(high - low + 1, like.size * _MOST_INDEX_PROBES)).round()
-        for rows in (np.array(odd_rows(rig.region)), every):
+        odd = np.array(odd_rows(rig.region))
+        # The worst comes alone first: two rows that have changed places cancel in a sum.
+        for row in odd[:1]:
+            every_other = np.arange(like.size).reshape(shape) % 2
+            yield "some indices", np.where(every_other, like, row), False
+        for rows in (odd, every):
             for start in range(0, min(rows.size, like.size * _MOST_INDEX_PROBES), like.size):
                 yield "some indices", np.resize(rows[start : start + like.size], shape), False
         yield (

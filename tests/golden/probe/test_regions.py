@@ -186,3 +186,14 @@ def test_an_operand_may_be_computed_on_one_side_and_stored_on_the_other():
     assert_clean(
         *pair(ROWS, body, "s = Identity(rows)", "s = Shape(x)", w=(8, 8), rows=np.int64([2, 8]))
     )
+
+
+def test_swapped_rows_of_a_table_fail_though_both_together_cancel_in_a_sum():
+    table = weights("table", (5000, 8))
+    swapped = table.copy()
+    swapped[[161, 162]] = table[[162, 161]]
+    body = "e = Gather({}, ids) s = ReduceSum<keepdims=0>(e, one) y = MatMul(s, w)"
+    constants = {"table": table, "swapped": swapped, "one": np.int64([1]), "w": (8, 4)}
+    models = pair("(int64[2,14] ids) => (float[2,4] y)", body, "table", "swapped", **constants)
+    report = hidden_fault(*models)
+    assert (report.verdict, blamed(report)) == ("fail", "Gather")
