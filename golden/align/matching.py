@@ -49,11 +49,16 @@ class Matcher:
 
     def find(self, tensor: int, arrays: Sequence[Array], near: int) -> Anchor | None:
         """`near` is the position in the source of the latest counterpart upstream."""
-        for guess in self.guesses(arrays, near):
-            found = self.judge(tensor, arrays, guess)
-            if found.agrees:
-                return self.settle(tensor, self._in_turn(tensor, arrays, found, near))
-        return None
+        judged = (self.judge(tensor, arrays, guess) for guess in self.guesses(arrays, near))
+        agreeing = (each for each in judged if each.agrees)
+        found = next(agreeing, None)
+        if found is None:
+            return None
+        # A slight step, such as adding an epsilon, agrees with its own operand too. Putting that
+        # in would take the step back, and later layers may not agree without it.
+        if found.error and self.reference.position(found.source) <= near:
+            found = next((each for each in agreeing if _AS_GOOD * each.error < found.error), found)
+        return self.settle(tensor, self._in_turn(tensor, arrays, found, near))
 
     def _in_turn(self, tensor: int, arrays: Sequence[Array], found: Anchor, near: int) -> Anchor:
         """Two trips of a loop may give the same values. Taking the wrong one loses the thread."""

@@ -121,6 +121,15 @@ class Walk:
         at = self.program.producer.get(tensor)
         return at is not None and self.operations[at].has(Trait.MOVES)
 
+    def is_choice(self, tensor: int) -> bool:
+        """Whether it only holds decisions, even as floats. Wrong values may lead to the same."""
+        while (at := self.program.producer.get(tensor)) is not None:
+            operation = self.operations[at]
+            if not (operation.reads and operation.has(Trait.MOVES | Trait.CONVERTS)):
+                return operation.has(Trait.DECIDES)
+            tensor = operation.reads[0]
+        return False
+
     def is_patched(self, at: int) -> bool:
         return at in self.mended or not self.pins.keys().isdisjoint(self.operations[at].writes)
 

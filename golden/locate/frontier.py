@@ -89,13 +89,10 @@ class Frontier:
                 return self._breach(tensor, anchor, tensor, anchor)
             if arrays and tensor in walk.goals:
                 return self._breach(tensor, walk.goal_anchor(tensor, arrays), tensor, None)
-            if arrays and not walk.is_only_moved(tensor):
-                for guess in self._lookalikes(tensor, arrays):
-                    if witness := self._confirm(tensor, guess):
-                        anchor, witness = self._best_arranged(tensor, guess, witness)
-                        return self._breach(
-                            tensor, walk.matcher.judge(tensor, arrays, anchor), *witness
-                        )
+            is_moved = walk.is_only_moved(tensor)
+            if arrays and not is_moved and (found := self._confirmed_guess(tensor, arrays)):
+                anchor, witness = self._best_arranged(tensor, *found)
+                return self._breach(tensor, walk.matcher.judge(tensor, arrays, anchor), *witness)
         tensor = candidates[min(len(candidates), _HORIZON) - 1]
         return self._breach(tensor, None, tensor, None)
 
@@ -182,6 +179,18 @@ class Frontier:
             return any(t in family and family[t] in origins for t in reads)
 
         return list(filter(shares_origin, sources))
+
+    def _confirmed_guess(
+        self, tensor: int, arrays: list[Array]
+    ) -> tuple[Anchor, Confirmation] | None:
+        """One that only a choice bears out may be right by chance, so any other comes first."""
+        by_choice = None
+        for guess in self._lookalikes(tensor, arrays):
+            if witness := self._confirm(tensor, guess):
+                if not self._walk.is_choice(witness[0]):
+                    return guess, witness
+                by_choice = by_choice or (guess, witness)
+        return by_choice
 
     def _confirm(self, tensor: int, guess: Anchor) -> Confirmation | None:
         """The first later tensor whose agreement is more than the guess over again."""

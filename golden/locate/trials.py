@@ -223,7 +223,8 @@ class Trials:
         anchor = self._judged(self._outcome(at, operation, witness, None))
         if anchor is None or not anchor.agrees:
             return None
-        return anchor if is_float(glance[0]) or self._mends_scores(at, operation) else None
+        is_telling = is_float(glance[0]) and not self._walk.is_choice(witness)
+        return anchor if is_telling or self._mends_scores(at, operation) else None
 
     def _mends_scores(self, at: int, operation: Operation) -> bool:
         """Many wrong scores give the right choice, so they must be the source's too."""

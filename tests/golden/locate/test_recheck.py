@@ -129,3 +129,25 @@ def test_a_wrong_padding_token_is_blamed_and_not_what_reads_its_mask():
     ids = np.int64([[5, 9, 30, 7, 1, 1, 1], [4, 8, 12, 40, 33, 21, 1]])
     report = luci.verify(source, converted, inputs=[[ids]])
     assert report.findings[0].suspects[0].operator == "Equal"
+
+
+def test_an_alarm_that_agrees_by_chance_bears_out_no_guess():
+    """The product before the bias is the first guess at the counterpart, and gives the same alarms."""
+    signature = "(float[7,6] x) => (float[7,4] alarm, float[7,3] y)"
+    ending = """c = Greater(h, level)  alarm = Cast<to=1>(c)  t = Tanh(h)  y = MatMul(t, v)"""
+    w, b = weights("w", (6, 4)), np.float32([0.001, -0.002, 0.001, 0.003])
+    constants = {"b": b, "v": (4, 3), "level": np.float32(1.5)}
+    source = graph(signature, f"p = MatMul(x, w)  h = Add(p, b)  {ending}", w=w, **constants)
+    wrong = w.T.reshape(w.shape)
+    converted = graph(signature, f"h = Gemm(x, w, b)  {ending}", w=wrong, **constants)
+    (finding,) = luci.verify(source, converted).findings
+    assert "transposed" in finding.cause
+    assert finding.description.startswith("'h' is off")
+
+
+def test_an_epsilon_that_is_slight_on_one_sample_keeps_its_counterpart():
+    body = "s = Mul(x, x)  e = Add(s, eps)  r = Sqrt(e)  y = Div(x, r)"
+    source = graph("(float[7,6] x) => (float[7,6] y)", body, eps=np.float32(1e-6))
+    report = luci.verify(source, source, [[np.abs(X) + 1], [np.abs(X) + 2]], layers=True)
+    assert all(each.tensor == each.golden_tensor for each in report.layers)
+    assert len(report.layers) == 4
