@@ -60,14 +60,15 @@ class Frontier:
         for operation in walk.operations:
             if not beyond.isdisjoint(operation.reads):
                 beyond.update(operation.writes)
-        anchored = {anchor.source for t, anchor in walk.anchors.items() if t not in beyond}
+        anchors = {t: anchor.source for t, anchor in walk.anchors.items() if t not in beyond}
+        telling = [source for t, source in anchors.items() if not walk.is_choice(t)]
         source = self._reference.program
         self._found = {
             t
-            for at in source.upstream(anchored, lambda _: True)
+            for at in source.upstream(telling, lambda _: True)
             for t in source.operations[at].writes
         }
-        self._found |= anchored | set(source.graph.inputs)
+        self._found |= {*anchors.values(), *source.graph.inputs}
         family = self._reference.family
         families = {family.get(tensor) for tensor in self._found}
         self._rearranged = {tensor for tensor, root in family.items() if root in families}
@@ -186,22 +187,22 @@ class Frontier:
         """One that only a choice bears out may be right by chance, so any other comes first."""
         by_choice = None
         for guess in self._lookalikes(tensor, arrays):
-            if witness := self._confirm(tensor, guess):
+            for witness in self._confirmations(tensor, guess):
                 if not self._walk.is_choice(witness[0]):
                     return guess, witness
                 by_choice = by_choice or (guess, witness)
         return by_choice
 
-    def _confirm(self, tensor: int, guess: Anchor) -> Confirmation | None:
-        """The first later tensor whose agreement is more than the guess over again."""
+    def _confirmations(self, tensor: int, guess: Anchor) -> Iterator[Confirmation]:
+        """The later tensors whose agreement is more than the guess over again."""
         family = self._reference.family
         for later, anchor in self._matches(tensor, guess):
             if later in self._walk.goals:
-                return later, None
+                yield later, None
+                continue
             is_more = family[anchor.source] != family[guess.source] and not self._commutes(later)
             if is_more and self._follows(anchor.source, guess.source):
-                return later, anchor
-        return None
+                yield later, anchor
 
     def _follows(self, later: int, earlier: int) -> bool:
         """Whether the source computes one from the other. Else a guess has only undone a step."""
@@ -223,7 +224,7 @@ class Frontier:
         if len(options) == 1:
             return guess, witness
         best = max(options, key=lambda option: len(list(self._matches(tensor, option))))
-        other = None if best == guess else self._confirm(tensor, best)
+        other = None if best == guess else next(self._confirmations(tensor, best), None)
         return (best, other) if other else (guess, witness)
 
     def _matches(self, tensor: int, guess: Anchor) -> Iterator[tuple[int, Anchor]]:

@@ -61,6 +61,11 @@ class Candidates:
         def scaled(factor: float) -> Form:
             return lambda x, _: x * factor
 
+        def in_steps(x: Array, span: Span) -> Array:
+            """Some become ties when a model scales them by a power of two, and rounds."""
+            steps = 2.0 ** random.integers(2, 9, x.shape)
+            return np.asarray(np.rint(x * steps) / steps)
+
         real_forms: list[tuple[str, Form]] = [
             ("larger values", scaled(8)),
             ("values across their range", spread),
@@ -72,6 +77,7 @@ class Candidates:
             ("negative values", lambda x, _: -np.abs(x)),
             ("values with zeros among them", lambda x, _: x * (random.random(x.shape) < 0.5)),
             ("whole numbers and halves", lambda x, _: np.rint(4 * x) / 2),
+            ("halves, quarters and finer steps", in_steps),
             ("equal values", lambda x, _: np.ones_like(x)),
             ("nearly equal values", lambda x, _: 1 + 1e-3 * x),
             ("the greatest values", lambda x, span: np.full_like(x, span.high)),

@@ -132,7 +132,7 @@ def test_a_wrong_padding_token_is_blamed_and_not_what_reads_its_mask():
 
 
 def test_an_alarm_that_agrees_by_chance_bears_out_no_guess():
-    """The product before the bias is the first guess at the counterpart, and gives the same alarms."""
+    """The product before the bias is the first guess, and gives the same alarms."""
     signature = "(float[7,6] x) => (float[7,4] alarm, float[7,3] y)"
     ending = """c = Greater(h, level)  alarm = Cast<to=1>(c)  t = Tanh(h)  y = MatMul(t, v)"""
     w, b = weights("w", (6, 4)), np.float32([0.001, -0.002, 0.001, 0.003])
@@ -151,3 +151,17 @@ def test_an_epsilon_that_is_slight_on_one_sample_keeps_its_counterpart():
     report = luci.verify(source, source, [[np.abs(X) + 1], [np.abs(X) + 2]], layers=True)
     assert all(each.tensor == each.golden_tensor for each in report.layers)
     assert len(report.layers) == 4
+
+
+def test_an_alarm_that_agrees_does_not_clear_the_steps_before_it():
+    signature = "(float[7,6] x) => (bool[7,4] alarm, float[7,3] y)"
+    body = """s = Mul(x, four)  {}  m = Mul(r, tenth)  a = Add(m, x)  h = MatMul(a, w)
+        alarm = Greater(h, half)  t = Tanh(h)  y = MatMul(t, v)"""
+    constants = {"w": (6, 4), "v": (4, 3), "four": np.float32(4), "half": np.float32(0.5)}
+    source, converted = (
+        graph(signature, body.format(each), tenth=np.float32(1e-3), **constants)
+        for each in ("r = Round(s)", "u = Add(s, half)  r = Floor(u)")
+    )
+    report = luci.verify(source, converted)
+    assert report.verdict == "fail"
+    assert report.findings[0].suspects[0].index in (1, 2)
