@@ -14,10 +14,11 @@ from pathlib import Path
 
 import torch
 from conversion import seed_weights, write_circle, write_onnx, write_tflite
-from hiding_places import choices, images, signals, tokens
+from hiding_places import choices, held_out, images, signals, tokens
 from hiding_places.network import CIRCLE, TFLITE, TRACED, Network
 
 NETWORKS = images.NETWORKS | tokens.NETWORKS | signals.NETWORKS | choices.NETWORKS
+NETWORKS |= held_out.NETWORKS
 
 
 def convert(network: Network, folder: Path, to_tflite: bool) -> None:

@@ -93,5 +93,5 @@ NETWORKS = {
     "pooled": Network(Pooled, [image(24)]),
     "squeezed": Network(Squeezed, [image(32)], (TFLITE, TRACED)),
     "boxes": Network(Boxes, [image(24, is_open=False)]),
-    "held_out_landmarks": Network(Landmarks, [image(20)], (TFLITE, TRACED)),
+    "landmarks": Network(Landmarks, [image(20)], (TFLITE, TRACED)),
 }

@@ -153,5 +153,5 @@ NETWORKS = {
     "stacked": Network(Stacked, [Input("features", (2, 8))]),
     "gated": Network(Gated, [sequence("frames", 5, 12)]),
     "branching": Network(Branching, [sequence("frames", 5, 12)], ()),
-    "held_out_monitor": Network(Monitor, [sequence("frames", 4, 7)]),
+    "monitor": Network(Monitor, [sequence("frames", 4, 7)]),
 }

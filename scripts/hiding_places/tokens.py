@@ -118,5 +118,5 @@ NETWORKS = {
     "recommender": Network(
         Recommender, [Input("ids", (2, 5)), Input("counts", (2, 5))], (TFLITE, TRACED)
     ),
-    "held_out_reader": Network(Reader, [sequence("ids", 18)]),
+    "reader": Network(Reader, [sequence("ids", 18)]),
 }

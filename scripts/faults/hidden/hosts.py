@@ -23,7 +23,7 @@ HIDING, HELD_OUT = "hiding places", "held out"
 
 _MOST_SOURCE_BYTES = 400 << 10
 _FEWEST_POSITIONS = 400
-_MADE_LOSSY = ("pooled", "squeezed", "tagger", "windowed", "bag", "held_out_reader")
+_MADE_LOSSY = ("pooled", "squeezed", "tagger", "windowed", "bag", "reader", "held_out_texts")
 _LOSSY_ENDINGS = ("_qdq.onnx", "_float16.onnx")
 
 
