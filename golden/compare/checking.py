@@ -16,6 +16,7 @@ from luci_interp.core import (
     Value,
 )
 from luci_interp.golden.analysis.bar import LEAST_DECIBELS
+from luci_interp.golden.analysis.precision import computes_in_float64
 from luci_interp.golden.compare.allowance import CoarseNoise, Noise
 from luci_interp.golden.compare.comparison import (
     Comparison,
@@ -24,7 +25,7 @@ from luci_interp.golden.compare.comparison import (
     Target,
     Values,
 )
-from luci_interp.golden.compare.noise import keep_casts
+from luci_interp.golden.compare.noise import keep_casts, keep_range
 from luci_interp.golden.numerics.measure import Measure, mismatch
 from luci_interp.golden.numerics.tolerance import Tolerance, sizes_of
 from luci_interp.golden.numerics.values import (
@@ -160,7 +161,8 @@ class _Check:
         """A finite difference that float64 takes away is rounding, however large it is."""
         comparison, inputs = self._comparison, self._inputs
         feed, sessions = comparison.pairing.converted_inputs(inputs), comparison.sessions
-        actual = sessions.subject_in_float64.sample(feed, keep_casts, keep_casts)
+        keep = keep_casts if computes_in_float64(comparison.converted) else keep_range
+        actual = sessions.subject_in_float64.sample(feed, keep, keep)
         golden = sessions.source_in_float64.sample(inputs, keep_casts, keep_casts)
         for target, found in zip(comparison.targets, self._result.measures):
             if not found.is_clear_failure or found.mismatch or found.counts[2]:

@@ -12,6 +12,7 @@ _FEW = 8
 # How far above its own values a small slice is taken to have partial sums.
 _LOCAL = 30
 _SINGLE = 2.0**-24
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _HALF_ULP = {
     DataType.FLOAT32: _SINGLE,
     DataType.FLOAT16: 2.0**-11,
@@ -111,6 +112,20 @@ def keep_casts(written: Written) -> None:
         rounded = after_cast(written.node, declared, written.array)
         if rounded is not written.array:
             written.replace(rounded)
+
+
+def keep_range(written: Written) -> None:
+    """Also overflow where float32 does, so that only its rounding is taken away."""
+    keep_casts(written)
+    array = written.array
+    if written.node and array is not None and (kept := in_single_range(array)) is not array:
+        written.replace(kept)
+
+
+def in_single_range(result: Array) -> Array:
+    if result.dtype != np.float64 or largest(result) <= _LARGEST_SINGLE:
+        return result
+    return np.where(np.abs(result) > _LARGEST_SINGLE, result * np.inf, result)
 
 
 def after_cast(node: Node, declared: TensorType | None, result: Array) -> Array:

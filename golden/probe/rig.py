@@ -14,7 +14,7 @@ from luci_interp.golden.align.region import Region, Stretch
 from luci_interp.golden.align.rounding import step_of
 from luci_interp.golden.align.twin import Twin
 from luci_interp.golden.compare.comparison import Comparison, Target
-from luci_interp.golden.compare.noise import after_cast
+from luci_interp.golden.compare.noise import after_cast, in_single_range
 from luci_interp.golden.numerics.describe import describe_error
 from luci_interp.golden.numerics.tolerance import Tolerance, typical
 from luci_interp.golden.numerics.values import as_float64, difference, flatten, is_float, largest
@@ -192,8 +192,11 @@ class Rig:
         self, subject: Mapping[int, Value], reference: Mapping[int, Value], found: _Results
     ) -> Array:
         """NaN and infinity count as they are. Any other difference must remain in float64."""
+        # An overflow that a later clamp makes finite again is no rounding.
+        is_single = found.actual.dtype != np.float64
         exact = self._comparable(
-            _precise(self.region.subject, subject), _precise(self.region.reference, reference)
+            _precise(self.region.subject, subject, _overflowing if is_single else None),
+            _precise(self.region.reference, reference),
         )
         if not (exact.actual.shape == exact.golden.shape == found.golden.shape):
             return np.ones(found.golden.shape, bool)
@@ -234,6 +237,10 @@ def _precise(
         return change(operation, value) if change else value
 
     return stretch.run(entries, stretch.program.precise_executor, after=after)[stretch.result]
+
+
+def _overflowing(operation: Operation, value: Array) -> Array:
+    return in_single_range(value)
 
 
 def _nudged(stretch: Stretch, entries: Mapping[int, Value]) -> Iterator[Value]:

@@ -45,26 +45,7 @@ class Texts(nn.Module):
         return x * torch.rsqrt((x * x).sum(1, keepdim=True) + 1e-8)
 
 
-class Forecaster(nn.Module):
-    """A series scaled by its own size, a path for surges, and a spread that stays positive."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.usual, self.surge, self.trigger = nn.Linear(6, 8), nn.Linear(6, 8), nn.Linear(6, 1)
-        self.level, self.spread = nn.Linear(8, 3), nn.Linear(8, 3)
-
-    def settle(self) -> None:
-        biased(self.trigger, -8)
-
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        scaled = x / (x.abs().mean(2, keepdim=True) + 1e-5)
-        y = torch.where(self.trigger(x) > 0, self.surge(x), self.usual(scaled))
-        y = y.clamp(-60.0, 60.0).sum(1) / x.shape[1]
-        return self.level(y), functional.softplus(self.spread(y))
-
-
 NETWORKS = {
     "held_out_grader": Network(Grader, [image(32)], (TFLITE, TRACED)),
     "held_out_texts": Network(Texts, [sequence("ids", 12)], (TFLITE, TRACED)),
-    "held_out_forecaster": Network(Forecaster, [sequence("frames", 5, 6)]),
 }

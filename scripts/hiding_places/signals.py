@@ -144,6 +144,24 @@ class Monitor(nn.Module):
         return pooled, (self.alarm(y).sigmoid() > 0.9).float()
 
 
+class Forecaster(nn.Module):
+    """A series scaled by its own size, a path for surges, and a spread that stays positive."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.usual, self.surge, self.trigger = nn.Linear(6, 8), nn.Linear(6, 8), nn.Linear(6, 1)
+        self.level, self.spread = nn.Linear(8, 3), nn.Linear(8, 3)
+
+    def settle(self) -> None:
+        biased(self.trigger, -8)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        scaled = x / (x.abs().mean(2, keepdim=True) + 1e-5)
+        y = torch.where(self.trigger(x) > 0, self.surge(x), self.usual(scaled))
+        y = y.clamp(-60.0, 60.0).sum(1) / x.shape[1]
+        return self.level(y), functional.softplus(self.spread(y))
+
+
 NETWORKS = {
     "spectral": Network(Spectral, [sequence("frames", 6, 16)]),
     "density": Network(Density, [sequence("frames", 6, 10)], (TFLITE, TRACED)),
@@ -153,5 +171,6 @@ NETWORKS = {
     "stacked": Network(Stacked, [Input("features", (2, 8))]),
     "gated": Network(Gated, [sequence("frames", 5, 12)]),
     "branching": Network(Branching, [sequence("frames", 5, 12)], ()),
+    "forecaster": Network(Forecaster, [sequence("frames", 5, 6)]),
     "monitor": Network(Monitor, [sequence("frames", 4, 7)]),
 }

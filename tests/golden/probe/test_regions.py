@@ -197,3 +197,12 @@ def test_swapped_rows_of_a_table_fail_though_both_together_cancel_in_a_sum():
     models = pair("(int64[2,14] ids) => (float[2,4] y)", body, "table", "swapped", **constants)
     report = hidden_fault(*models)
     assert (report.verdict, blamed(report)) == ("fail", "Gather")
+
+
+def test_an_overflow_that_ends_in_a_finite_value_is_not_taken_for_rounding():
+    """float64 would overflow only at values that cannot arrive."""
+    constants = reals(low=-150, high=150, one=1, half=0.5)
+    spelled = """m = Mul(c, half) h = Exp(m) e = Exp(c) d = Add(e, one) q = Div(h, d)
+        y = Mul(q, h)"""
+    models = pair(ROWS, "c = Clip(x, low, high) {}", "y = Sigmoid(c)", spelled, **constants)
+    assert hidden_fault(*models).verdict == "fail"
