@@ -12,7 +12,7 @@ _FEW = 8
 # How far above its own values a small slice is taken to have partial sums.
 _LOCAL = 30
 _SINGLE = 2.0**-24
-_LARGEST_SINGLE = float(np.finfo(np.float32).max)
+_LARGEST_SINGLE = DataType.FLOAT32.finite_range[1]
 _HALF_ULP = {
     DataType.FLOAT32: _SINGLE,
     DataType.FLOAT16: 2.0**-11,

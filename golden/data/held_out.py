@@ -39,6 +39,8 @@ class HeldOut:
         return self._pairs(self._shapes)
 
     def at_other_sizes(self) -> Iterator[Pair]:
+        if not any(self.open_axes.values()):
+            return
         stride = total_stride(self.model)
         for resize in (_grown, _doubled, _shrunk):
             shapes = {

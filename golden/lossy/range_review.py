@@ -111,10 +111,11 @@ class RangeReview:
             # What rounded weights take is a cost, which is judged at the outputs.
             if loss <= _MOST_INNER_LOSS or loss - lost_to_weights(walk, tensor) <= _MOST_INNER_LOSS:
                 continue
+            positions = walk.stretch(tensor)
             # The stored model still has a fault that was found there.
-            if any(map(walk.is_patched, walk.stretch(tensor))):
+            if any(map(walk.is_patched, positions)):
                 continue
-            stretch = [twin.operations[at] for at in walk.stretch(tensor)]
+            stretch = [twin.operations[at] for at in positions]
             # In a QDQ graph, an operand was rounded one node earlier.
             reads = [t for each in stretch for t in each.reads]
             reads += [

@@ -27,15 +27,20 @@ class Margins:
 
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
+        pairs = self._pairs(rig.sample)
         # Settled on the sample. Just where the sides part, the wrong sign would fit better.
-        self._orientations = [_orientation(*pair) for pair in self._pairs(rig.sample)]
+        self._orientations = [_orientation(*pair) for pair in pairs]
+        self.on_sample = self._in_rows(pairs)
 
     def __call__(self, probe: Probe) -> Array | None:
+        return self._in_rows(self._pairs(probe))
+
+    def _in_rows(self, pairs: list[tuple[Array, Array]]) -> Array | None:
         with suppress(ValueError):
             rows = [
                 (sign * arrangement.undo(subject).ravel(), reference.ravel())
                 for (subject, reference), (sign, arrangement) in zip(
-                    self._pairs(probe), self._orientations, strict=True
+                    pairs, self._orientations, strict=True
                 )
             ]
             return np.nan_to_num(np.concatenate(rows, axis=1)) if rows else None
@@ -64,11 +69,11 @@ def parting_points(
         return
     ways_left = _MOST_WAYS
     for way in ways:
-        end = margins_at(way(1))
+        end = margins_at(target := way(1))
         if end is None or end.shape != start.shape:
             continue
         if _do_part(end):
-            yield way(1)
+            yield target
         gaps = np.abs(start[0] - start[1]) * (start.sum(0) * end.sum(0) < 0)
         if gaps.max() > 0:
             path = islice(_closing_in(way, margins_at, int(gaps.argmax()), start, end), steps)
@@ -90,7 +95,7 @@ def parting_probes(rig: Rig, targets: Iterable[Probe]) -> Iterator[Probe]:
 
     ways = (partial(between, each) for each in targets)
     margins_at = Margins(rig)
-    return parting_points(margins_at(rig.sample), ways, margins_at, _STEPS_FOR_A_REGION)
+    return parting_points(margins_at.on_sample, ways, margins_at, _STEPS_FOR_A_REGION)
 
 
 def _do_part(found: Array) -> bool:

@@ -1,6 +1,6 @@
 """Probe each region alone, and follow up those whose sides differ."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from enum import IntEnum
@@ -130,10 +130,8 @@ class RegionSurvey:
         """A lossy model's rounding rightly moves its thresholds."""
         if not isinstance(rig, ChoosingRig):
             return None
-        for probe in parting_probes(rig, (probe for _, probe in self._within_bounds(rig))):
-            if effect := rig.difference_on(probe):
-                return Suspicion(rig, probe, f"on values at a threshold, {effect}")
-        return None
+        probes = parting_probes(rig, (probe for _, probe in self._within_bounds(rig)))
+        return _first_to_break(rig, (("values at a threshold", probe) for probe in probes))
 
     def _broken(self, rig: Rig) -> Suspicion | None:
         """Bounds are worked out only once some probe has shown a difference."""
@@ -145,10 +143,7 @@ class RegionSurvey:
         return None
 
     def _broken_within_bounds(self, rig: Rig, *first: Stimulus) -> Suspicion | None:
-        for name, probe in self._within_bounds(rig, *first):
-            if effect := rig.difference_on(probe):
-                return Suspicion(rig, probe, f"on {name}, {effect}")
-        return None
+        return _first_to_break(rig, self._within_bounds(rig, *first))
 
     def _within_bounds(self, rig: Rig, *first: Stimulus) -> Iterator[tuple[str, Probe]]:
         boxes = {tensor: box for tensor in rig.free if (box := self._reach.of(tensor))}
@@ -260,6 +255,13 @@ class RegionSurvey:
     def _stays_broken(self, rig: Rig, suspicion: Suspicion) -> bool:
         again = Stimulus("the same values", {**rig.sample, **(suspicion.probe or {})})
         return not _can_probe(rig) or self._broken_within_bounds(rig, again) is not None
+
+
+def _first_to_break(rig: Rig, probes: Iterable[tuple[str, Probe]]) -> Suspicion | None:
+    for name, probe in probes:
+        if effect := rig.difference_on(probe):
+            return Suspicion(rig, probe, f"on {name}, {effect}")
+    return None
 
 
 def _can_probe(rig: Rig) -> bool:

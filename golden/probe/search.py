@@ -95,7 +95,10 @@ class Search:
     def at_boundaries(self, suspicion: Suspicion) -> Iterator[Candidate]:
         """Between the sample and other inputs, where only one side's comparison has flipped."""
         rig, candidates = suspicion.rig, self._candidates
-        reals, margins = candidates.of(Nature.REAL), Margins(rig)
+        reals = candidates.of(Nature.REAL)
+        if not reals:
+            return
+        margins = Margins(rig)
 
         def between(target: list[Value], share: float) -> list[Value]:
             inputs = list(candidates.sample)
@@ -111,8 +114,7 @@ class Search:
             return margins(reached) if reached else None
 
         ways = (partial(between, each.inputs) for each in candidates.ordinary())
-        start = margins_at(candidates.sample) if reals else None
-        for inputs in parting_points(start, ways, margins_at, _ROOT_STEPS):
+        for inputs in parting_points(margins_at(candidates.sample), ways, margins_at, _ROOT_STEPS):
             yield Candidate("values at a threshold", inputs)
 
     def _reached(self, inputs: list[Value], rigs: Sequence[Rig]) -> dict[int, Array] | None:

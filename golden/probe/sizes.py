@@ -75,11 +75,13 @@ class SizeSurvey:
 
     def _phases(self) -> Iterator[Sizes]:
         comparison = self._base.comparison
+        usual = {axis: size for axis, size in self._usual.items() if axis not in self._batches}
+        if not usual:
+            return
         # Another runtime may slide the very same windows otherwise.
         if not comparison.shares_graph and slide_alike(self._source, comparison.converted):
             return
         steps = phase_steps(self._source) | phase_steps(comparison.converted)
-        usual = {axis: size for axis, size in self._usual.items() if axis not in self._batches}
         for step in sorted(steps)[:_MOST_PHASES]:
             yield {axis: size + step for axis, size in usual.items() if step <= max(size, _STRIDE)}
 

@@ -17,6 +17,7 @@ from luci_interp.golden.numerics.values import flatten, is_float
 from luci_interp.golden.runtimes.base import Runtime, Settings
 from luci_interp.golden.runtimes.isolated import Isolated
 from luci_interp.golden.runtimes.registry import OPTIMIZED_ONNXRUNTIME, UNSATURATED_ONNXRUNTIME
+from luci_interp.golden.runtimes.side import Side
 from luci_interp.golden.verify.preparation import Prepared
 from luci_interp.loaders import load
 
@@ -51,13 +52,14 @@ def saturation_warning(prepared: Prepared) -> str | None:
 def _differences(prepared: Prepared, shipped: Runtime, exact: Runtime) -> list[Total]:
     """For each output."""
     comparison = prepared.comparison
-    model = comparison.converted
-    outputs = list(dict.fromkeys(model.graph.outputs))
-    sessions = [each.open(model, outputs, comparison.settings) for each in (shipped, exact)]
-    totals = [Total() for _ in model.graph.outputs]
+    model, settings = comparison.converted, comparison.settings
+    outputs = model.graph.outputs
+    sessions = [Side(model, settings, each).open(outputs) for each in (shipped, exact)]
+    totals = [Total() for _ in outputs]
     for position, (name, values) in enumerate(prepared.samples[:_MOST_SAMPLES]):
-        runs = [each.sample(comparison.pairing.converted_inputs(values)) for each in sessions]
-        for tensor, total in zip(model.graph.outputs, totals):
+        feed = comparison.pairing.converted_inputs(values)
+        runs = [each.sample(feed) for each in sessions]
+        for tensor, total in zip(outputs, totals):
             actual, golden = (flatten(run[tensor])[1] for run in runs)
             if actual.shape != golden.shape:
                 total.add(position, name, mismatch("has another shape"))

@@ -115,7 +115,7 @@ def test_a_factor_that_holds_until_the_strides_are_passed_is_not_put_down_to_wei
     models = (graph(signature, body.format(each), **constants) for each in means)
     (finding,) = luci.verify(*models, inputs=[[weights("x", (1, 2, 33))]]).findings
     assert finding.suspects[0].operator in ("ReduceSum", "Div")
-    assert "size" in (finding.cause or "size")
+    assert "size" in finding.cause
 
 
 def test_a_wrong_padding_token_is_blamed_and_not_what_reads_its_mask():
